@@ -1,0 +1,1 @@
+"""What runs when. Private: import from `tickover`."""

@@ -1,0 +1,1 @@
+"""What is true. Private: import from `tickover`."""

@@ -1,0 +1,1 @@
+"""What does the work. Private: import from `tickover`."""

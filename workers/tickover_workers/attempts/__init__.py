@@ -1,0 +1,1 @@
+"""One attempt at one task, on the worker that holds its lease."""
