@@ -1,0 +1,209 @@
+"""When a level's slots fall. Pure arithmetic on milliseconds since the epoch."""
+
+from abc import ABC, abstractmethod
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim
+
+from tickover_store.errors import Invalid
+from tickover_store.task import Level
+from tickover_store.times import to_time
+
+if TYPE_CHECKING:
+    from tickover_schedules.definitions import Agent, Clock
+
+DAY = 86_400_000
+_EPOCH = date(1970, 1, 1)
+_SEARCH_DAYS = 41 * 366
+"""The rarest date that cron can name, 29 February on a given weekday, comes at least this often."""
+
+
+class Stretch(NamedTuple):
+    """Consecutive slots, ends inclusive, that are all inside active hours or all outside them."""
+
+    first: int
+    last: int
+    slots: int
+    active: bool
+
+
+class Calendar(ABC):
+    """The slots of one level of one agent. A slot is its start instant."""
+
+    own: bool
+    """False when the slots are simply every multiple of the level's clock period."""
+    zone: ZoneInfo
+    hours: tuple[int, int] | None
+    """Active from the first time of day up to, but not including, the second."""
+
+    @abstractmethod
+    def at_or_after(self, ms: int) -> int: ...
+
+    @abstractmethod
+    def at_or_before(self, ms: int) -> int: ...
+
+    @abstractmethod
+    def count(self, first: int, last: int) -> int:
+        """How many slots fall between two instants, both included. Neither has to be a slot."""
+
+    def active(self, ms: int) -> bool:
+        if self.hours is None:
+            return True
+        opens, closes = self.hours
+        return (ms + _offset(self.zone, ms) - opens) % DAY < ((closes - opens) % DAY or DAY)
+
+    def stretches(self, first: int, last: int) -> Iterator[Stretch]:
+        """Every slot between two instants, in the fewest runs that do not mix active and inactive."""
+        held: Stretch | None = None
+        start = self.at_or_after(first)
+        while start <= last:
+            end = self.at_or_before(last if self.hours is None else min(last, self._next_edge(start) - 1))
+            piece = Stretch(start, end, self.count(start, end), self.active(start))
+            if held and held.active == piece.active:
+                piece = piece._replace(first=held.first, slots=held.slots + piece.slots)
+            elif held:
+                yield held
+            held, start = piece, self.at_or_after(end + 1)
+        if held:
+            yield held
+
+    def _next_edge(self, ms: int) -> int:
+        """The next instant at which `active` may change: an end of the range, or a change of the clocks."""
+        assert self.hours is not None
+        offset = _offset(self.zone, ms)
+        edge = ms + min((wall - ms - offset) % DAY or DAY for wall in self.hours)
+        return edge if _offset(self.zone, edge) == offset else _clock_change(self.zone, ms, edge)
+
+
+@dataclass(frozen=True)
+class _Grid(Calendar):
+    step: int
+    zone: ZoneInfo
+    hours: tuple[int, int] | None
+    own: bool
+
+    def at_or_after(self, ms: int) -> int:
+        return ms + -ms % self.step
+
+    def at_or_before(self, ms: int) -> int:
+        return ms - ms % self.step
+
+    def count(self, first: int, last: int) -> int:
+        return max(0, last // self.step - (first - 1) // self.step)
+
+
+@dataclass(frozen=True)
+class _Cron(Calendar):
+    """Works a UTC day at a time, so that counting a year of slots does not visit each of them."""
+
+    expression: str
+    zone: ZoneInfo
+    hours: tuple[int, int] | None
+    own: bool = True
+
+    def at_or_after(self, ms: int) -> int:
+        for day in range(ms // DAY, ms // DAY + _SEARCH_DAYS):
+            slots = _slots(self.expression, self.zone, day)
+            if (index := bisect_left(slots, ms - day * DAY)) < len(slots):
+                return day * DAY + slots[index]
+        raise self._never()
+
+    def at_or_before(self, ms: int) -> int:
+        for day in range(ms // DAY, ms // DAY - _SEARCH_DAYS, -1):
+            slots = _slots(self.expression, self.zone, day)
+            if index := bisect_right(slots, ms - day * DAY):
+                return day * DAY + slots[index - 1]
+        raise self._never()
+
+    def count(self, first: int, last: int) -> int:
+        total = 0
+        for day in range(first // DAY, last // DAY + 1):
+            slots = _slots(self.expression, self.zone, day)
+            total += bisect_right(slots, last - day * DAY) - bisect_left(slots, first - day * DAY)
+        return max(0, total)
+
+    def _never(self) -> Invalid:
+        return Invalid(f"cron = {self.expression!r} names no time that exists. Check its day and month.")
+
+
+def calendar(clock: "Clock", agent: "Agent", level: Level) -> Calendar:
+    settings, period = agent.level(level), clock.period(level)
+    zone = ZoneInfo(agent.timezone or "UTC")
+    hours = _active_hours(agent.active) if agent.active else None
+    if settings.cron:
+        return _Cron(settings.cron, zone, hours)
+    if settings.at:
+        hour, minute = divmod(_time_of_day(settings.at) // 60_000, 60)
+        return _Cron(f"{minute} {hour % 24} * * *", zone, hours)
+    if settings.every:
+        step = max(1, round(settings.every * 1000))
+        return _Grid(step, zone, hours, own=step != period)
+    if level == "day" and period == DAY and zone.key != "UTC":
+        return _Cron("0 0 * * *", zone, hours)
+    return _Grid(period, zone, hours, own=False)
+
+
+def _active_hours(text: str) -> tuple[int, int]:
+    opens, closes = text.split("-")
+    return _time_of_day(opens), _time_of_day(closes)
+
+
+def _time_of_day(text: str) -> int:
+    hour, minute = text.split(":")
+    return (int(hour) * 60 + int(minute)) * 60_000
+
+
+def _offset(zone: ZoneInfo, ms: int) -> int:
+    offset = to_time(ms).astimezone(zone).utcoffset() or timedelta()
+    return offset // timedelta(milliseconds=1)
+
+
+def _clock_change(zone: ZoneInfo, before: int, after: int) -> int:
+    """The first instant on the new clock, given one instant on each side of the change."""
+    old = _offset(zone, before)
+    return before + bisect_left(range(before, after), True, key=lambda ms: _offset(zone, ms) != old)
+
+
+@lru_cache(maxsize=4096)
+def _slots(expression: str, zone: ZoneInfo, day: int) -> tuple[int, ...]:
+    """The slots of one UTC day, as milliseconds into it."""
+    start, cron = day * DAY, _parse(expression)
+    dates = ((shift, _EPOCH + timedelta(day + shift)) for shift in (-1, 0, 1))
+    shifts = tuple(shift for shift, local in dates if local.month in cron.months and cron.match_day(local))
+    if not shifts:
+        return ()
+    old, new = _offset(zone, start - DAY), _offset(zone, start + DAY)
+    if old == new:
+        return _steady(expression, shifts, old)
+
+    # As in cron, a fixed time fires once whatever the clocks do, and a wildcard follows real time.
+    fields = expression.split()
+    fixed = len(fields) == 5 and not fields[0].startswith("*") and not fields[1].startswith("*")
+    change = _clock_change(zone, start - DAY, start + DAY) - start
+    slots: set[int] = set()
+    for wall in _wall_times(expression, shifts):
+        real = [wall - old] * (wall - old < change) + [wall - new] * (wall - new >= change)
+        slots.update((real[:1] or [change]) if fixed else real)
+    return tuple(sorted(slot for slot in slots if 0 <= slot < DAY))
+
+
+@lru_cache(maxsize=1024)
+def _steady(expression: str, shifts: tuple[int, ...], offset: int) -> tuple[int, ...]:
+    return tuple(wall - offset for wall in _wall_times(expression, shifts) if 0 <= wall - offset < DAY)
+
+
+def _wall_times(expression: str, shifts: tuple[int, ...]) -> list[int]:
+    cron = _parse(expression)
+    seconds = sorted(h * 3600 + m * 60 + s for h in cron.hours for m in cron.minutes for s in cron.seconds)
+    return [shift * DAY + second * 1000 for shift in shifts for second in seconds]
+
+
+@lru_cache(maxsize=1024)
+def _parse(expression: str) -> CronSim:
+    return CronSim(expression, datetime.combine(_EPOCH, time()))
