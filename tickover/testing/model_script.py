@@ -1,0 +1,120 @@
+"""What a scripted model is asked, and what it can be told to answer."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Fault = Literal[
+    # A client should accept these.
+    "glued_done",
+    "double_done",
+    "noise",
+    "plain_json",
+    "no_usage",
+    "no_ids",
+    "same_ids",
+    # A client must not take these for an answer.
+    "empty_body",
+    "error_body",
+    "error_chunk",
+    "no_finish",
+    "disconnect",
+    "drip",
+]
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    """A tool call. Arguments given as a string are sent as they are, broken or not."""
+
+    name: str
+    arguments: Mapping[str, Any] | str = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str = ""
+    calls: Sequence[ToolUse] = ()
+    reasoning: str = ""
+    delay: float = 0
+    """Seconds before the first byte."""
+    gate: threading.Event | None = None
+    """Send nothing until this is set."""
+    pace: float = 0
+    """Seconds between words."""
+    usage: tuple[int, int] | None = None
+    """Input and output tokens. By default, a token for every four characters."""
+    model: str | None = None
+    """The model that claims to answer. By default, the one that was asked."""
+    finish: str | None = None
+    fault: Fault | None = None
+
+
+@dataclass(frozen=True)
+class HttpError:
+    status: int
+    message: str = "scripted error"
+    retry_after: float | str | None = None
+
+
+@dataclass(frozen=True)
+class ModelRequest:
+    body: dict[str, Any]
+    headers: dict[str, str]
+    """With names in lower case."""
+    time: float
+    """When it arrived, by `time.time()`."""
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        return list(self.body["messages"])
+
+    @property
+    def text(self) -> str:
+        """The text of every message."""
+        return "\n".join(map(_text, self.messages))
+
+    @property
+    def system(self) -> str:
+        return "\n".join(self._texts("system"))
+
+    @property
+    def prompt(self) -> str:
+        """The latest user message."""
+        return "".join(self._texts("user")[-1:])
+
+    @property
+    def results(self) -> list[str]:
+        """Every tool result so far, oldest first."""
+        return self._texts("tool")
+
+    @property
+    def tools(self) -> list[str]:
+        """The names of the tools on offer."""
+        return [tool["function"]["name"] for tool in self.body.get("tools") or ()]
+
+    @property
+    def turn(self) -> int:
+        """How many times the model has already spoken in this conversation."""
+        return len(self._texts("assistant"))
+
+    def _texts(self, role: str) -> list[str]:
+        return [_text(message) for message in self.messages if message["role"] == role]
+
+
+Step = str | ToolUse | Answer | HttpError | Callable[[ModelRequest], "Step"]
+Script = Step | Sequence[Step]
+
+
+def by_turn(*steps: Step) -> Step:
+    """The first step for a new conversation, the second for its second turn, and so on; the last repeats.
+
+    Unlike a list it keeps no count, so it serves many tasks at once and survives a killed worker.
+    """
+    return lambda request: steps[min(request.turn, len(steps) - 1)]
+
+
+def _text(message: dict[str, Any]) -> str:
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)

@@ -1,0 +1,24 @@
+"""The agent loop. `execute` runs in the worker, and the rest in the task's own process.
+
+The two sides import different things, and the fork server should hold only its own.
+"""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tickover_store.outcomes import Outcome
+    from tickover_workers.attempts.run import Run
+
+
+def execute(run: "Run") -> "Outcome":
+    """Make one attempt at a task or a tick."""
+    from tickover_workers.agent.attempt import attempt
+
+    return attempt(run)
+
+
+def warm() -> None:
+    """Do once, in the fork server, what every task's process would otherwise do first."""
+    from tickover_workers.agent.rehearsal import rehearse
+
+    rehearse()

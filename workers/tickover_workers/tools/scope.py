@@ -1,0 +1,54 @@
+"""What a group of tools knows of the run that it serves."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tickover_store.task import Task
+from tickover_workers.tools.toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from tickover_schedules.definitions import Agent, Definitions
+
+    from tickover_workers.isolation import Host
+
+
+class Scope:
+    """Lives in the task's process. The agent's name is `task.agent`.
+
+    `agent` already holds what a flow step overrides, such as the workspace. `secrets` holds the
+    variables that its `env` grants, and no model key.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        agent: "Agent",
+        definitions: "Definitions | Callable[[], Definitions]",
+        folder: Path,
+        host: "Host",
+        secrets: Mapping[str, str],
+        toolbox: Toolbox,
+    ) -> None:
+        self.task = task
+        self.agent = agent
+        self.folder = folder
+        self.host = host
+        self.secrets = secrets
+        self.toolbox = toolbox
+        self._definitions = definitions
+        self._exits = ExitStack()
+
+    @cached_property
+    def definitions(self) -> "Definitions":
+        """Fetched from the worker on first use, since most runs never look."""
+        return self._definitions() if callable(self._definitions) else self._definitions
+
+    def on_exit(self, function: Callable[[], object]) -> None:
+        """Call this when the run ends by itself, latest first. A killed run takes its processes with it."""
+        self._exits.callback(function)
+
+    def close(self) -> None:
+        self._exits.close()

@@ -1,0 +1,101 @@
+"""The tools of one run. The set may change while the run goes on."""
+
+import difflib
+from collections.abc import Iterable, Iterator, Mapping
+
+from pydantic import JsonValue
+
+from tickover_store.errors import Invalid
+from tickover_store.task import Task
+from tickover_workers.tools.masks import Mask
+from tickover_workers.tools.python import Current, running
+from tickover_workers.tools.tool import Call, Suspend, Tool, ToolError
+
+
+class Toolbox:
+    """Holds tools by name, checks their arguments, and knows which wait for a person.
+
+    `approve` holds tool names, sources (`files`, `mcp:github`) or `*`. `deny` holds the same, for tools
+    that are never added. `mask(value)` blanks the secrets out of any JSON value.
+    """
+
+    def __init__(
+        self,
+        tools: Iterable[Tool] = (),
+        *,
+        task: Task | None = None,
+        approve: Iterable[str] = (),
+        deny: Iterable[str] = (),
+        secrets: Mapping[str, str] | None = None,
+    ) -> None:
+        self.mask = Mask(secrets)
+        self._task = task
+        self._approve = set(approve)
+        self._deny = frozenset(deny)
+        self._tools: dict[str, Tool] = {}
+        for tool in tools:
+            self.add(tool)
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(list(self._tools.values()))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._tools
+
+    def get(self, name: str) -> Tool | None:
+        return self._tools.get(name)
+
+    def add(self, tool: Tool, *, source: str | None = None, replace: bool = False) -> None:
+        """The model sees the tool from its next turn."""
+        if not self._deny.isdisjoint((tool.name, source)):
+            return
+        if tool.name in self._tools and not replace:
+            raise Invalid(f"Two tools are named {tool.name}. Rename one, or take it out of `tools`.")
+        if source in self._approve:
+            self._approve.add(tool.name)
+        self._tools[tool.name] = tool
+
+    def remove(self, name: str) -> Tool | None:
+        """Make a tool uncallable and return it. If it is added again, it needs approval as before."""
+        return self._tools.pop(name, None)
+
+    def needs_approval(self, name: str) -> bool:
+        return name in self._approve or "*" in self._approve
+
+    def check(self, name: str, arguments: JsonValue) -> tuple[Tool, dict[str, JsonValue]]:
+        """The tool and the arguments that it would run with, or a `ToolError` that says what to change."""
+        from tickover_workers.tools.schemas import faults, mended
+
+        tool = self._tools.get(name)
+        if tool is None:
+            near = difflib.get_close_matches(name, list(self._tools), n=1)
+            raise ToolError(
+                f"No tool named {name!r} is available." + "".join(f" Did you mean {n}?" for n in near)
+            )
+        if not isinstance(arguments, dict):
+            raise ToolError(f"The arguments of {name} must be a JSON object.")
+        if found := faults(tool.parameters, arguments):
+            arguments = mended(tool.parameters, arguments)
+            if faults(tool.parameters, arguments):
+                raise ToolError(f"The arguments do not fit {name}. {'; '.join(found)}")
+        return tool, arguments
+
+    def run(self, tool: Tool, call: Call) -> JsonValue:
+        """Run a call that was checked and, if need be, approved. The result is not yet masked."""
+        if self._task is None:
+            return tool.run(call)
+        token = running.set(Current(call.key, self._task))
+        try:
+            return tool.run(call)
+        finally:
+            running.reset(token)
+
+    def call(self, name: str, arguments: JsonValue, *, key: str) -> JsonValue:
+        """A call from another tool or a runner. It cannot wait for anyone, and its result is masked."""
+        tool, checked = self.check(name, arguments)
+        if self.needs_approval(name):
+            raise ToolError(f"{name} needs a person's approval, so only the model can call it, directly.")
+        try:
+            return self.mask(self.run(tool, Call(checked, key)))
+        except Suspend:
+            raise ToolError(f"{name} has to wait, so only the model can call it, directly.") from None
