@@ -6,7 +6,7 @@ from tickover_store.entries import Message
 from tickover_store.task import Value
 
 
-class Finisher(Value):
+class Ending(Value):
     """A tool that does nothing but end the task, once the other calls of its turn have returned.
 
     Arguments that miss `parameters` go back to the model as an error. The first call that fits wins.
@@ -17,13 +17,12 @@ class Finisher(Value):
     parameters: dict[str, JsonValue]
 
 
-class Finished(Value):
-    """The output of a task that called a finisher. One that did not has its final text, as usual."""
+class Ended(Value):
+    """The output of a task that was offered endings. `tool` is None if the model only spoke."""
 
-    tool: str
-    arguments: dict[str, JsonValue]
     text: str = ""
-    """What the model said in the same turn."""
+    tool: str | None = None
+    arguments: dict[str, JsonValue] | None = None
 
 
 class Brief(Value):
@@ -31,11 +30,11 @@ class Brief(Value):
 
     instructions: str = ""
     """Added to the system prompt."""
-    conversation: tuple[Message, ...] = ()
+    history: tuple[Message, ...] = ()
     """Earlier turns, placed between the system prompt and the input."""
-    finishers: tuple[Finisher, ...] = ()
+    endings: tuple[Ending, ...] = ()
     output_schema: dict[str, JsonValue] | None = None
-    """The output is the final text parsed as JSON. The model is asked again, up to `max_turns`, until it fits."""
+    """The output is the final text parsed as JSON. The model is asked again until it fits."""
     model: str | None = None
     fallback: str | None = None
     """Names of `[models.*]` tables. This fallback takes the place of the model's own."""
@@ -44,12 +43,13 @@ class Brief(Value):
     fallback_params: dict[str, JsonValue] = Field(default_factory=dict)
     tools: tuple[str, ...] | None = None
     """In place of the agent's `tools`."""
-    deny: tuple[str, ...] = ()
-    """Tool names or sources (`shell`, `mcp:github`) to leave out."""
+    read_only: bool = False
+    """Keep only the built-in tools that change nothing."""
     approve: tuple[str, ...] = ()
-    """Tool names or sources that need approval, besides the agent's own."""
+    """Tool names or sources (`shell`, `mcp:github`) that need approval, besides the agent's own."""
     unattended: bool = False
-    """Nobody is asked: a call that needs approval gets an error."""
+    """Nobody is asked: there is no `ask_human`, and a call that needs approval gets an error."""
     workspace: str | None = None
+    """In place of the agent's `workspace`, and read the same way."""
     timeout: float | None = None
     """Seconds per attempt."""
