@@ -1,0 +1,128 @@
+"""One agent's definition."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from tickover_schedules.definitions import variables
+from tickover_schedules.definitions.budgets import Budget, TaskBudget
+from tickover_schedules.definitions.endpoints import check_variable
+from tickover_schedules.definitions.levels import (
+    Code,
+    DayLevel,
+    HourLevel,
+    LevelSettings,
+    Link,
+    SecondLevel,
+    Text,
+)
+from tickover_schedules.definitions.times import Hours, Timezone
+from tickover_schedules.definitions.tools import ToolSource
+from tickover_schedules.fields import CASELESS, Count, Duration, Many, Section, Size, quoted
+from tickover_store.task import LEVELS, Level
+
+_LEAST_MEMORY = 16_000_000
+
+
+def _check_host(text: str) -> str:
+    host = text.strip().lower()
+    if not host or re.search(r"[/\s@?#]", host):
+        raise ValueError(f'{quoted(text)} is not a host. Leave out scheme and path: "api.example.com".')
+    return host
+
+
+def _check_memory(size: int) -> int:
+    if size < _LEAST_MEMORY:
+        raise ValueError(f'{size:,} bytes is too little for a process. Give a unit, like "512MB".')
+    return size
+
+
+class Agent(Section):
+    """An agent: who it is, what it may use and when it wakes."""
+
+    instructions: Text
+    """Who it is and what it is for. Every prompt starts with this."""
+    model: Link = "default"
+    """Which of `[models]` it uses. If the file has only one, that is the default."""
+    tools: Many[ToolSource] = ("memory", "tasks")
+    """Built-in groups, your functions as "module:name", and servers as "mcp:NAME"."""
+    approve: Many[Text] = ()
+    """Tools whose calls wait for a person."""
+    approval_timeout: Duration = 604_800.0
+    """How long a request for approval or an answer stays open."""
+    env: Many[Annotated[str, variables.once_filled(check_variable)]] = ()
+    """The environment variables that its tools get. They get no other secrets."""
+    concurrency: Count = 4
+    """How many of its tasks run at once, across all machines."""
+    timeout: Duration = 600.0
+    """How long one attempt may take."""
+    max_attempts: Count = 3
+    """How many attempts a task gets before it fails."""
+    max_turns: Count = 25
+    """How many model replies a task may take."""
+    memory_limit: Annotated[Size, AfterValidator(_check_memory)] | None = None
+    """The most memory that one attempt may use."""
+    budget: Budget | None = None
+    """The most that the agent may use in a period."""
+    task_budget: TaskBudget | None = None
+    """The most that one task may use."""
+    timezone: Timezone = "UTC"
+    """The IANA time zone of `active`, `at` and `cron`."""
+    active: Hours | None = None
+    """The local hours in which it ticks, like "08:00-20:00". Submitted tasks run at any hour."""
+    queue: Link = "default"
+    """Which workers run it: those started with this `--queue`."""
+    deliver: Many[Link] = ()
+    """The sinks that get its results and alerts."""
+    runner: Code | None = None
+    """Your own agent, as "module:function", to run instead of the built-in loop."""
+    hosts: Many[Annotated[str, variables.once_filled(_check_host)]] = ()
+    """The hosts that `http_request` may reach."""
+    delegates: Many[Link] = ()
+    """The agents and flows that `delegate` may hand work to."""
+    workspace: Text | None = None
+    """The folder for its files and commands. The default is one of its own under `.tickover/`."""
+    network: bool = False
+    """Whether sandboxed commands and tools may use the network."""
+    sandbox: Annotated[Literal["auto", "bubblewrap", "landlock", "off"], CASELESS] = "auto"
+    """What confines its shell commands and the tools that it writes."""
+    second: SecondLevel = Field(default_factory=SecondLevel)
+    """The level that runs probes."""
+    minute: LevelSettings = Field(default_factory=LevelSettings)
+    """The level that acts on signals. Submitted tasks use its settings too."""
+    hour: HourLevel = Field(default_factory=HourLevel)
+    """The level that writes digests."""
+    day: DayLevel = Field(default_factory=DayLevel)
+    """The level that writes reports."""
+
+    def level(self, name: Level) -> LevelSettings:
+        return {"second": self.second, "minute": self.minute, "hour": self.hour, "day": self.day}[name]
+
+    def tool_sources(self) -> list[str]:
+        """Every entry of its own and its levels' `tools`, once."""
+        of_levels = [source for level in LEVELS for source in self.level(level).tools or ()]
+        return list(dict.fromkeys([*self.tools, *of_levels]))
+
+    def fill(self, values: Mapping[str, str]) -> "Agent":
+        """This agent with each `${k}` replaced. Raises ValidationError if a value does not fit its place."""
+        if not values:
+            return self
+        return Agent.model_validate(variables.fill(self.model_dump(mode="json"), values))
+
+    def placeholders(self) -> set[str]:
+        """Every variable that it names."""
+        return variables.placeholders(self.model_dump())
+
+    def unfilled(self) -> set[str]:
+        """The variables without which it cannot run. An agent that has any is only a template.
+
+        Prose and shell commands do not count: there `${k}` may be meant as it stands.
+        """
+        settings = self.model_dump(exclude={"instructions"})
+        for level in LEVELS:
+            del settings[level]["prompt"]
+        for probe in settings["second"]["probes"]:
+            del probe["command"], probe["name"]
+        return variables.placeholders(settings)

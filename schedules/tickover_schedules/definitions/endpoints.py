@@ -1,0 +1,141 @@
+"""The outside services that the file names: models, sinks and MCP servers."""
+
+import re
+import shlex
+from typing import Annotated, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
+
+from tickover_schedules.definitions.budgets import Dollars
+from tickover_schedules.fields import Count, Duration, Many, Name, Section, refusal
+
+
+def check_url(text: str) -> str:
+    text = text.strip()
+    try:
+        parts = urlsplit(text)
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        sound = False
+    if not sound or re.search(r"[\s\x00-\x1f]", text):
+        raise ValueError(
+            'It must be a URL that starts with http:// or https://, like "http://localhost:8080".'
+        )
+    return parts.scheme + text[len(parts.scheme) :]
+
+
+def check_variable(text: str) -> str:
+    name = text.strip().removeprefix("$")
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,127}", name):
+        raise ValueError(
+            'It must be the name of an environment variable, like "MY_KEY". The value itself goes in .env.'
+        )
+    return name
+
+
+def _api_root(url: str) -> str:
+    return url.rstrip("/").removesuffix("/chat/completions")
+
+
+def _check_headers(headers: dict[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) or not re.fullmatch(r"[ -~\t]*", value):
+            raise refusal([((name,), "A header is one line of ASCII, and its name has no spaces.")])
+    return headers
+
+
+Url = Annotated[str, AfterValidator(check_url)]
+Variable = Annotated[str, AfterValidator(check_variable)]
+Headers = Annotated[dict[str, str], AfterValidator(_check_headers)]
+
+
+class Price(Section):
+    """What a model charges, in US dollars per million tokens."""
+
+    input: Dollars
+    """For the prompt."""
+    output: Dollars
+    """For the reply."""
+
+
+class Model(Section):
+    """An OpenAI-compatible chat endpoint."""
+
+    base_url: Annotated[Url, AfterValidator(_api_root)]
+    """The address up to, and without, `/chat/completions`."""
+    name: Annotated[str, Field(min_length=1)]
+    """The model's name at that endpoint."""
+    api_key_env: Variable | None = None
+    """The environment variable that holds its key. It is read where the worker runs."""
+    fallback: Name | None = None
+    """The model to use while this one is down."""
+    requests_per_minute: Count | None = None
+    """A rate limit, shared by all machines."""
+    context_window: Count | None = None
+    """How many tokens it can hold. Prompts are cut to fit."""
+    max_tokens: Count | None = None
+    """The longest reply to ask for."""
+    idle_timeout: Duration = 120.0
+    """How long it may stay silent before the call counts as failed."""
+    params: dict[str, JsonValue] = {}
+    """More fields for each request, sent as they are."""
+    headers: Headers = {}
+    """More HTTP headers for each request. They are stored, so keep secrets out."""
+    price: Price | None = None
+    """What it charges. Budgets in `usd` need it."""
+
+    @model_validator(mode="after")
+    def _leaves_room_for_a_prompt(self) -> Self:
+        if self.max_tokens and self.context_window and self.max_tokens >= self.context_window:
+            raise refusal([(("max_tokens",), "It must be below context_window, to leave room for a prompt.")])
+        return self
+
+
+class Sink(Section):
+    """Somewhere to deliver results and alerts."""
+
+    webhook: Url | None = None
+    """A URL that gets each delivery as a POST."""
+    secret_env: Variable | None = None
+    """The environment variable that holds the webhook's signing secret."""
+    apprise_env: Variable | None = None
+    """The environment variable that holds an Apprise URL, for chat or mail."""
+
+    @model_validator(mode="after")
+    def _has_one_destination(self) -> Self:
+        if (self.webhook is None) == (self.apprise_env is None):
+            raise ValueError("Set exactly one of webhook and apprise_env.")
+        if self.secret_env and not self.webhook:
+            raise refusal([(("secret_env",), "Only a webhook is signed. Remove this key.")])
+        return self
+
+
+class McpServer(Section):
+    """A Model Context Protocol server, which an agent lists in its tools as "mcp:NAME"."""
+
+    command: (
+        Annotated[
+            tuple[str, ...],
+            Field(min_length=1),
+            BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value),
+        ]
+        | None
+    ) = None
+    """The program and its arguments, for a server that speaks over standard input and output."""
+    url: Url | None = None
+    """The address of a server that speaks HTTP."""
+    env: Many[Variable] = ()
+    """Environment variables to pass to the program."""
+    api_key_env: Variable | None = None
+    """The environment variable that holds a bearer token for `url`."""
+    headers: Headers = {}
+    """More HTTP headers for `url`. They are stored, so keep secrets out."""
+    timeout: Duration = 120.0
+    """How long starting it, or one call, may take."""
+
+    @model_validator(mode="after")
+    def _has_one_transport(self) -> Self:
+        if (self.command is None) == (self.url is None):
+            raise ValueError("Set exactly one of command and url.")
+        return self

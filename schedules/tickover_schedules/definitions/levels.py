@@ -1,0 +1,111 @@
+"""An agent's four levels, and the probes that the second level runs."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from tickover_schedules.definitions.endpoints import check_url
+from tickover_schedules.definitions.times import Cron, TimeOfDay
+from tickover_schedules.definitions.tools import ToolSource
+from tickover_schedules.definitions.variables import once_filled
+from tickover_schedules.fields import CASELESS, Count, Duration, Many, Section, check_name, check_reference
+
+ProbeKind = Literal["http", "files", "command", "call"]
+_PROBE_KINDS: tuple[ProbeKind, ...] = ("http", "files", "command", "call")
+
+Text = Annotated[str, Field(min_length=1)]
+Link = Annotated[str, once_filled(check_name)]
+"""The name of something else in the file."""
+Code = Annotated[str, once_filled(check_reference)]
+
+
+class Probe(Section):
+    """Something to observe without a model. It sends a signal when what it sees changes."""
+
+    http: Annotated[str, once_filled(check_url)] | None = None
+    """A URL to fetch."""
+    files: Text | None = None
+    """A glob pattern of files to watch."""
+    command: Text | None = None
+    """A shell command to run."""
+    call: Code | None = None
+    """A function to call without arguments, as "module:name"."""
+    name: Text | None = None
+    """What its signals call it. The default is its kind and target."""
+    every: Duration | None = None
+    """How often to look. The default is each slot of the second level."""
+    timeout: Duration = 10.0
+    """How long one look may take."""
+    urgent: bool = False
+    """Whether a change wakes the agent at once instead of at the next minute tick."""
+
+    @model_validator(mode="after")
+    def _observes_one_thing(self) -> Self:
+        if sum(getattr(self, kind) is not None for kind in _PROBE_KINDS) != 1:
+            raise ValueError("Set exactly one of http, files, command and call.")
+        return self
+
+    @property
+    def kind(self) -> ProbeKind:
+        return next(kind for kind in _PROBE_KINDS if getattr(self, kind) is not None)
+
+    @property
+    def target(self) -> str:
+        return str(getattr(self, self.kind))
+
+
+class LevelSettings(Section):
+    """When one level runs, and with what."""
+
+    enabled: bool = True
+    """Whether it ticks."""
+    prompt: str | None = None
+    """What to do on a tick. Minute, hour and day have a built-in one; without one, second calls no model."""
+    model: Link | None = None
+    """A model to use instead of the agent's."""
+    tools: Many[ToolSource] | None = None
+    """Tools to use instead of the agent's."""
+    context: Count = 4_000
+    """The most tokens of history that a prompt holds."""
+    wake: Annotated[Literal["work", "always"], CASELESS] = "work"
+    """Whether it runs only when there is work, or in every slot."""
+    every: Duration | None = None
+    """A period to use instead of the one in `[clock]`."""
+    at: TimeOfDay | None = None
+    """A local time at which it is due, once for each date."""
+    cron: Cron | None = None
+    """A cron expression, in local time, for when it is due."""
+    flow: Link | None = None
+    """A flow to run on a tick instead of the agent."""
+    deliver: Many[Link] | None = None
+    """Sinks to use instead of the agent's."""
+
+    @model_validator(mode="after")
+    def _has_one_calendar(self) -> Self:
+        given = [key for key in ("every", "at", "cron") if getattr(self, key) is not None]
+        if len(given) > 1:
+            raise ValueError(f"It sets {' and '.join(given)}, but a level has one calendar. Keep one.")
+        return self
+
+
+class SecondLevel(LevelSettings):
+    """The level that notices."""
+
+    context: Count = 1_000
+    """The most tokens of history that a prompt holds."""
+    probes: Many[Probe] = ()
+    """What to observe."""
+
+
+class HourLevel(LevelSettings):
+    """The level that writes digests."""
+
+    context: Count = 16_000
+    """The most tokens of history that a prompt holds."""
+
+
+class DayLevel(LevelSettings):
+    """The level that writes reports."""
+
+    context: Count = 64_000
+    """The most tokens of history that a prompt holds."""

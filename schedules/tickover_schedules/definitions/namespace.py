@@ -1,0 +1,93 @@
+"""The whole file: everything that is defined in one namespace."""
+
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
+
+from tickover_schedules.definitions import references
+from tickover_schedules.definitions.agents import Agent
+from tickover_schedules.definitions.budgets import Budget
+from tickover_schedules.definitions.endpoints import McpServer, Model, Sink
+from tickover_schedules.definitions.levels import Text
+from tickover_schedules.fields import Delay, Duration, Name, Problem, Section, refusal
+from tickover_store.task import Level
+
+
+class Clock(Section):
+    """The period of each level. Shorten them to try out a day in a minute."""
+
+    second: Duration = 1.0
+    """The period of the second level."""
+    minute: Duration = 60.0
+    """The period of the minute level."""
+    hour: Duration = 3_600.0
+    """The period of the hour level."""
+    day: Duration = 86_400.0
+    """The period of the day level."""
+
+    def period(self, level: Level) -> int:
+        """In whole milliseconds."""
+        return round(float(getattr(self, level)) * 1000)
+
+
+class StoreSettings(Section):
+    """How long the store keeps things, and how patient it is with workers."""
+
+    keep: Duration = 604_800.0
+    """How long finished tasks, their keys and events stay in Redis."""
+    archive: Text | None = None
+    """The folder that old events move to; `.tickover/archive` when embedded. Without one, they stay."""
+    lease: Duration = 10.0
+    """How long a worker may be silent before its tasks go to another."""
+    backoff: Delay = 1.0
+    """The delay before the first retry. Later ones wait longer."""
+    grace: Delay = 30.0
+    """How long a worker that is told to stop lets its tasks finish."""
+
+
+class Definitions(Section):
+    """The contents of tickover.toml."""
+
+    namespace: Name = "tickover"
+    """Keeps this system apart from others in the same Redis."""
+    budget: Budget | None = None
+    """The most that all agents together may use in a period."""
+    clock: Clock = Field(default_factory=Clock)
+    """The period of each level."""
+    store: StoreSettings = Field(default_factory=StoreSettings)
+    """Retention and leases."""
+    models: dict[Name, Model] = {}
+    """Chat endpoints, by name."""
+    agents: dict[Name, Agent] = {}
+    """Agents, by name."""
+    sinks: dict[Name, Sink] = {}
+    """Destinations for results and alerts, by name."""
+    mcp: dict[Name, McpServer] = {}
+    """MCP servers, by name."""
+    flows: dict[Name, dict[str, Any]] = {}
+    """Flows, by name. Agents and flows share one set of names."""
+    folder: SkipJsonSchema[str | None] = None
+    """Where the file is. The loader sets it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_to_the_only_model(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        models, agents = data.get("models"), data.get("agents")
+        if not (isinstance(models, dict) and len(models) == 1 and isinstance(agents, dict)):
+            return data
+        only = {"model": next(iter(models))}
+        given = {name: only | agent if isinstance(agent, dict) else agent for name, agent in agents.items()}
+        return data | {"agents": given}
+
+    @model_validator(mode="after")
+    def _check_references(self) -> Self:
+        if problems := list(references.problems(self)):
+            raise refusal(problems)
+        return self
+
+    def problems_of(self, name: str, agent: Agent) -> list[Problem]:
+        """What would be wrong with `agent`, made from a template, among these definitions."""
+        return list(references.of_agent(self, name, agent))

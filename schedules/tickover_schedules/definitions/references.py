@@ -1,0 +1,102 @@
+"""Checks across tables: every name leads somewhere, and every budget can be measured."""
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from tickover_schedules.definitions.agents import Agent
+from tickover_schedules.definitions.tools import GROUPS, MCP
+from tickover_schedules.definitions.variables import placeholders
+from tickover_schedules.fields import Place, Problem, suggest
+from tickover_store.task import LEVELS
+
+if TYPE_CHECKING:
+    from tickover_schedules.definitions.namespace import Definitions
+
+
+def problems(definitions: "Definitions") -> Iterator[Problem]:
+    for name in definitions.models:
+        yield from _of_fallback(definitions, name)
+    for name, agent in definitions.agents.items():
+        yield from of_agent(definitions, name, agent)
+    for name in sorted(definitions.flows.keys() & definitions.agents.keys()):
+        yield ("flows", name), "An agent has this name too. Agents and flows share one set of names."
+    if definitions.budget and definitions.budget.usd is not None:
+        used = [model for agent in definitions.agents.values() for model in _models(agent)]
+        yield from _unpriced(definitions, ("budget", "usd"), used)
+
+
+def of_agent(definitions: "Definitions", name: str, agent: Agent) -> Iterator[Problem]:
+    here: Place = ("agents", name)
+    # A runner may bring its own model.
+    if not (agent.runner and agent.model == "default"):
+        yield from _unknown((*here, "model"), "model", [agent.model], definitions.models)
+    callable_names = [*definitions.agents, *definitions.flows] if agent.delegates else []
+    yield from _unknown((*here, "delegates"), "agent", agent.delegates, callable_names)
+    yield from _unknown((*here, "deliver"), "sink", agent.deliver, definitions.sinks)
+    yield from _unknown((*here, "tools"), "MCP server", _servers(agent.tools), definitions.mcp)
+    for level in LEVELS:
+        own, there = agent.level(level), (*here, level)
+        yield from _unknown((*there, "model"), "model", [own.model], definitions.models)
+        yield from _unknown((*there, "flow"), "flow", [own.flow], definitions.flows)
+        yield from _unknown((*there, "deliver"), "sink", own.deliver or (), definitions.sinks)
+        yield from _unknown((*there, "tools"), "MCP server", _servers(own.tools or ()), definitions.mcp)
+    yield from _of_approvals((*here, "approve"), agent)
+    for key, budget in [("budget", agent.budget), ("task_budget", agent.task_budget)]:
+        if budget and budget.usd is not None:
+            yield from _unpriced(definitions, (*here, key, "usd"), _models(agent))
+
+
+def _unknown(
+    place: Place, what: str, names: Iterable[str | None], known: Collection[str]
+) -> Iterator[Problem]:
+    table = {"MCP server": "mcp"}.get(what, f"{what}s")
+    for name in names:
+        if name is not None and name not in known and not placeholders(name):
+            hint = suggest(name, known) if known else f"Add a [{table}.{name}] table."
+            yield place, f"There is no {what} named {name!r}. {hint}"
+
+
+def _servers(sources: Iterable[str]) -> list[str]:
+    return [source.removeprefix(MCP) for source in sources if source.startswith(MCP)]
+
+
+def _models(agent: Agent) -> list[str]:
+    return [agent.model, *(model for level in LEVELS if (model := agent.level(level).model))]
+
+
+def _chain(definitions: "Definitions", first: str) -> list[str]:
+    """A model and its fallbacks, each once."""
+    chain: list[str] = []
+    name: str | None = first
+    while name is not None and name in definitions.models and name not in chain:
+        chain.append(name)
+        name = definitions.models[name].fallback
+    return chain
+
+
+def _of_fallback(definitions: "Definitions", name: str) -> Iterator[Problem]:
+    place = ("models", name, "fallback")
+    yield from _unknown(place, "model", [definitions.models[name].fallback], definitions.models)
+    chain = _chain(definitions, name)
+    if definitions.models[chain[-1]].fallback == name and name == min(chain):
+        yield place, f"The fallbacks go in a circle: {' -> '.join([*chain, name])}. Remove one."
+
+
+def _unpriced(definitions: "Definitions", place: Place, used: Iterable[str]) -> Iterator[Problem]:
+    for name in sorted({name for first in set(used) for name in _chain(definitions, first)}):
+        if definitions.models[name].price is None:
+            fix = (
+                f"Add `price = {{ input = ..., output = ... }}` to [models.{name}], or limit calls or tokens."
+            )
+            yield place, f"A budget in money needs prices, and the model {name!r} has none. {fix}"
+
+
+def _of_approvals(place: Place, agent: Agent) -> Iterator[Problem]:
+    sources = agent.tool_sources()
+    # Only the code or the server knows what its tools are called: `check` and the run itself ask them.
+    if any(source not in GROUPS for source in sources):
+        return
+    known = [name for source in sources for name in GROUPS[source]]
+    for name in agent.approve:
+        if name not in known and not placeholders(name):
+            yield place, f"The agent has no tool named {name!r}. {suggest(name, known)}"

@@ -1,0 +1,159 @@
+"""Reading files as people really save them, and writing them so that a failure leaves the old one whole."""
+
+import codecs
+import json
+import os
+import secrets
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from tickover_store import limits
+from tickover_store.errors import Invalid, LimitExceeded
+
+# UTF-32 comes first: its little-endian mark starts with that of UTF-16.
+_MARKS = [
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8"),
+]
+_RESAVE = "Save it as UTF-8."
+
+
+def read_text(path: str | Path) -> str:
+    """A user's text file, with plain line ends. Raises Invalid, naming the cause, if it cannot be read."""
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(limits.FILE_BYTES + 1)
+    except OSError as error:
+        raise Invalid(f"Cannot read {path}: {error.strerror}.") from None
+    if len(data) > limits.FILE_BYTES:
+        raise Invalid(f"{path} is larger than the limit of {limits.FILE_BYTES >> 20} MiB for a file.")
+    return decode(data, str(path)).replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+
+
+def decode(data: bytes, what: str) -> str:
+    """Text from UTF-8, UTF-16 or UTF-32, with or without a byte-order mark.
+
+    Bytes in a legacy code page do not say which one it is, and a wrong guess would change a prompt or a
+    key without a word. So they are refused, with their line.
+    """
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None) or _unmarked(data)
+    try:
+        text = data.decode(encoding).lstrip("\ufeff")
+    except UnicodeDecodeError as error:
+        if encoding != "utf-8":
+            raise Invalid(f"{what} is cut short or damaged: it is not valid {encoding}. {_RESAVE}") from None
+        line = len(data[: error.start + 1].splitlines())
+        raise Invalid(
+            f"{what}, line {line}: the byte 0x{data[error.start]:02X} is not UTF-8. The encoding is probably "
+            f"a legacy one, such as Windows-1252 or Latin-1, and the bytes do not say which. {_RESAVE}"
+        ) from None
+    if "\0" in text:
+        raise Invalid(f"{what} holds NUL bytes, so it is not text. {_RESAVE}")
+    return text
+
+
+def _unmarked(data: bytes) -> str:
+    """Our formats start with ASCII, so the zero bytes around it give a wide encoding away."""
+    zeros = tuple(byte == 0 for byte in data[:4])
+    return {
+        (False, True, True, True): "utf-32-le",
+        (True, True, True, False): "utf-32-be",
+        (False, True, False, True): "utf-16-le",
+        (True, False, True, False): "utf-16-be",
+    }.get(zeros, "utf-8")  # type: ignore[arg-type]
+
+
+def read_json(path: str | Path) -> Any:
+    return parse_json(read_text(path), str(path))
+
+
+def parse_json(text: str, what: str) -> Any:
+    """Strict JSON within the limits on size and nesting. `what` names the text in errors."""
+
+    def refuse_constant(name: str) -> None:
+        raise Invalid(f"{what} holds {name}, which JSON does not allow. Use a number or null.")
+
+    def table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, value in pairs:
+            if found.setdefault(key, value) != value:
+                raise Invalid(f"{what} gives the key {key[:80]!r} two values in one object. Keep one.")
+        return found
+
+    if len(text) > limits.FILE_BYTES:
+        raise Invalid(f"{what} is larger than the limit of {limits.FILE_BYTES >> 20} MiB.")
+    if not text.strip():
+        raise Invalid(f"{what} is empty; it should hold JSON.")
+    try:
+        value = json.loads(text.lstrip("\ufeff"), parse_constant=refuse_constant, object_pairs_hook=table)
+    except json.JSONDecodeError as error:
+        curly = text[error.pos : error.pos + 1] in tuple("\u201c\u201d\u201e\u2018\u2019")
+        why = 'curly quotes must be straight ones (")' if curly else error.msg
+        raise Invalid(f"{what}, line {error.lineno}, column {error.colno}: not valid JSON: {why}.") from None
+    except RecursionError:
+        raise too_deep(what) from None
+    except ValueError:
+        raise Invalid(f"{what} holds a number with too many digits.") from None
+    check_depth(value, what)
+    return value
+
+
+def too_deep(what: str) -> Invalid:
+    return Invalid(f"{what} is nested deeper than the limit of {limits.NESTING} levels. Flatten it.")
+
+
+def check_depth(value: object, what: str) -> None:
+    try:
+        limits.check_nesting(what, value)
+    except LimitExceeded:
+        raise too_deep(what) from None
+
+
+@contextmanager
+def replacing(path: str | Path, *, mode: int | None = None) -> Iterator[BinaryIO]:
+    """A file to write to, which takes the place of `path` only once it is whole and on disk.
+
+    Without `mode` it keeps the old file's permissions. A link is followed, not replaced. Raises OSError.
+    """
+    target = Path(os.path.realpath(path))
+    if Path(path).exists() and not Path(path).is_file():
+        # A pipe or a device cannot be replaced, and a folder fails here with the right error.
+        with Path(path).open("wb") as stream:
+            yield stream
+        return
+    if mode is None and target.exists():
+        mode = stat.S_IMODE(target.stat().st_mode)
+    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 if mode is None else mode)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            if mode is not None:
+                draft.chmod(mode)
+            yield file
+            file.flush()
+            os.fsync(descriptor)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+    if os.name == "posix":
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def write_atomic(path: str | Path, content: str | bytes, *, mode: int | None = None) -> None:
+    """Replace a file all at once. Raises Invalid, naming the cause, if it cannot be written."""
+    data = content.encode() if isinstance(content, str) else content
+    try:
+        with replacing(path, mode=mode) as file:
+            file.write(data)
+    except OSError as error:
+        raise Invalid(f"Cannot write {path}: {error.strerror}.") from None
