@@ -78,9 +78,9 @@ class Model(Section):
     """The longest reply to ask for."""
     idle_timeout: Duration = 120.0
     """How long it may stay silent before the call counts as failed."""
-    params: dict[str, JsonValue] = {}
+    params: dict[str, JsonValue] = Field(default_factory=dict)
     """More fields for each request, sent as they are."""
-    headers: Headers = {}
+    headers: Headers = Field(default_factory=dict)
     """More HTTP headers for each request. They are stored, so keep secrets out."""
     price: Price | None = None
     """What it charges. Budgets in `usd` need it."""
@@ -97,16 +97,20 @@ class Sink(Section):
 
     webhook: Url | None = None
     """A URL that gets each delivery as a POST."""
+    webhook_env: Variable | None = None
+    """The environment variable that holds the URL, if that is a secret itself."""
     secret_env: Variable | None = None
     """The environment variable that holds the webhook's signing secret."""
     apprise_env: Variable | None = None
     """The environment variable that holds an Apprise URL, for chat or mail."""
+    timeout: Duration = 10.0
+    """How long one try may take."""
 
     @model_validator(mode="after")
     def _has_one_destination(self) -> Self:
-        if (self.webhook is None) == (self.apprise_env is None):
-            raise ValueError("Set exactly one of webhook and apprise_env.")
-        if self.secret_env and not self.webhook:
+        if [self.webhook, self.webhook_env, self.apprise_env].count(None) != 2:
+            raise ValueError("Set exactly one of webhook, webhook_env and apprise_env.")
+        if self.secret_env and self.apprise_env:
             raise refusal([(("secret_env",), "Only a webhook is signed. Remove this key.")])
         return self
 
@@ -125,14 +129,14 @@ class McpServer(Section):
     """The program and its arguments, for a server that speaks over standard input and output."""
     url: Url | None = None
     """The address of a server that speaks HTTP."""
-    env: Many[Variable] = ()
-    """Environment variables to pass to the program."""
-    api_key_env: Variable | None = None
-    """The environment variable that holds a bearer token for `url`."""
-    headers: Headers = {}
+    env: Many[Variable] | None = None
+    """Which of the agent's `env` variables the program gets. The default is all of them."""
+    token_env: Variable | None = None
+    """Which of the agent's `env` variables holds a bearer token for `url`."""
+    headers: Headers = Field(default_factory=dict)
     """More HTTP headers for `url`. They are stored, so keep secrets out."""
-    timeout: Duration = 120.0
-    """How long starting it, or one call, may take."""
+    timeout: Duration = 60.0
+    """How long one call may take."""
 
     @model_validator(mode="after")
     def _has_one_transport(self) -> Self:

@@ -57,15 +57,15 @@ class Definitions(Section):
     """The period of each level."""
     store: StoreSettings = Field(default_factory=StoreSettings)
     """Retention and leases."""
-    models: dict[Name, Model] = {}
+    models: dict[Name, Model] = Field(default_factory=dict)
     """Chat endpoints, by name."""
-    agents: dict[Name, Agent] = {}
+    agents: dict[Name, Agent] = Field(default_factory=dict)
     """Agents, by name."""
-    sinks: dict[Name, Sink] = {}
+    sinks: dict[Name, Sink] = Field(default_factory=dict)
     """Destinations for results and alerts, by name."""
-    mcp: dict[Name, McpServer] = {}
+    mcp: dict[Name, McpServer] = Field(default_factory=dict)
     """MCP servers, by name."""
-    flows: dict[Name, dict[str, Any]] = {}
+    flows: dict[Name, dict[str, Any]] = Field(default_factory=dict)
     """Flows, by name. Agents and flows share one set of names."""
     folder: SkipJsonSchema[str | None] = None
     """Where the file is. The loader sets it."""

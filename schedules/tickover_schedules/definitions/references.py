@@ -40,6 +40,7 @@ def of_agent(definitions: "Definitions", name: str, agent: Agent) -> Iterator[Pr
         yield from _unknown((*there, "flow"), "flow", [own.flow], definitions.flows)
         yield from _unknown((*there, "deliver"), "sink", own.deliver or (), definitions.sinks)
         yield from _unknown((*there, "tools"), "MCP server", _servers(own.tools or ()), definitions.mcp)
+    yield from _of_grants((*here, "env"), agent, definitions)
     yield from _of_approvals((*here, "approve"), agent)
     for key, budget in [("budget", agent.budget), ("task_budget", agent.task_budget)]:
         if budget and budget.usd is not None:
@@ -89,6 +90,14 @@ def _unpriced(definitions: "Definitions", place: Place, used: Iterable[str]) -> 
                 f"Add `price = {{ input = ..., output = ... }}` to [models.{name}], or limit calls or tokens."
             )
             yield place, f"A budget in money needs prices, and the model {name!r} has none. {fix}"
+
+
+def _of_grants(place: Place, agent: Agent, definitions: "Definitions") -> Iterator[Problem]:
+    for name in _servers(agent.tool_sources()):
+        if (server := definitions.mcp.get(name)) and not placeholders(agent.env):
+            for variable in [*(server.env or ()), server.token_env]:
+                if variable and variable not in agent.env:
+                    yield place, f"The MCP server {name!r} needs {variable}. Grant it by adding it here."
 
 
 def _of_approvals(place: Place, agent: Agent) -> Iterator[Problem]:
