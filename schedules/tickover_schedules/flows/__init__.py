@@ -1,0 +1,21 @@
+"""The `[flows.*]` tables of tickover.toml: what each kind of flow may say, and what makes one unsound."""
+
+from tickover_schedules.flows.checks import modules, problems, references, warnings
+from tickover_schedules.flows.kinds import Edge, Flow, Graph, Node, Runner, Swarm, parse
+from tickover_schedules.flows.sop import Sop, inline_files
+
+__all__ = [
+    "Edge",
+    "Flow",
+    "Graph",
+    "Node",
+    "Runner",
+    "Sop",
+    "Swarm",
+    "inline_files",
+    "modules",
+    "parse",
+    "problems",
+    "references",
+    "warnings",
+]
