@@ -7,7 +7,6 @@ from functools import cache, lru_cache
 from typing import Any
 
 from pydantic import JsonValue
-from tickover_store.extras import require
 
 from tickover_store.errors import Invalid
 
@@ -46,6 +45,8 @@ def evaluate(expression: str, input: JsonValue, nodes: Mapping[str, JsonValue]) 
 
 @cache
 def _environment() -> Any:
+    from tickover_store.extras import require
+
     cel = require("cel_expr_python.cel", "cel")
     strings = require("cel_expr_python.ext.ext_strings", "cel")
     variables = {"input": cel.Type.DYN, "nodes": cel.Type.Map(cel.Type.STRING, cel.Type.DYN)}

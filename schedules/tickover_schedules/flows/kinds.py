@@ -43,7 +43,7 @@ class Node(Section):
     input: str | None = None
     """A CEL expression whose value the node gets in place of the flow's input."""
     each: str | None = None
-    """A CEL expression that gives a list. The node runs for each item, and its output is the list of theirs."""
+    """A CEL expression that gives a list. The node runs for each item, and gives a list of outputs."""
     uses: Many[Name] = ()
     """Earlier nodes whose outputs it gets as well as its predecessors'."""
     max_attempts: Count | None = None
