@@ -71,7 +71,9 @@ def connect(url: str, *, decode: bool = True, timeout: float = TIMEOUT) -> redis
         options.update(connection_class=redis.UnixDomainSocketConnection, path=address.socket)
     elif address.primary:
         sentinels = redis.Sentinel(address.hosts, sentinel_kwargs=address.sentinel_options())
-        return sentinels.master_for(address.primary, ssl=bool(address.tls), socket_keepalive=True, **options)
+        options.update(ssl=bool(address.tls), socket_keepalive=True)
+        client: redis.Redis = sentinels.master_for(address.primary, **options)
+        return client
     else:
         [(host, port)] = address.hosts
         kind = redis.SSLConnection if address.tls else redis.Connection

@@ -47,7 +47,13 @@ def _fetch(program: Path, downloads: Path) -> None:
     prefix = program.parent.parent
     print(f"No Redis {_OLDEST} or newer is installed. Fetching Valkey into {prefix}, once.", file=sys.stderr)
     shutil.rmtree(prefix, ignore_errors=True)
-    command = [sys.executable, "-P", Path(__file__).with_name("fetch.py"), prefix, downloads]
+    command: list[str | Path] = [
+        sys.executable,
+        "-P",
+        Path(__file__).with_name("fetch.py"),
+        prefix,
+        downloads,
+    ]
     try:
         said = subprocess.run(command, capture_output=True, errors="replace", timeout=_FETCH_SECONDS).stderr
     except subprocess.TimeoutExpired:

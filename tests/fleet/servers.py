@@ -1,0 +1,111 @@
+"""Redis servers of a test's own, for the tests that kill, freeze, fill or fail over theirs."""
+
+import contextlib
+import random
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Self, TypeVar
+
+import redis
+
+from tickover_store.connection import connect
+from tickover_store.embedded import find_server
+from tickover_store.embedded.keeper import port_is_free
+from tickover_store.errors import StoreUnavailable
+
+T = TypeVar("T")
+PASSWORD = "s3cret/@"
+LOGIN = ":s3cret%2F%40@"
+
+
+def until(condition: Callable[[], T], timeout: float = 90) -> T:
+    """The condition's first true value. A store that is away counts as not yet."""
+    deadline = time.monotonic() + timeout
+    while True:
+        with contextlib.suppress(redis.ConnectionError, redis.TimeoutError, StoreUnavailable):
+            if value := condition():
+                return value
+        assert time.monotonic() < deadline, f"Still not true after {timeout} s: {condition}"
+        time.sleep(0.05)
+
+
+def free_port() -> int:
+    """One that the kernel will not hand to a client while its server is being restarted."""
+    return next(filter(port_is_free, random.SystemRandom().sample(range(10_000, 15_000), 100)))
+
+
+class Server:
+    def __init__(self, folder: Path, *config: str, sentinel: bool = False) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder, self.port = folder, free_port()
+        self.url = f"redis://{LOGIN}127.0.0.1:{self.port}/0"
+        self.redis = connect(self.url)
+        lines = ["bind 127.0.0.1", f"port {self.port}", f"requirepass {PASSWORD}", "logfile log", *config]
+        if not sentinel:
+            lines = ["appendonly yes", 'save ""', f"masterauth {PASSWORD}", *lines]
+        (folder / "conf").write_text("\n".join(lines) + "\n")
+        self.command = [find_server(), folder / "conf", *(["--sentinel"] if sentinel else [])]
+
+    def start(self) -> None:
+        self.process = subprocess.Popen(self.command, cwd=self.folder)
+        until(self.redis.ping)
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    @contextlib.contextmanager
+    def frozen(self) -> Iterator[None]:
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+
+
+@contextlib.contextmanager
+def replicated(folder: Path) -> Iterator[tuple[str, Server, Server]]:
+    """A primary, its replica and a sentinel: the URL, which also names a dead sentinel, and the two servers."""
+    with (
+        Server(folder / "primary", "repl-diskless-sync-delay 0") as primary,
+        Server(folder / "replica", f"replicaof 127.0.0.1 {primary.port}") as replica,
+    ):
+        until(lambda: replica.redis.info("replication")["master_link_status"] == "up")
+        watch = (
+            f"sentinel monitor main 127.0.0.1 {primary.port} 1",
+            f"sentinel auth-pass main {PASSWORD}",
+            "sentinel down-after-milliseconds main 2000",
+            "sentinel failover-timeout main 5000",
+        )
+        with Server(folder / "sentinel", *watch, sentinel=True) as sentinel:
+            until(
+                lambda: any(r["master-link-status"] == "ok" for r in sentinel.redis.sentinel_slaves("main"))
+            )
+            hosts = f"127.0.0.1:{free_port()},127.0.0.1:{sentinel.port}"
+            yield f"redis+sentinel://{LOGIN}{hosts}/main/2?sentinel_password={LOGIN[1:-1]}", primary, replica
+
+
+@contextlib.contextmanager
+def encrypted(folder: Path) -> Iterator[str]:
+    """The URL of a server that speaks TLS and demands a client certificate."""
+    folder.mkdir(parents=True, exist_ok=True)
+    certificate, key, port = folder / "certificate.pem", folder / "key.pem", free_port()
+    request = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj /CN=test"
+    )
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
+    subprocess.run([*request.split(), *names], check=True, capture_output=True)
+    files = (f"tls-cert-file {certificate}", f"tls-key-file {key}", f"tls-ca-cert-file {certificate}")
+    with Server(folder, f"tls-port {port}", *files):
+        query = f"ssl_ca_certs={certificate}&ssl_certfile={certificate}&ssl_keyfile={key}"
+        yield f"rediss://{LOGIN}127.0.0.1:{port}/0?{query}"
