@@ -75,7 +75,7 @@ class Server:
 
 @contextlib.contextmanager
 def replicated(folder: Path) -> Iterator[tuple[str, Server, Server]]:
-    """A primary, its replica and a sentinel: the URL, which also names a dead sentinel, and the two servers."""
+    """A URL that names a dead sentinel and a live one, then the primary and the replica."""
     with (
         Server(folder / "primary", "repl-diskless-sync-delay 0") as primary,
         Server(folder / "replica", f"replicaof 127.0.0.1 {primary.port}") as replica,
