@@ -103,20 +103,22 @@ class _Cron(Calendar):
     """Works a UTC day at a time, so that counting a year of slots does not visit each of them."""
 
     expression: str
+    fixed: bool
+    """A fixed time fires once whatever the clocks do. Others follow real time: hourly is 23 or 25 times."""
     zone: ZoneInfo
     hours: tuple[int, int] | None
     own: bool = True
 
     def at_or_after(self, ms: int) -> int:
         for day in range(ms // DAY, ms // DAY + _SEARCH_DAYS):
-            slots = _slots(self.expression, self.zone, day)
+            slots = _slots(self.expression, self.fixed, self.zone, day)
             if (index := bisect_left(slots, ms - day * DAY)) < len(slots):
                 return day * DAY + slots[index]
         raise self._never()
 
     def at_or_before(self, ms: int) -> int:
         for day in range(ms // DAY, ms // DAY - _SEARCH_DAYS, -1):
-            slots = _slots(self.expression, self.zone, day)
+            slots = _slots(self.expression, self.fixed, self.zone, day)
             if index := bisect_right(slots, ms - day * DAY):
                 return day * DAY + slots[index - 1]
         raise self._never()
@@ -124,7 +126,7 @@ class _Cron(Calendar):
     def count(self, first: int, last: int) -> int:
         total = 0
         for day in range(first // DAY, last // DAY + 1):
-            slots = _slots(self.expression, self.zone, day)
+            slots = _slots(self.expression, self.fixed, self.zone, day)
             total += bisect_right(slots, last - day * DAY) - bisect_left(slots, first - day * DAY)
         return max(0, total)
 
@@ -134,18 +136,20 @@ class _Cron(Calendar):
 
 def calendar(clock: "Clock", agent: "Agent", level: Level) -> Calendar:
     settings, period = agent.level(level), clock.period(level)
-    zone = ZoneInfo(agent.timezone or "UTC")
+    zone = ZoneInfo(agent.timezone)
     hours = _active_hours(agent.active) if agent.active else None
     if settings.cron:
-        return _Cron(settings.cron, zone, hours)
+        fields = settings.cron.split()
+        fixed = len(fields) == 5 and not any(field.startswith("*") for field in fields[:2])
+        return _Cron(settings.cron, fixed, zone, hours)
     if settings.at:
-        hour, minute = divmod(_time_of_day(settings.at) // 60_000, 60)
-        return _Cron(f"{minute} {hour % 24} * * *", zone, hours)
+        at = to_time(_time_of_day(settings.at))
+        return _Cron(f"{at.second} {at.minute} {at.hour} * * *", True, zone, hours)
     if settings.every:
         step = max(1, round(settings.every * 1000))
         return _Grid(step, zone, hours, own=step != period)
     if level == "day" and period == DAY and zone.key != "UTC":
-        return _Cron("0 0 * * *", zone, hours)
+        return _Cron("0 0 * * *", True, zone, hours)
     return _Grid(period, zone, hours, own=False)
 
 
@@ -155,8 +159,9 @@ def _active_hours(text: str) -> tuple[int, int]:
 
 
 def _time_of_day(text: str) -> int:
-    hour, minute = text.split(":")
-    return (int(hour) * 60 + int(minute)) * 60_000
+    return sum(
+        int(part) * unit for part, unit in zip(text.split(":"), (3_600_000, 60_000, 1000), strict=False)
+    )
 
 
 def _offset(zone: ZoneInfo, ms: int) -> int:
@@ -171,7 +176,7 @@ def _clock_change(zone: ZoneInfo, before: int, after: int) -> int:
 
 
 @lru_cache(maxsize=4096)
-def _slots(expression: str, zone: ZoneInfo, day: int) -> tuple[int, ...]:
+def _slots(expression: str, fixed: bool, zone: ZoneInfo, day: int) -> tuple[int, ...]:
     """The slots of one UTC day, as milliseconds into it."""
     start, cron = day * DAY, _parse(expression)
     dates = ((shift, _EPOCH + timedelta(day + shift)) for shift in (-1, 0, 1))
@@ -182,9 +187,6 @@ def _slots(expression: str, zone: ZoneInfo, day: int) -> tuple[int, ...]:
     if old == new:
         return _steady(expression, shifts, old)
 
-    # As in cron, a fixed time fires once whatever the clocks do, and a wildcard follows real time.
-    fields = expression.split()
-    fixed = len(fields) == 5 and not fields[0].startswith("*") and not fields[1].startswith("*")
     change = _clock_change(zone, start - DAY, start + DAY) - start
     slots: set[int] = set()
     for wall in _wall_times(expression, shifts):

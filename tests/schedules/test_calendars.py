@@ -5,9 +5,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from cronsim import CronSim
-from tickover_schedules.definitions import Agent, Clock
 
 from tickover_schedules.calendars import DAY, calendar
+from tickover_schedules.definitions import Agent, Clock
 from tickover_store.times import to_ms, to_time
 
 NEW_YORK = "America/New_York"
@@ -108,7 +108,7 @@ def test_counts_and_stretches_agree_with_visiting_every_slot():
     for _ in range(150):
         zone, change = rng.choice(CHANGES)
         opens, closes = rng.sample(["00:00", "00:30", "01:30", "02:30", "08:00", "20:00", "23:30"], 2)
-        settings = rng.choice([{"every": "17m"}, {"at": "02:30"}, {"cron": random_cron(rng)}, {}])
+        settings = rng.choice([{"every": "17m"}, {"at": "02:30:15"}, {"cron": random_cron(rng)}, {}])
         slots = slots_of("hour", timezone=zone, active=f"{opens}-{closes}", **settings)
         first = ms(change) - rng.randrange(2 * DAY)
         last = first + rng.randrange(4 * DAY)
