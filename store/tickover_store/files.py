@@ -24,49 +24,70 @@ _MARKS = [
 _RESAVE = "Save it as UTF-8."
 
 
-def read_text(path: str | Path) -> str:
-    """A user's text file, with plain line ends. Raises Invalid, naming the cause, if it cannot be read."""
-    try:
-        with Path(path).open("rb") as file:
-            data = file.read(limits.FILE_BYTES + 1)
-    except OSError as error:
-        raise Invalid(f"Cannot read {path}: {error.strerror}.") from None
+def read_text(path: str | Path, *, lenient: bool = False) -> str:
+    """A user's text file, with plain line ends. Raises Invalid, naming the cause, if it cannot be read.
+
+    `lenient` keeps bytes that are not UTF-8 as surrogates, for formats where they may be in a comment.
+    The caller passes whatever it does use to `check_decoded`.
+    """
+    data = _read(path, limits.FILE_BYTES + 1)
     if len(data) > limits.FILE_BYTES:
         raise Invalid(f"{path} is larger than the limit of {limits.FILE_BYTES >> 20} MiB for a file.")
-    return decode(data, str(path)).replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+    return _plain_lines(decode(data, str(path), lenient=lenient)).removesuffix("\x1a")
 
 
-def decode(data: bytes, what: str) -> str:
-    """Text from UTF-8, UTF-16 or UTF-32, with or without a byte-order mark.
+def read_start(path: str | Path) -> str:
+    """The first 64 KiB as text, however large or damaged the file is."""
+    data = _read(path, 64 << 10)
+    return data.decode(_encoding(data), "replace").lstrip("\ufeff")
 
-    Bytes in a legacy code page do not say which one it is, and a wrong guess would change a prompt or a
-    key without a word. So they are refused, with their line.
-    """
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None) or _unmarked(data)
+
+def _read(path: str | Path, size: int) -> bytes:
     try:
-        text = data.decode(encoding).lstrip("\ufeff")
-    except UnicodeDecodeError as error:
-        if encoding != "utf-8":
-            raise Invalid(f"{what} is cut short or damaged: it is not valid {encoding}. {_RESAVE}") from None
-        line = len(data[: error.start + 1].splitlines())
-        raise Invalid(
-            f"{what}, line {line}: the byte 0x{data[error.start]:02X} is not UTF-8. The encoding is probably "
-            f"a legacy one, such as Windows-1252 or Latin-1, and the bytes do not say which. {_RESAVE}"
-        ) from None
+        with Path(path).open("rb") as file:
+            return file.read(size)
+    except OSError as error:
+        raise Invalid(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _plain_lines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def decode(data: bytes, what: str, *, lenient: bool = False) -> str:
+    """Text from UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
+    encoding = _encoding(data)
+    try:
+        text = data.decode(encoding, "surrogateescape" if encoding == "utf-8" else "strict").lstrip("\ufeff")
+    except UnicodeDecodeError:
+        raise Invalid(f"{what} is cut short or damaged: it is not valid {encoding}. {_RESAVE}") from None
     if "\0" in text:
         raise Invalid(f"{what} holds NUL bytes, so it is not text. {_RESAVE}")
+    if not lenient:
+        check_decoded(text, what)
     return text
 
 
-def _unmarked(data: bytes) -> str:
-    """Our formats start with ASCII, so the zero bytes around it give a wide encoding away."""
-    zeros = tuple(byte == 0 for byte in data[:4])
-    return {
-        (False, True, True, True): "utf-32-le",
-        (True, True, True, False): "utf-32-be",
-        (False, True, False, True): "utf-16-le",
-        (True, False, True, False): "utf-16-be",
-    }.get(zeros, "utf-8")  # type: ignore[arg-type]
+def check_decoded(text: str, what: str, *, line: int = 1) -> None:
+    """Refuse bytes of a legacy code page. They do not say which, and a wrong guess would go unnoticed."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        line += _plain_lines(text[: error.start]).count("\n")
+        raise Invalid(
+            f"{what}, line {line}: the byte 0x{ord(text[error.start]) & 0xFF:02X} is not UTF-8. The file has a "
+            f"legacy encoding, such as Windows-1252 or Latin-1, and does not say which. {_RESAVE}"
+        ) from None
+
+
+def _encoding(data: bytes) -> str:
+    for mark, name in _MARKS:
+        if data.startswith(mark):
+            return name
+    # Our formats start with ASCII, so the zero bytes around it give a wide encoding away.
+    shape = "".join("x" if byte else "0" for byte in data[:4])
+    wide = {"x000": "utf-32-le", "000x": "utf-32-be", "x0x0": "utf-16-le", "0x0x": "utf-16-be"}
+    return wide.get(shape, "utf-8")
 
 
 def read_json(path: str | Path) -> Any:

@@ -1,0 +1,71 @@
+"""Every command, by section. A command's module is imported only when it runs.
+
+A target is a typer function, or a `typer.Typer` for a group, in a module of this package.
+"""
+
+from typing import NamedTuple
+
+
+class Command(NamedTuple):
+    name: str
+    target: str
+    summary: str
+
+
+SECTIONS = {
+    "Set up": [
+        Command("demo", "demo:demo", "See the whole system on a fast clock."),
+        Command("init", "init:init", "Write a starter tickover.toml."),
+        Command("check", "check:check", "Validate the file; with --live, try what it names."),
+        Command("apply", "setup:apply", "Store the file's definitions, without a restart."),
+        Command("url", "setup:url", "Print the store's address."),
+        Command("schema", "setup:schema", "Print the JSON Schema of tickover.toml."),
+    ],
+    "Run": [
+        Command("up", "roles:up", "Apply the file, then run and supervise every role."),
+        Command("beat", "roles:beat", "Run the clock."),
+        Command("worker", "roles:worker", "Run a worker."),
+        Command("projector", "roles:projector", "Run the projections."),
+        Command("serve", "serve:serve", "Run the HTTP API."),
+        Command("flower", "flower:flower", "Run Celery's dashboard."),
+    ],
+    "Tasks": [
+        Command("task", "submit:task", "Give an agent or a flow a task."),
+        Command("signal", "submit:signal", "Tell an agent something for its next tick."),
+        Command("tasks", "tasks:tasks", "List tasks, newest first."),
+        Command("show", "tasks:show", "Show a task and its transcript."),
+        Command("requeue", "steer:requeue", "Run failed or cancelled tasks again."),
+        Command("cancel", "steer:cancel", "Stop a task and its descendants."),
+        Command("approve", "steer:approve", "Let a waiting task go ahead."),
+        Command("reject", "steer:reject", "Refuse what a waiting task asks for."),
+        Command("answer", "steer:answer", "Answer a waiting task's question."),
+        Command("say", "steer:say", "Add a message to an unfinished task."),
+    ],
+    "Agents": [
+        Command("agents", "agents:app", "List agents, add them from a template, or remove them."),
+        Command("pause", "agents:pause", "Stop an agent's ticks."),
+        Command("resume", "agents:resume", "Start a paused agent's ticks again."),
+        Command("tick", "ticks:tick", "Run a level now."),
+        Command("ticks", "ticks:ticks", "Account for every slot of a level."),
+        Command("next", "levels:next_", "List a level's coming slots."),
+        Command("context", "levels:context", "Show the history that the model would get."),
+        Command("report", "levels:report", "Show an agent's latest digest and report."),
+        Command("memory", "levels:memory", "Read and correct what an agent remembers."),
+        Command("tools", "tools:app", "List, call, export and import an agent's tools."),
+        Command("flow", "flow:app", "Draw a flow, or save and restore a run."),
+    ],
+    "Observe": [
+        Command("status", "status:status", "Say whether the system is healthy."),
+        Command("watch", "watch:watch", "Open the live view."),
+        Command("events", "events:events", "Print the log, oldest first."),
+        Command("usage", "usage:usage", "Show calls, tokens and cost by day."),
+        Command("deliveries", "deliveries:deliveries", "Show what was sent to sinks."),
+    ],
+    "Maintain": [
+        Command("verify", "maintain:verify", "Compare the log with the state."),
+        Command("rebuild", "maintain:rebuild", "Replay the log into a projection."),
+        Command("backup", "backup:backup", "Save a consistent copy of the namespace."),
+        Command("restore", "backup:restore", "Load a backup into an empty namespace."),
+    ],
+}
+COMMANDS = {command.name: command for section in SECTIONS.values() for command in section}

@@ -1,0 +1,56 @@
+"""tickover.toml to definitions, or to one error that lists everything wrong with it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tickover.config.settings import DATA
+from tickover_store.errors import Invalid
+
+if TYPE_CHECKING:
+    from tickover_schedules.definitions import Definitions
+    from tickover_schedules.fields import Problem
+
+_MOST_PROBLEMS = 20
+
+
+def load(file: str | Path, *, embedded: bool = False) -> "Definitions":
+    """Read and check the file. `embedded` gives it the archive that the embedded server has by default."""
+    from pydantic import ValidationError
+
+    from tickover.config import toml
+    from tickover_schedules.definitions import Definitions
+    from tickover_schedules.fields import explain
+
+    path = Path(file).absolute()
+    if not path.exists():
+        raise Invalid(f"There is no {path}. Write one with `tickover init`, or set TICKOVER_CONFIG.")
+    text = toml.read(path)
+    data = toml.parse(text, str(path))
+    if "folder" in data:
+        raise refuse(path, [(("folder",), "Unknown key. Relative paths start at this file.")])
+    if not data:
+        # An editor that is half-way through saving leaves this, and applying it would remove every agent.
+        raise Invalid(f"{path} is empty. It needs a model and an agent; `tickover init --force` writes both.")
+    if embedded and isinstance(store := data.setdefault("store", {}), dict):
+        store.setdefault("archive", f"{DATA}/archive")
+    try:
+        return Definitions.model_validate(data | {"folder": str(path.parent)})
+    except ValidationError as error:
+        raise refuse(path, explain(error)) from None
+
+
+def refuse(path: Path, problems: "list[Problem]") -> Invalid:
+    """An error that gives each problem with its line and keys."""
+    from tickover.config import toml
+    from tickover_schedules.fields import dotted
+
+    shown = problems[:_MOST_PROBLEMS]
+    numbers = toml.lines_of(toml.read(path), [place for place, _ in shown])
+    lines = [
+        ": ".join(filter(None, [f"line {number}" if number else "", dotted(place), why]))
+        for number, (place, why) in sorted(zip(numbers, shown, strict=True), key=lambda row: row[0] or 0)
+    ]
+    if len(problems) == 1:
+        return Invalid(f"{path}, {lines[0]}")
+    more = [f"and {len(problems) - len(shown)} more"] if len(problems) > len(shown) else []
+    return Invalid("\n  ".join([f"{path} has {len(problems)} problems:", *lines, *more]))
