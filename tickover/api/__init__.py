@@ -1,0 +1,1 @@
+"""What Tickover serves over HTTP: the API, its metrics, and Flower."""

@@ -1,0 +1,1 @@
+"""Results, notices and alerts on their way to webhooks, chat and mail."""

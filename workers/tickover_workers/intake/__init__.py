@@ -1,0 +1,1 @@
+"""Celery messages from other services: taking them safely, and answering them."""

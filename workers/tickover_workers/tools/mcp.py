@@ -1,0 +1,30 @@
+"""The tools of an MCP server, for the length of one attempt.
+
+The SDK is slow to import, so it is imported only for agents that list a server.
+"""
+
+from collections.abc import Iterable
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from tickover_store.extras import require
+
+from tickover_workers.tools.tool import Tool
+
+if TYPE_CHECKING:
+    from tickover_workers.tools.scope import Scope
+
+
+def warm() -> None:
+    """Import the SDK in the fork server, so that no attempt pays for it."""
+    require("mcp", "mcp")
+    import_module("tickover_workers.tools.mcp_session")
+
+
+def tools(scope: "Scope", server_name: str) -> Iterable[Tool]:
+    warm()
+    from tickover_workers.tools.mcp_session import Session
+
+    session = Session(server_name, scope.definitions.mcp[server_name], scope.folder, scope.secrets)
+    scope.on_exit(session.close)
+    return session.open()
