@@ -1,0 +1,1 @@
+"""Talking to OpenAI-compatible chat endpoints, as they really behave."""

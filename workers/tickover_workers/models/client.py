@@ -1,0 +1,133 @@
+"""One streamed call to a chat endpoint."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import islice
+from typing import Any
+
+import httpx
+
+from tickover_schedules.definitions import Model
+from tickover_store.entries import Reply
+from tickover_workers.models import faults, framing, tokens
+from tickover_workers.models.assembly import Assembly, Listener
+from tickover_workers.models.endpoint import Endpoint
+from tickover_workers.tools.masks import Mask
+
+Json = dict[str, Any]
+
+_CONNECT_SECONDS = 10.0
+_ERROR_CHUNKS = 16
+_LOOPBACK = ("all://localhost", "all://127.0.0.1", "all://[::1]")
+
+
+def complete(
+    endpoint: Endpoint, messages: Sequence[Json], tools: Sequence[Json] = (), listener: Listener | None = None
+) -> Reply:
+    """The model's whole reply, or a `ModelFault`. Tool-call ids are as the endpoint sent them."""
+    endpoint.check_key()
+    assembly = Assembly(listener)
+    try:
+        _exchange(endpoint, _body(endpoint.model, messages, tools), assembly)
+    except (httpx.HTTPError, httpx.InvalidURL, framing.TooLong) as error:
+        if not assembly.finish_reason or isinstance(error, framing.TooLong):
+            raise _fault(endpoint, error) from None
+    if assembly.finish_reason in ("", "error"):
+        raise faults.unavailable(endpoint.name, "ended its response before finishing a reply.")
+    content, reasoning, calls = assembly.text("content"), assembly.text("reasoning"), assembly.tool_calls()
+    read, written = assembly.usage or (
+        sum(map(tokens.estimate_message, messages)) + tokens.estimate_tools(tools),
+        tokens.estimate(content + reasoning + "".join(call.name + call.arguments for call in calls)),
+    )
+    return Reply(
+        content=content,
+        reasoning=reasoning,
+        tool_calls=calls,
+        finish_reason=assembly.finish_reason,
+        model=endpoint.name,
+        answered_by=assembly.answered_by,
+        input_tokens=read,
+        output_tokens=written,
+        nano_usd=endpoint.cost(read, written),
+        estimated=assembly.usage is None,
+    )
+
+
+def ping(name: str, model: Model) -> str:
+    """Ask for a few tokens, outside any budget, and return the name of the model that answered."""
+    brief = model.model_copy(update={"max_tokens": 16, "idle_timeout": min(model.idle_timeout, 30.0)})
+    endpoint = Endpoint.of(name, brief)
+    try:
+        return complete(endpoint, [{"role": "user", "content": "Say OK."}]).answered_by or model.name
+    except faults.ModelFault as fault:
+        raise faults.ModelFault(fault.code, Mask(endpoint.secrets)(str(fault))) from None
+
+
+@cache
+def _client() -> httpx.Client:
+    """Made once in the fork server, where it holds no connection: loading certificates is slow."""
+    return httpx.Client(headers={"user-agent": "tickover"}, mounts=dict.fromkeys(_LOOPBACK))
+
+
+def _body(model: Model, messages: Sequence[Json], tools: Sequence[Json]) -> Json:
+    body: Json = {"model": model.name, "stream": True, "stream_options": {"include_usage": True}}
+    if model.max_tokens and "max_completion_tokens" not in model.params:
+        body["max_tokens"] = model.max_tokens
+    body |= {**model.params, "messages": messages}
+    if tools:
+        body["tools"] = tools
+    if not body["stream"]:
+        del body["stream_options"]
+    return body
+
+
+def _exchange(endpoint: Endpoint, body: Json, assembly: Assembly) -> None:
+    headers = {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+    headers |= {name.lower(): value for name, value in endpoint.model.headers.items()}
+    idle = endpoint.model.idle_timeout
+    timeout = httpx.Timeout(idle, connect=min(idle, _CONNECT_SECONDS))
+    with _client().stream("POST", endpoint.url, json=body, headers=headers, timeout=timeout) as response:
+        if response.is_success:
+            _read(endpoint.name, response, assembly)
+            return
+        said = b"".join(islice(response.iter_bytes(), _ERROR_CHUNKS)).decode(errors="replace")
+    if response.status_code in (400, 422) and (adapted := _adapted(body, said)):
+        _exchange(endpoint, adapted, assembly)
+    else:
+        raise faults.from_status(endpoint.name, response.status_code, said, response.headers)
+
+
+def _read(name: str, response: httpx.Response, assembly: Assembly) -> None:
+    for chunk in framing.objects(response.iter_bytes()):
+        if chunk is None:
+            if assembly.finish_reason:
+                return
+        elif chunk.get("error"):
+            raise faults.from_body(name, chunk["error"])
+        else:
+            assembly.take(chunk)
+
+
+def _adapted(body: Mapping[str, Any], objection: str) -> Json | None:
+    """The request without the field of ours that the endpoint objects to, if that is its objection."""
+    adapted = dict(body)
+    if "stream_options" in objection and "stream_options" in body:
+        del adapted["stream_options"]
+    elif "max_completion_tokens" in objection and "unsupported" in objection.lower() and "max_tokens" in body:
+        adapted["max_completion_tokens"] = adapted.pop("max_tokens")
+    else:
+        return None
+    return adapted
+
+
+def _fault(endpoint: Endpoint, error: Exception) -> faults.ModelFault:
+    name = endpoint.name
+    if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError | httpx.InvalidURL):
+        fix = f"Start it, or correct models.{name}.base_url."
+        return faults.unavailable(name, f"cannot be reached ({error or 'timed out'}). {fix}", lost=False)
+    if isinstance(error, httpx.TimeoutException):
+        fix = f"If it is only slow, raise models.{name}.idle_timeout."
+        return faults.unavailable(name, f"was silent for {endpoint.model.idle_timeout:g} s. {fix}")
+    if isinstance(error, framing.TooLong):
+        return faults.unavailable(name, f"sent more than 16 MiB. Set models.{name}.max_tokens.")
+    return faults.unavailable(name, f"broke off its response ({error}).")
