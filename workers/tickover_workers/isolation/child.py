@@ -1,0 +1,68 @@
+"""The life of a run's process, from the fork to its exit."""
+
+import os
+import resource
+import signal
+import socket
+import sys
+import traceback
+from contextlib import suppress
+
+from tickover_store.errors import TickoverError
+from tickover_workers.isolation import modules, trees, wire
+from tickover_workers.isolation.host import Host
+
+_MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
+
+
+def live(talk: int, output: int, memory_limit: int, preloaded: list[str]) -> None:
+    os.setpgid(0, 0)
+    trees.adopt_orphans()
+    trees.on_parent_death(signal.SIGKILL)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    os.close(output)
+    os.set_inheritable(talk, False)
+    inherited = _peak_memory()
+
+    host = Host(socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, talk))
+    entry, payload, env = host.receive()
+    try:
+        if env:
+            os.environ.update(env)
+            modules.forget(preloaded)
+        value = modules.resolve(entry)(payload, host)
+        # The server only samples, so it can miss a brief peak.
+        if memory_limit and _peak_memory() - inherited > memory_limit:
+            raise MemoryError
+        _flush()
+        host.send("returned", value)
+    except MemoryError:
+        host.send("memory")
+    except TickoverError as error:
+        _flush()
+        host.send("raised", str(error))
+    except BaseException as error:
+        with suppress(Exception):
+            traceback.print_exc()
+        _flush()
+        host.send("raised", f"{type(error).__name__}: {error}".removesuffix(": "))
+
+
+def warm() -> None:
+    """Do once, before any fork, what each run would otherwise do for the first time."""
+    near, far = socket.socketpair()
+    with near, far:
+        far.sendall(wire.encode(1, None, None))
+        Host(near).call("warm")
+    trees.members(os.getpid())
+
+
+def _peak_memory() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _MAXRSS_UNIT
+
+
+def _flush() -> None:
+    with suppress(Exception):  # a tool may have closed or replaced them
+        sys.stdout.flush()
+        sys.stderr.flush()
