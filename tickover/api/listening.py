@@ -16,7 +16,7 @@ def is_loopback(host: str) -> bool:
 
 
 def from_another_site(headers: Mapping[str, str]) -> bool:
-    """Whether a web page sent this. Loopback alone does not keep out the pages open in the operator's browser."""
+    """Whether a web page sent this. Loopback does not keep out the pages in the operator's browser."""
     host, origin = headers.get("host", "localhost"), headers.get("origin")
     try:
         # Another name in `Host` means that a page has pointed its own domain at this machine.
@@ -35,7 +35,7 @@ def listen(host: str, port: int) -> socket.socket:
     except (OSError, OverflowError) as error:
         cause = getattr(error, "strerror", None) or str(error)
         raise Refused(
-            f"Cannot listen on {host} port {port}: {cause.partition(' (')[0]}. Choose another --port or --host."
+            f"Cannot listen on {host} port {port}: {cause.partition(' (')[0]}. Change --port or --host."
         ) from None
 
 

@@ -49,7 +49,8 @@ class Session:
             self._client, listed = self._exits.enter_context(connected)
         except Exception as error:
             raise ToolError(
-                f"The MCP server {self._name!r} could not be used: {self._explain(error)} Check [mcp.{self._name}]."
+                f"The MCP server {self._name!r} could not be used: {self._explain(error)} "
+                f"Check [mcp.{self._name}]."
             ) from None
         return [self._offer(tool) for tool in listed]
 
@@ -60,7 +61,8 @@ class Session:
     def _granted(self, variable: str) -> str:
         if variable not in self._secrets:
             raise Invalid(
-                f"[mcp.{self._name}] needs {variable}. List it in the agent's `env`, and set it where the worker runs."
+                f"[mcp.{self._name}] needs {variable}. "
+                "List it in the agent's `env`, and set it where the worker runs."
             )
         return self._secrets[variable]
 
@@ -115,7 +117,8 @@ class Session:
             result = self._portal.call(ask)
         except Exception as error:
             raise ToolError(
-                f"The MCP server {self._name!r} gave no result, so the call's outcome is unknown: {self._explain(error)}"
+                f"The MCP server {self._name!r} gave no result, so the call's outcome is unknown: "
+                f"{self._explain(error)}"
             ) from None
         text = "\n".join(_as_text(block) for block in result.content)
         if not text and result.structured_content is not None:
