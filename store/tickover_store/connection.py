@@ -10,6 +10,7 @@ Nothing here retries. A request that timed out may have been applied, so only th
 to repeat it, and every retry would add a whole timeout to the wait for an error.
 """
 
+import contextlib
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -103,6 +104,20 @@ def celery_settings(url: str) -> dict[str, Any]:
         "broker_use_ssl": address.tls or None,
         "broker_transport_options": options,
     }
+
+
+def ports(url: str) -> set[int]:
+    """The TCP ports that lead to this Redis. With Sentinel, also those of the servers that it knows now."""
+    address = _parse(url)
+    found = {port for _, port in address.hosts}
+    if address.primary:
+        with redis.Sentinel(address.hosts, sentinel_kwargs=address.sentinel_options()) as sentinels:
+            for sentinel in sentinels.sentinels:
+                with contextlib.suppress(redis.RedisError):
+                    found.add(sentinel.sentinel_master(address.primary)["port"])
+                    found.update(replica["port"] for replica in sentinel.sentinel_slaves(address.primary))
+                    break
+    return found
 
 
 def redact(url: str) -> str:

@@ -25,7 +25,7 @@ def obstacle() -> str | None:
     for program in ("unshare", "nsenter", "ip"):
         if not shutil.which(program, path=PATH):
             return f"`{program}` is not installed (Linux only: util-linux and iproute2)"
-    trial = enclosure(["sh", "-c", "ip link add a type bridge && ip link add b type veth peer name c"])
+    trial = enclosure(["sh", "-c", "ip link add name b0 type bridge && ip link add name v0 type veth"])
     result = subprocess.run(trial, env={"PATH": PATH}, capture_output=True, text=True)
     return f"network namespaces cannot be made here: {result.stderr.strip()}" if result.returncode else None
 

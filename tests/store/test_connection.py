@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.fleet.servers import LOGIN, Server, encrypted, replicated, until
-from tickover_store.connection import celery_settings, connect, redact
+from tickover_store.connection import celery_settings, connect, ports, redact
 from tickover_store.errors import Invalid
 
 
@@ -41,6 +41,7 @@ def test_tls_checks_both_certificates_and_the_host_name(tmp_path):
 def test_a_sentinel_url_follows_the_primary(tmp_path):
     with replicated(tmp_path) as (url, primary, replica):
         client = connect(url)
+        assert ports(url) > {primary.port, replica.port}
         client.set("before", 1)
         until(lambda: "db2" in replica.redis.info("keyspace"))
         primary.kill()
