@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import math
 import os
 import secrets
 import stat
@@ -75,8 +76,8 @@ def check_decoded(text: str, what: str, *, line: int = 1) -> None:
     except UnicodeEncodeError as error:
         line += _plain_lines(text[: error.start]).count("\n")
         raise Invalid(
-            f"{what}, line {line}: the byte 0x{ord(text[error.start]) & 0xFF:02X} is not UTF-8. The file has a "
-            f"legacy encoding, such as Windows-1252 or Latin-1, and does not say which. {_RESAVE}"
+            f"{what}, line {line}: the byte 0x{ord(text[error.start]) & 0xFF:02X} is not UTF-8. "
+            f"It has a legacy encoding, such as Windows-1252 or Latin-1, and does not say which. {_RESAVE}"
         ) from None
 
 
@@ -96,33 +97,41 @@ def read_json(path: str | Path) -> Any:
 
 def parse_json(text: str, what: str) -> Any:
     """Strict JSON within the limits on size and nesting. `what` names the text in errors."""
-
-    def refuse_constant(name: str) -> None:
-        raise Invalid(f"{what} holds {name}, which JSON does not allow. Use a number or null.")
-
-    def table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        for key, value in pairs:
-            if found.setdefault(key, value) != value:
-                raise Invalid(f"{what} gives the key {key[:80]!r} two values in one object. Keep one.")
-        return found
-
     if len(text) > limits.FILE_BYTES:
         raise Invalid(f"{what} is larger than the limit of {limits.FILE_BYTES >> 20} MiB.")
     if not text.strip():
         raise Invalid(f"{what} is empty; it should hold JSON.")
     try:
-        value = json.loads(text.lstrip("\ufeff"), parse_constant=refuse_constant, object_pairs_hook=table)
+        value = json.loads(
+            text.lstrip("\ufeff"), parse_float=_finite, parse_constant=_finite, object_pairs_hook=_table
+        )
     except json.JSONDecodeError as error:
         curly = text[error.pos : error.pos + 1] in tuple("\u201c\u201d\u201e\u2018\u2019")
         why = 'curly quotes must be straight ones (")' if curly else error.msg
         raise Invalid(f"{what}, line {error.lineno}, column {error.colno}: not valid JSON: {why}.") from None
     except RecursionError:
         raise too_deep(what) from None
+    except Invalid as error:
+        raise Invalid(f"{what} {error}") from None
     except ValueError:
-        raise Invalid(f"{what} holds a number with too many digits.") from None
+        raise Invalid(f"{what} holds a number that is too large.") from None
     check_depth(value, what)
     return value
+
+
+def _finite(digits: str) -> float:
+    if not math.isfinite(number := float(digits)):
+        raise Invalid(f"holds {digits[:20]}, which is too large or not a number. Use a plain number or null.")
+    return number
+
+
+def _table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found and found[key] != value:
+            raise Invalid(f"gives the key {key[:80]!r} two values in one object. Keep one.")
+        found[key] = value
+    return found
 
 
 def too_deep(what: str) -> Invalid:

@@ -20,6 +20,7 @@ def load(file: str | Path, *, embedded: bool = False) -> "Definitions":
     from tickover.config import toml
     from tickover_schedules.definitions import Definitions
     from tickover_schedules.fields import explain
+    from tickover_schedules.flows import inline_files
 
     path = Path(file).absolute()
     if not path.exists():
@@ -34,7 +35,8 @@ def load(file: str | Path, *, embedded: bool = False) -> "Definitions":
     if embedded and isinstance(store := data.setdefault("store", {}), dict):
         store.setdefault("archive", f"{DATA}/archive")
     try:
-        return Definitions.model_validate(data | {"folder": str(path.parent)})
+        flows = inline_files(data.get("flows", {}), path.parent)
+        return Definitions.model_validate(data | {"flows": flows, "folder": str(path.parent)})
     except ValidationError as error:
         raise refuse(path, explain(error)) from None
 

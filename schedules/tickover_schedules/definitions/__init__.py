@@ -1,6 +1,6 @@
 """What tickover.toml defines. Attributes are the file's keys; durations are seconds and sizes are bytes."""
 
-from tickover_schedules.definitions.agents import Agent
+from tickover_schedules.definitions.agents import Agent, SandboxLimits
 from tickover_schedules.definitions.budgets import Budget, TaskBudget
 from tickover_schedules.definitions.endpoints import McpServer, Model, Price, Sink
 from tickover_schedules.definitions.levels import LevelSettings, Probe
@@ -18,6 +18,7 @@ __all__ = [
     "Model",
     "Price",
     "Probe",
+    "SandboxLimits",
     "Sink",
     "StoreSettings",
     "TaskBudget",

@@ -39,6 +39,19 @@ def _check_memory(size: int) -> int:
     return size
 
 
+class SandboxLimits(Section):
+    """Limits on one shell command, or on one call of a tool that the agent wrote."""
+
+    time: Duration = 60.0
+    """How long it may run; at most half of the agent's `timeout`."""
+    memory: Annotated[Size, AfterValidator(_check_memory)] = 1 << 30
+    """How much memory it may use; at most half of the agent's `memory_limit`."""
+    processes: Count = 256
+    """How many processes it may have at once."""
+    output: Annotated[Size, Field(gt=0)] = 1 << 20
+    """How much it may print."""
+
+
 class Agent(Section):
     """An agent: who it is, what it may use and when it wakes."""
 
@@ -88,6 +101,8 @@ class Agent(Section):
     """Whether sandboxed commands and tools may use the network."""
     sandbox: Annotated[Literal["auto", "bubblewrap", "landlock", "off"], CASELESS] = "auto"
     """What confines its shell commands and the tools that it writes."""
+    sandbox_limits: SandboxLimits = Field(default_factory=SandboxLimits)
+    """Limits on what runs in the sandbox."""
     second: SecondLevel = Field(default_factory=SecondLevel)
     """The level that runs probes."""
     minute: LevelSettings = Field(default_factory=LevelSettings)

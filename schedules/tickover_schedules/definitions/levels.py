@@ -1,5 +1,6 @@
 """An agent's four levels, and the probes that the second level runs."""
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -8,7 +9,16 @@ from tickover_schedules.definitions.endpoints import check_url
 from tickover_schedules.definitions.times import Cron, TimeOfDay
 from tickover_schedules.definitions.tools import ToolSource
 from tickover_schedules.definitions.variables import once_filled
-from tickover_schedules.fields import CASELESS, Count, Duration, Many, Section, check_name, check_reference
+from tickover_schedules.fields import (
+    CASELESS,
+    Count,
+    Duration,
+    Many,
+    Section,
+    check_name,
+    check_reference,
+    refusal,
+)
 
 ProbeKind = Literal["http", "files", "command", "call"]
 _PROBE_KINDS: tuple[ProbeKind, ...] = ("http", "files", "command", "call")
@@ -17,6 +27,14 @@ Text = Annotated[str, Field(min_length=1)]
 Link = Annotated[str, once_filled(check_name)]
 """The name of something else in the file."""
 Code = Annotated[str, once_filled(check_reference)]
+
+
+def _check_pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"It is not a regular expression: {error}.") from None
+    return text
 
 
 class Probe(Section):
@@ -34,6 +52,10 @@ class Probe(Section):
     """What its signals call it. The default is its kind and target."""
     every: Duration | None = None
     """How often to look. The default is each slot of the second level."""
+    match: Annotated[Text, once_filled(_check_pattern)] | None = None
+    """A regular expression. Only what it finds is compared, so that a timestamp is not a change."""
+    settle: Duration | None = None
+    """How long it must hold steady after flapping. The default is ten looks."""
     timeout: Duration = 10.0
     """How long one look may take."""
     urgent: bool = False
@@ -43,6 +65,8 @@ class Probe(Section):
     def _observes_one_thing(self) -> Self:
         if sum(getattr(self, kind) is not None for kind in _PROBE_KINDS) != 1:
             raise ValueError("Set exactly one of http, files, command and call.")
+        if self.files and self.match:
+            raise refusal([(("match",), "A files probe compares no text. Remove this key.")])
         return self
 
     @property

@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from tickover_schedules.definitions import references
@@ -11,6 +11,7 @@ from tickover_schedules.definitions.budgets import Budget
 from tickover_schedules.definitions.endpoints import McpServer, Model, Sink
 from tickover_schedules.definitions.levels import Text
 from tickover_schedules.fields import Delay, Duration, Name, Problem, Section, refusal
+from tickover_schedules.flows import Flow
 from tickover_store.task import Level
 
 
@@ -65,7 +66,7 @@ class Definitions(Section):
     """Destinations for results and alerts, by name."""
     mcp: dict[Name, McpServer] = Field(default_factory=dict)
     """MCP servers, by name."""
-    flows: dict[Name, dict[str, Any]] = Field(default_factory=dict)
+    flows: dict[Name, Flow] = Field(default_factory=dict)
     """Flows, by name. Agents and flows share one set of names."""
     folder: SkipJsonSchema[str | None] = None
     """Where the file is. The loader sets it."""
@@ -83,8 +84,9 @@ class Definitions(Section):
         return data | {"agents": given}
 
     @model_validator(mode="after")
-    def _check_references(self) -> Self:
-        if problems := list(references.problems(self)):
+    def _check_references(self, info: ValidationInfo) -> Self:
+        """JSON comes from the store, where it was checked on the way in. Its readers may lack our extras."""
+        if info.mode == "python" and (problems := list(references.problems(self))):
             raise refusal(problems)
         return self
 

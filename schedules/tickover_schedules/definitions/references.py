@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from tickover_schedules import flows
 from tickover_schedules.definitions.agents import Agent
 from tickover_schedules.definitions.tools import GROUPS, MCP
 from tickover_schedules.definitions.variables import placeholders
@@ -20,6 +21,7 @@ def problems(definitions: "Definitions") -> Iterator[Problem]:
         yield from of_agent(definitions, name, agent)
     for name in sorted(definitions.flows.keys() & definitions.agents.keys()):
         yield ("flows", name), "An agent has this name too. Agents and flows share one set of names."
+    yield from flows.problems(definitions.flows, definitions.agents)
     if definitions.budget and definitions.budget.usd is not None:
         used = [model for agent in definitions.agents.values() for model in _models(agent)]
         yield from _unpriced(definitions, ("budget", "usd"), used)
