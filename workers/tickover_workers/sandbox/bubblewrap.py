@@ -1,0 +1,24 @@
+"""The bubblewrap command line: new namespaces, in which only the view and the workspace exist."""
+
+from tickover_workers.sandbox.policy import Policy
+from tickover_workers.sandbox.view import View
+
+SCRATCH = ("/tmp", "/dev/shm")
+"""Private to one call and held in memory, each up to a quarter of its memory limit."""
+
+
+def command(program: str, policy: Policy, view: View) -> list[str]:
+    workspace = str(policy.workspace)
+    words = [program, "--unshare-user", "--unshare-all", *["--share-net"] * policy.network]
+    words += ["--as-pid-1", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
+    words += ["--hostname", "localhost", "--proc", "/proc", "--dev", "/dev"]
+    for folder in SCRATCH:
+        words += ["--size", str(policy.limits.memory // 4), "--tmpfs", folder]
+    for path in view.readable:
+        words += ["--ro-bind-try", path, path]
+    for path, target in view.links:
+        words += ["--symlink", target, path]
+    words += ["--bind", workspace, workspace]
+    for folder in ("/proc", "/dev", "/"):
+        words += ["--remount-ro", folder]
+    return [*words, "--"]

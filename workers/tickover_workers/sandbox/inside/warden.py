@@ -1,0 +1,124 @@
+"""Starts one program under confinement, holds it to its limits, and leaves nothing of it running.
+
+The program cannot signal the warden: under bubblewrap it is the namespace's first process, and under
+Landlock it stands outside the rules. It reports to the task in lines on `control`, and takes the end
+of that socket as the order to stop.
+"""
+
+# ruff: noqa: PTH
+import _signal  # type: ignore[import-not-found]  # `signal` and `socket` would import enum
+import _socket
+import os
+import select
+import sys
+import time
+
+from tickover_workers.sandbox.inside import requests
+from tickover_workers.sandbox.inside.confinement import confine
+from tickover_workers.sandbox.inside.family import Family
+from tickover_workers.sandbox.inside.kernel import SET_CHILD_SUBREAPER, SET_DUMPABLE, succeeds
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import ModuleType
+    from typing import NoReturn
+
+    from tickover_workers.sandbox.orders import Orders, Shipment
+
+_PATROL = 0.05
+_CHANNEL = 3
+
+
+def main(control: int, orders: "Orders", load: "Callable[[Shipment], ModuleType]") -> "NoReturn":
+    deadline = time.monotonic() + orders["seconds"]
+    succeeds("prctl", SET_CHILD_SUBREAPER, 1)
+    ours, theirs = _socket.socketpair()
+    first = os.fork()
+    if not first:
+        try:
+            ours.close()
+            _enter(orders, theirs)
+            _become(orders, load)
+        except BaseException as error:
+            os.write(2, f"{type(error).__name__}: {error}\n".encode(errors="replace"))
+        os._exit(126)
+    theirs.close()
+    if orders["channel"] is not None:
+        os.close(orders["channel"])
+    _signal.signal(_signal.SIGINT, _signal.SIG_IGN)
+    confined, files, _, _ = ours.recvmsg(1, _socket.CMSG_SPACE(4))
+    if not confined:
+        os.wait()
+        os._exit(1)
+    listener = int.from_bytes(files[0][2][:4], sys.byteorder) if files else None
+    family = Family(first, trace=orders["backend"] != "off")
+    try:
+        succeeds("prctl", SET_DUMPABLE, 0)
+        os.write(control, b"ready %d %d\n" % (family.traced, listener is not None))
+        ours.send(b".")
+        limit = _watch(family, orders, control, listener, deadline)
+    finally:
+        family.end()
+    os.write(control, f"ended {family.status} {limit}\n".encode())
+    os._exit(0)
+
+
+def _enter(orders: "Orders", warden: _socket.socket) -> None:
+    os.chdir(orders["workspace"])
+    listener = confine(orders)
+    files = [] if listener is None else [listener.to_bytes(4, sys.byteorder)]
+    warden.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, file) for file in files])
+    if not warden.recv(1):
+        os._exit(1)
+    warden.close()
+    if orders["channel"] is not None:
+        os.dup2(orders["channel"], _CHANNEL)
+        os.set_inheritable(_CHANNEL, False)
+    os.closerange(_CHANNEL + (orders["channel"] is not None), os.sysconf("SC_OPEN_MAX"))
+
+
+def _become(orders: "Orders", load: "Callable[[Shipment], ModuleType]") -> "NoReturn":
+    os.environ.clear()
+    os.environ.update(orders["env"])
+    if not os.path.lexists(orders["env"]["TMPDIR"]):
+        os.mkdir(orders["env"]["TMPDIR"])
+    if orders["command"]:
+        for ignored_by_python in (_signal.SIGPIPE, _signal.SIGXFSZ):
+            _signal.signal(ignored_by_python, _signal.SIG_DFL)
+        os.execvp(orders["command"][0], orders["command"])
+    sys.path += orders["packages"]
+    load(orders["modules"]).main(_CHANNEL)
+    os._exit(0)
+
+
+def _watch(family: Family, orders: "Orders", control: int, listener: int | None, deadline: float) -> str:
+    """Wait for the program to end. Returns the limit that it passed, if any."""
+    woken, wake = os.pipe()
+    os.set_blocking(wake, False)
+    _signal.signal(_signal.SIGCHLD, lambda *_: None)
+    _signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    events = select.poll()
+    for file in (control, woken, listener):
+        if file is not None:
+            events.register(file, select.POLLIN)
+    patrol = time.monotonic() + _PATROL
+    while family.collect() and family.status is None:
+        now = time.monotonic()
+        if now >= deadline:
+            return "time"
+        if (family.traced or now >= patrol) and family.outnumbers(orders["processes"]):
+            return "processes"
+        if now >= patrol:
+            if family.outweighs(orders["memory"]):
+                return "memory"
+            patrol = time.monotonic() + max(_PATROL, 4 * (time.monotonic() - now))
+        family.release()
+        for file, event in events.poll(_PATROL * 1000):
+            if file == control:
+                return ""
+            if file == woken:
+                os.read(woken, 4096)
+            elif event & select.POLLIN:
+                requests.answer(file, orders["writable"])
+    return ""

@@ -1,0 +1,117 @@
+"""What the warden is told, and how its code gets there.
+
+The code travels compiled, over a socket. So no file of Tickover's need be readable in the sandbox,
+which matters when an editable install lies in the project folder.
+"""
+
+import marshal
+import os
+import sys
+from collections.abc import Sequence
+from functools import cache
+from importlib.util import find_spec
+from types import CodeType
+from typing import Any, TypedDict
+
+from tickover_workers.sandbox import bubblewrap, seccomp
+from tickover_workers.sandbox.inside import landlock
+from tickover_workers.sandbox.policy import Backend, Policy
+from tickover_workers.sandbox.view import packages, search_path, view
+
+Shipment = list[tuple[str, CodeType]]
+"""Modules by name. Each may import, by its full name, any that comes before it."""
+
+_WARDEN = ("kernel", "landlock", "family", "requests", "confinement", "warden")
+_BOOTSTRAP = """\
+import marshal, sys
+def load(modules):
+    for name, code in modules:
+        module = sys.modules[name] = type(sys)(name)
+        package, _, own = name.rpartition(".")
+        setattr(sys.modules.setdefault(package, type(sys)(package)), own, module)
+        exec(code, vars(module))
+    return module
+with open(int(sys.argv[1]), "rb", closefd=False) as control:
+    warden, orders = marshal.loads(control.read(int(control.readline())))
+load(warden).main(int(sys.argv[1]), orders, load)
+"""
+
+
+class Orders(TypedDict):
+    backend: Backend
+    command: list[str]
+    modules: Shipment
+    """Without a command, the last of these has its `main` called with the channel."""
+    channel: int | None
+    packages: list[str]
+    env: dict[str, str]
+    workspace: str
+    writable: list[str]
+    readable: list[str]
+    landlock: int
+    ports: int | None
+    """A Landlock ruleset."""
+    filters: tuple[bytes, bytes]
+    seconds: float
+    memory: int
+    processes: int
+
+
+def warden_command(control: int) -> list[str]:
+    return [sys.executable, "-I", "-S", "-B", "-X", "utf8", "-c", _BOOTSTRAP, str(control)]
+
+
+def draw_up(
+    policy: Policy, backend: Backend, command: Sequence[str], modules: Sequence[str], channel: int | None
+) -> Orders:
+    workspace = str(policy.workspace)
+    version = 0 if backend == "off" else landlock.version()
+    by_landlock = backend == "landlock"
+    closing = policy.network and policy.closed_ports and version >= 4
+    asking, denying = (
+        seccomp.program(
+            landlock=version * by_landlock, network=policy.network, root=os.geteuid() == 0, warden=warden
+        )
+        for warden in (True, False)
+    )
+    return Orders(
+        backend=backend,
+        command=list(command),
+        modules=[_compiled(name) for name in modules],
+        channel=channel,
+        packages=packages(),
+        env={
+            "PATH": os.environ.get("PATH", os.defpath) if backend == "off" else search_path(),
+            "HOME": workspace,
+            "TMPDIR": "/tmp" if backend == "bubblewrap" else f"{workspace}/.tmp",
+            "LANG": "C.UTF-8",
+            "GIT_CONFIG_NOSYSTEM": "1",  # git gives up on a file that it can see but not read
+            **policy.env,
+        },
+        workspace=workspace,
+        writable=[workspace, *(() if by_landlock else bubblewrap.SCRATCH)],
+        readable=list(view(policy.hidden).readable) if by_landlock else [],
+        landlock=version,
+        ports=_port_rules(policy.closed_ports, by_landlock) if closing else None,
+        filters=(asking, denying),
+        seconds=policy.limits.time,
+        memory=policy.limits.memory,
+        processes=policy.limits.processes,
+    )
+
+
+def pack(orders: Orders) -> bytes:
+    parcel: Any = [_compiled(f"{__package__}.inside.{name}") for name in _WARDEN], orders
+    data = marshal.dumps(parcel)
+    return b"%d\n%b" % (len(data), data)
+
+
+@cache
+def _port_rules(closed: frozenset[int], beside_file_rules: bool) -> int:
+    return landlock.all_ports_but(closed, beside_file_rules=beside_file_rules)
+
+
+@cache
+def _compiled(name: str) -> tuple[str, CodeType]:
+    spec: Any = find_spec(name)
+    return name, spec.loader.get_code(name)
