@@ -4,6 +4,7 @@ import codecs
 import json
 import math
 import os
+import re
 import secrets
 import stat
 from collections.abc import Iterator
@@ -91,8 +92,16 @@ def _encoding(data: bytes) -> str:
     return wide.get(shape, "utf-8")
 
 
+def unfenced(text: str) -> str:
+    """Without the Markdown code fence that comes along when a whole file is copied from a chat or a page."""
+    opening, rest = re.match(r"(\s*+)```\w*+[ \t]*+(?=\n)", text), text.rstrip()
+    if opening and rest.endswith("\n```"):
+        return opening[1] + rest[opening.end() : -3]
+    return text
+
+
 def read_json(path: str | Path) -> Any:
-    return parse_json(read_text(path), str(path))
+    return parse_json(unfenced(read_text(path)), str(path))
 
 
 def parse_json(text: str, what: str) -> Any:

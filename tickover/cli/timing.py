@@ -27,7 +27,7 @@ def read_time(text: str, now: datetime, zone: str = "UTC") -> datetime:
     if re.match(r"\d\d?[-/.]\d\d?[-/.]\d\d", words):
         raise Invalid(f"{quoted(text)} could have the day or the month first. Write it as 2030-01-31.")
     raise Invalid(
-        f"{quoted(text)} is not a time. Write it like 2030-01-31T09:00:00Z, '17:30', 'tomorrow 9am' or 'in 5m'."
+        f"{quoted(text)} is not a time. Write it like 2030-01-31T09:00Z, 17:30, 'tomorrow 9am' or 'in 5m'."
     )
 
 

@@ -34,7 +34,7 @@ _STATEMENT = re.compile(rf"[ \t]*+(?:\[\[?(?P<table>{_KEYS})\]|(?P<key>{_KEYS})=
 
 def read(path: Path) -> str:
     """The file's text, mended and without comments. Lines keep their numbers."""
-    text = _TOKEN.sub(_mend, files.read_text(path, lenient=True))
+    text = _TOKEN.sub(_mend, files.unfenced(files.read_text(path, lenient=True)))
     files.check_decoded(text, str(path))
     return text
 

@@ -50,6 +50,7 @@ SAVED = {
     "curly single quotes": CLEAN.replace('"auto"', "\u2018auto\u2019"),
     "curly triple quotes": CLEAN.replace('= """', "= \u201c\u201d\u201d").replace('"""', "\u201d" * 3),
     "no-break spaces": CLEAN.replace("name = ", "\u00a0name\u00a0=\u00a0"),
+    "Markdown fence": f"```toml\n{CLEAN}```\n",
     "two files joined": CLEAN.replace("[agents.ops]", "\ufeff[agents.ops]"),
 }
 
