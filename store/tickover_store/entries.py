@@ -64,7 +64,7 @@ class Returned(_Entry):
 
 
 class Note(_Entry):
-    """Progress that is not conversation, such as a flow's. With `event`, it is also logged under that type."""
+    """Progress that is not conversation, such as a flow's. With `event`, it is logged under that type."""
 
     type: Literal["note"] = "note"
     name: str

@@ -1,7 +1,7 @@
 """A task as users see it."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
@@ -74,3 +74,10 @@ class Task(Value):
     """Why it is scheduled or waiting, in words."""
     due: datetime | None = None
     """When a scheduled task starts, or a waiting one stops waiting."""
+
+
+class Lease(NamedTuple):
+    """The right to write to a running task."""
+
+    task: str
+    token: str

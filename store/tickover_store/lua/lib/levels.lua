@@ -1,0 +1,97 @@
+-- When a level has work, and how its tick starts. An agent's hash holds each level's fields as "level:name".
+--include create
+--include spending
+local LEVELS = {'second', 'minute', 'hour', 'day'}
+
+local function level_get(agent, level, name)
+  return call('HGET', K.agent(agent), level .. ':' .. name) or nil
+end
+
+local function level_number(agent, level, name)
+  return tonumber(level_get(agent, level, name)) or 0
+end
+
+local function level_set(agent, level, name, value)
+  if value == nil then return call('HDEL', K.agent(agent), level .. ':' .. name) end
+  call('HSET', K.agent(agent), level .. ':' .. name, value)
+end
+
+local function is_paused(agent)
+  return call('HEXISTS', K.agent(agent), 'paused') == 1
+end
+
+-- The level's latest tick, unless it is over and done with. A failed one stays, to be resumed.
+local function current_tick(agent, level)
+  local id = level_get(agent, level, 'task')
+  return id and find_task(id)
+end
+
+local function has_work(agent, level)
+  local l = policy(agent).levels[level]
+  if not l or not l.thinks then return false end
+  local tick = current_tick(agent, level)
+  if l.always or (tick and tick.state == 'failed') then return true end
+  if level == 'minute' then return call('EXISTS', K.signals(agent)) == 1 end
+  return level_number(agent, level, 'work') > level_number(agent, level, 'cursor')
+end
+
+local function has_held(agent, level)
+  return level == 'minute' and call('EXISTS', K.held(agent)) == 1
+end
+
+-- Asks the dispatcher to look at the level at its next slot.
+local function wake(agent, level)
+  local l = policy(agent).levels[level]
+  if l then call('ZADD', K.due(l.driver), 'NX', now + 1, agent .. ' ' .. level) end
+end
+
+local function add_work(agent, level, seq)
+  level_set(agent, level, 'work', seq)
+  if has_work(agent, level) then wake(agent, level) end
+end
+
+-- Why a level that has work cannot run now.
+local function hindrance(agent, level)
+  local tick = current_tick(agent, level)
+  if tick and not FINISHED[tick.state] then
+    return tick.waiting_for == 'budget' and 'budget' or tick.state == 'scheduled' and 'backoff' or 'busy'
+  end
+  if level_number(agent, level, 'until') > now then return 'backoff' end
+  if over_budget(agent) then return 'budget' end
+end
+
+local function start_tick(agent, level, slot)
+  local t = current_tick(agent, level)
+  if t then
+    if FINISHED[t.state] then revive(t, {by = 'level'}) end
+    return t
+  end
+  local seq = next_seq()
+  t = create(derived_id(call('HGET', K.meta, 'id'), now, seq), {agent = agent, kind = 'tick', level = level,
+    slot = slot, after = level_number(agent, level, 'cursor'), through = seq})
+  level_set(agent, level, 'task', t.id)
+  return t
+end
+
+-- Returns the first task that it released.
+local function release_held(agent)
+  local ids = call('ZRANGE', K.held(agent), 0, -1)
+  for _, id in ipairs(ids) do queue_task(find_task(id)) end
+  return ids[1]
+end
+
+-- Starts a minute tick between slots if an urgent signal is still unread.
+local function heed_urgent(agent)
+  local oldest = call('LINDEX', K.signals(agent), 0)
+  if oldest and cjson.decode(oldest).seq <= level_number(agent, 'minute', 'urgent') and policy(agent).levels.minute
+      and not is_paused(agent) and not hindrance(agent, 'minute') then
+    start_tick(agent, 'minute', now)
+  end
+end
+
+-- Logs the stubs of the stretch that ends here, and opens the next.
+local function close_stretch(agent, level, stubs, from, reason)
+  for _, stub in ipairs(stubs) do emit('tick.absorbed', agent, nil, stub) end
+  level_set(agent, level, 'from', from)
+  level_set(agent, level, 'reason', reason)
+end

@@ -1,0 +1,34 @@
+-- The part of an agent's or a flow's definition that scripts act on.
+local policies = {}
+
+local function find_policy(name)
+  if policies[name] == nil then
+    local json = call('HGET', K.agent(name), 'policy')
+    policies[name] = json and cjson.decode(json)
+  end
+  return policies[name]
+end
+
+-- A task may outlive the definition that it was submitted under.
+local function policy(name)
+  return find_policy(name) or {queue = 'default', max_attempts = 1, levels = {}}
+end
+
+local function known_policy(name)
+  local found = find_policy(name)
+  if found and found.unfilled then
+    refuse('Refused', name .. ' is a template that needs ' .. found.unfilled .. '. Make an agent from it: ' ..
+      'tickover agents add NAME --like ' .. name .. ' --set ...')
+  end
+  if found then return found end
+  local names = call('ZRANGE', K.agents, 0, 9)
+  refuse('NotFound', 'No agent or flow is named ' .. cjson.encode(name) .. '. ' ..
+    (#names > 0 and 'The names include: ' .. table.concat(names, ', ') .. '. ' or '') ..
+    'To add one, edit tickover.toml and run `tickover apply`.')
+end
+
+local function agent_policy(name)
+  local found = known_policy(name)
+  if found.kind ~= 'agent' then refuse('Refused', name .. ' is a flow, and only an agent has ticks and signals.') end
+  return found
+end

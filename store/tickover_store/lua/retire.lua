@@ -1,0 +1,31 @@
+-- Removes an agent or a flow, keeping its history. Returns true while an agent has more tasks to cancel.
+--include endings
+local BATCH = 500
+local key = K.agent(a.name)
+if find_policy(a.name) then
+  for _, level in ipairs(LEVELS) do
+    local tick, stretch = current_tick(a.name, level), a.stretches[level]
+    if tick and tick.state == 'failed' then set_aside(tick) end
+    close_stretch(a.name, level, stretch and stretch.stubs or {}, now, 'idle')
+    forget_failures(a.name, level)
+    call('HDEL', key, level .. ':calendar', level .. ':task')
+    for _, driver in ipairs(LEVELS) do call('ZREM', K.due(driver), a.name .. ' ' .. level) end
+  end
+  call('HDEL', key, 'policy', 'digest', 'spec', 'paused', 'template', 'variables')
+  policies[a.name] = nil
+  emit('agent.removed', a.name)
+end
+
+local cancelled = 0
+for _, state in ipairs({'running', 'queued', 'waiting', 'scheduled'}) do
+  for _, id in ipairs(call('ZRANGE', K.by_agent(a.name, state), 0, BATCH - 1)) do
+    local t = find_task(id)
+    if t.kind ~= 'flow' and not FINISHED[t.state] then -- a flow keeps the definition that it started with
+      cancel(t, 'Its agent was removed.')
+      cancelled = cancelled + 1
+    end
+  end
+end
+if cancelled == 0 then call('ZREM', K.agents, a.name) end
+ring()
+return cancelled > 0

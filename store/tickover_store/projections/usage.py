@@ -1,0 +1,50 @@
+"""Calls, tokens and money, by agent, model and UTC day."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from tickover_store.event import Event
+from tickover_store.projections import Command, Projection, runner
+from tickover_store.store import Store
+from tickover_store.task import NANO, Value
+
+
+class Row(Value):
+    agent: str
+    model: str
+    day: str
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    usd: float = 0.0
+
+
+def _apply(store: Store, batch: list[Event]) -> Iterator[Command]:
+    sums: Counter[str] = Counter()
+    for event in batch:
+        if event.type == "model.replied":
+            row = f"{event.time.date()} {event.agent} {event.data['model']}"
+            sums[f"{row} calls"] += 1
+            for unit in ("input_tokens", "output_tokens", "nano_usd"):
+                sums[f"{row} {unit}"] += event.data[unit]
+    for field, amount in sums.items():
+        yield "HINCRBY", store.keys.view("usage", "rows"), field, amount
+
+
+USAGE = Projection("usage", _apply)
+
+
+def rows(store: Store, agent: str | None = None) -> list[Row]:
+    """Oldest day first."""
+    runner.catch_up(store, USAGE)
+    table: defaultdict[tuple[str, str, str], dict[str, int]] = defaultdict(dict)
+    with store.reaching():
+        for field, amount in store.redis.hscan_iter(store.keys.view("usage", "rows"), count=5_000):
+            day, name, rest = field.split(" ", 2)
+            model, _, unit = rest.rpartition(" ")
+            if agent in (None, name):
+                table[day, name, model][unit] = int(amount)
+    return [
+        Row(agent=name, model=model, day=day, usd=sums.pop("nano_usd", 0) / NANO, **sums)
+        for (day, name, model), sums in sorted(table.items())
+    ]

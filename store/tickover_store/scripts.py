@@ -1,0 +1,61 @@
+"""Assembles the Lua scripts in lua/.
+
+A script is the body of a function: it reads its arguments from `a` and returns a table. A line
+`--include name` brings in lua/lib/name.lua once. lib/prelude.lua is always there.
+"""
+
+import hashlib
+import re
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from tickover_store import limits
+from tickover_store.keys import lua_key
+
+FORMAT = 1
+"""The version of the store's layout."""
+
+_FOLDER = Path(__file__).parent / "lua"
+_INCLUDE = re.compile(r"^--include (\w+)$", re.MULTILINE)
+
+# A full Redis must still let work finish, so scripts that add new work call `check_room` themselves.
+_TEMPLATE = """#!lua flags=allow-oom
+local FORMAT, K, LIMIT = {format}, {{{keys}}}, {{{limits}}}
+{prelude}
+return respond({creates}, function()
+{body}
+end)
+"""
+
+
+class Script(NamedTuple):
+    source: str
+    sha: str
+
+
+@cache
+def script(name: str) -> Script:
+    prelude = (_FOLDER / "lib" / "prelude.lua").read_text("utf-8")
+    body = _expand(_FOLDER / f"{name}.lua", set())
+    keys = sorted(set(re.findall(r"\bK\.(\w+)", prelude + body)))
+    named_limits = sorted(set(re.findall(r"\bLIMIT\.(\w+)", prelude + body)))
+    source = _TEMPLATE.format(
+        format=FORMAT,
+        keys=", ".join(f"{key} = {lua_key(key)}" for key in keys),
+        limits=", ".join(f"{limit} = {getattr(limits, limit)}" for limit in named_limits),
+        prelude=prelude,
+        creates=str("\n--creates the store\n" in body).lower(),
+        body=body,
+    )
+    return Script(source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest())
+
+
+def _expand(path: Path, included: set[str]) -> str:
+    def include(match: re.Match[str]) -> str:
+        if match[1] in included:
+            return ""
+        included.add(match[1])
+        return _expand(_FOLDER / "lib" / f"{match[1]}.lua", included)
+
+    return _INCLUDE.sub(include, path.read_text("utf-8"))

@@ -1,0 +1,56 @@
+"""Signals: things that happened, waiting for an agent's next minute tick."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from tickover_store import limits
+from tickover_store.errors import Invalid
+from tickover_store.store import Store
+from tickover_store.task import Lease, Value
+from tickover_store.tasks import check_key
+
+
+class Signal(Value):
+    id: str
+    seq: int
+    time: int
+    text: str
+    source: str | None = None
+    urgent: bool = False
+
+
+class Receipt(NamedTuple):
+    id: str
+    created: bool
+    """False if the key had been used, and this is the first signal."""
+
+
+def send(
+    store: Store,
+    agent: str,
+    text: str,
+    *,
+    key: str | None = None,
+    urgent: bool = False,
+    source: str | None = None,
+) -> Receipt:
+    if not text.strip():
+        raise Invalid("The signal has no text. Say what happened.")
+    limits.check_size("signal", text, limits.SIGNAL_BYTES)
+    check_key(key)
+    return Receipt(**store.run("signal", agent=agent, text=text, key=key, urgent=urgent, source=source))
+
+
+def unread(store: Store, agent: str, limit: int) -> list[Signal]:
+    """Oldest first."""
+    with store.reaching():
+        return parse(store.redis.lrange(store.keys.signals(agent), 0, limit - 1))
+
+
+def bind(store: Store, lease: Lease, count: int) -> list[Signal]:
+    """Move the oldest `count` onto the tick, unless it has done so before. Returns those that it holds."""
+    return parse(store.run("bind", **lease._asdict(), count=count))
+
+
+def parse(lines: Iterable[str]) -> list[Signal]:
+    return [Signal.model_validate_json(line) for line in lines]

@@ -1,0 +1,92 @@
+"""A connection to one namespace."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any
+
+from redis import exceptions
+
+from tickover_store import connection, doorbells, errors
+from tickover_store.keys import Keys
+from tickover_store.scripts import script
+
+_UNAVAILABLE = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.ReadOnlyError)
+_CANNOT_WRITE = ("MISCONF", "BUSY", "NOREPLICAS", "MASTERDOWN", "UNBLOCKED")
+
+
+def encode(value: object) -> str:
+    """JSON that Redis and Lua accept, even if the text held half of a surrogate pair."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return text if text.isascii() else text.encode("utf-8", "replace").decode()
+
+
+def _without_none(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _without_none(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return [_without_none(item) for item in value]
+    return value
+
+
+class Store:
+    """Safe to share between threads. It connects on first use."""
+
+    def __init__(self, url: str, namespace: str = "tickover", broker_url: str | None = None) -> None:
+        self.url = url
+        self.namespace = namespace
+        self.broker_url = broker_url or url
+        self.keys = Keys(namespace)
+        # redis-py types each reply as "a value or an awaitable", which no caller can use.
+        self.redis: Any = connection.connect(url)
+
+    @cached_property
+    def broker(self) -> Any:
+        return self.redis if self.broker_url == self.url else connection.connect(self.broker_url)
+
+    @contextmanager
+    def reaching(self) -> Iterator[None]:
+        """Turn redis-py's ways of saying "not now" into StoreUnavailable."""
+        try:
+            yield
+        except exceptions.RedisError as error:
+            if isinstance(error, exceptions.OutOfMemoryError):
+                raise errors.LimitExceeded("Redis is full. Raise its `maxmemory`.") from error
+            if not isinstance(error, _UNAVAILABLE) and not str(error).startswith(_CANNOT_WRITE):
+                raise
+            raise errors.StoreUnavailable(
+                f"Cannot use the store at {connection.redact(self.url)} ({str(error).rstrip('.')}). "
+                "Check that Redis is running and that TICKOVER_REDIS_URL is right."
+            ) from error
+
+    def run(self, name: str, /, **arguments: object) -> Any:
+        """Run lua/<name>.lua and send the doorbells that it rang.
+
+        None arrives as nil at any depth, so pass users' JSON as an encoded string. An empty list comes back
+        as `{}`, since Lua has one kind of table.
+        """
+        source, sha = script(name)
+        payload = encode(_without_none(arguments))
+        with self.reaching():
+            try:
+                raw = self.redis.evalsha(sha, 1, self.keys.prefix, payload)
+            except exceptions.NoScriptError:
+                raw = self.redis.eval(source, 1, self.keys.prefix, payload)
+        reply = json.loads(raw)
+        if "refusal" in reply:
+            raise getattr(errors, reply["refusal"])(reply["message"])
+        if reply["rings"]:
+            with suppress(exceptions.RedisError):  # the change is stored, and the sweep rings again
+                doorbells.send(self.broker, self.namespace, reply["rings"])
+        return reply.get("value")
+
+    def now(self) -> int:
+        with self.reaching():
+            seconds, microseconds = self.redis.time()
+        return int(seconds * 1000 + microseconds // 1000)
+
+    def close(self) -> None:
+        self.redis.close()
+        if "broker" in vars(self):
+            self.broker.close()

@@ -1,0 +1,59 @@
+import os
+import socket
+import subprocess
+import time
+import uuid
+
+import pytest
+import redis
+from hypothesis import HealthCheck, settings
+
+from tickover_store.embedded import find_server
+from tickover_store.store import Store
+
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+for name in [name for name in os.environ if name.startswith("TICKOVER_") and "_MODEL" not in name]:
+    del os.environ[name]  # a developer's own settings must not aim the tests at their data
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def redis_url(tmp_path_factory):
+    """One real Redis for all the tests in this process that do not harm it."""
+    for _ in range(5):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        password = uuid.uuid4().hex
+        options = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", "--requirepass", password]
+        folder = tmp_path_factory.mktemp("redis")
+        with subprocess.Popen([find_server(), *options], cwd=folder, stdout=subprocess.DEVNULL) as server:
+            try:
+                url = f"redis://:{password}@127.0.0.1:{port}/0"
+                if _comes_up(server, url):
+                    yield url
+                    return
+            finally:
+                server.kill()
+    pytest.fail("Redis did not start")
+
+
+def _comes_up(server, url):
+    while server.poll() is None:
+        try:
+            with redis.Redis.from_url(url, socket_timeout=1) as client:
+                return client.ping()
+        except redis.RedisError:
+            time.sleep(0.02)
+    return False
+
+
+@pytest.fixture
+def store(redis_url):
+    """An empty namespace."""
+    store = Store(redis_url, f"test-{uuid.uuid4().hex[:8]}")
+    yield store
+    store.close()
