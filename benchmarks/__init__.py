@@ -1,1 +1,1 @@
-"""Measurements of speed and memory. Run one with `python -m benchmarks.NAME`; `--quick` only smoke-tests it."""
+"""Measurements of speed and memory: `python -m benchmarks.NAME`. `--quick` only shows that one works."""

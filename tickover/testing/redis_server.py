@@ -1,0 +1,47 @@
+"""A Redis that belongs to one test, which may therefore freeze or kill it."""
+
+import os
+import random
+import secrets
+from contextlib import closing
+from pathlib import Path
+
+from tickover_store.store import Store
+
+from tickover.testing.processes import Process
+from tickover_store.embedded import find_server
+from tickover_store.embedded.keeper import port_is_free
+from tickover_store.errors import StoreUnavailable
+
+_PORTS = range(15_000, 32_000)  # below those that the kernel hands out, so that it is free for a restart
+
+
+class RedisServer(Process):
+    """It keeps its address and its data across restarts. It survives a kill, though not a power cut."""
+
+    def __init__(self, home: Path) -> None:
+        self.data = home / "redis"
+        self.data.mkdir()
+        port = next(filter(port_is_free, random.SystemRandom().sample(_PORTS, 100)))
+        password = secrets.token_hex(16)
+        self.url = f"redis://:{password}@127.0.0.1:{port}/0"
+        settings = home / "redis.conf"
+        settings.write_text(
+            f"bind 127.0.0.1\nport {port}\nrequirepass {password}\n"
+            'appendonly yes\nappendfsync no\nsave ""\nmaxmemory-policy noeviction\n'
+        )
+        super().__init__(
+            "redis",
+            [str(find_server()), str(settings)],
+            folder=self.data,
+            env=os.environ,
+            log_file=home / "redis.log",
+            ready=lambda _: self._answers(),
+        )
+
+    def _answers(self) -> bool:
+        try:
+            with closing(Store(self.url)) as store:
+                return bool(store.now())
+        except StoreUnavailable:
+            return False
