@@ -1,0 +1,93 @@
+-- Short views of an agent's past. What they read is bounded, however long the past and however large its tasks.
+local BRIEF = {'agent', 'kind', 'level', 'state', 'waiting_for', 'created', 'finished', 'agent_requeues', 'error'}
+local SIGNALS_SHOWN = 3
+local readable = 4 * 1024 * 1024
+
+-- cjson would encode an empty list as an object.
+local function listed(items)
+  return items[1] and items or nil
+end
+
+-- The start of the character that holds this byte.
+local function character_at(text, at)
+  while at > 1 and at <= #text and text:byte(at) >= 128 and text:byte(at) < 192 do at = at - 1 end
+  return at
+end
+
+local function clip(text, bytes)
+  if #text <= bytes then return text end
+  return text:sub(1, character_at(text, bytes + 1) - 1) .. '[...]'
+end
+
+-- Redis reads a field whole, so after a few megabytes large ones are only measured.
+local function preview(id, field, bytes)
+  if readable < 0 and call('HSTRLEN', K.task(id), field) > 4096 then return '[...]' end
+  local json = call('HGET', K.task(id), field)
+  if not json or json == 'null' then return end
+  readable = readable - #json
+  return clip(json:byte() == 34 and cjson.decode(json) or json, bytes)
+end
+
+local function signals_preview(id, bytes)
+  if readable < 0 then return '[...]' end
+  local texts, seen, signals = {}, {}, call('LRANGE', K.bound(id), 0, SIGNALS_SHOWN)
+  for i, json in ipairs(signals) do
+    readable = readable - #json
+    local text = i > SIGNALS_SHOWN and '[...]' or clip(cjson.decode(json).text, math.floor(bytes / #signals))
+    if not seen[text] then texts[#texts + 1], seen[text] = text, true end
+  end
+  return texts[1] and table.concat(texts, ' | ')
+end
+
+local function excerpt(id, bytes)
+  local t = fields(K.task(id), BRIEF)
+  if not t.state then return end
+  t.id, t.error = id, t.error and cjson.decode(t.error)
+  if t.error then t.error.message = clip(t.error.message, bytes) end
+  t.input = t.level == 'minute' and signals_preview(id, bytes) or preview(id, 'input', bytes)
+  t.output = t.state == 'done' and preview(id, 'output', bytes) or nil
+  return t
+end
+
+-- Appends the newest results with `after` < seq <= `through`, until `into` holds `most`.
+local function add_results(into, agent, after, through, most, bytes)
+  if #into >= most then return end
+  local found = call('ZRANGE', K.results(agent), through, after + 1, 'BYSCORE', 'REV', 'LIMIT', 0, most - #into,
+    'WITHSCORES')
+  for i = 1, #found, 2 do
+    local t = excerpt(found[i], bytes)
+    if t then
+      t.seq = found[i + 1]
+      into[#into + 1] = t
+    end
+  end
+end
+
+-- The first `most` tasks in these states, leaving out the one that asks; and how many there are.
+local function tasks_in(agent, states, skip, most, bytes)
+  local items, total = {}, 0
+  for _, state in ipairs(states) do
+    local key = K.by_agent(agent, state)
+    local size = call('ZCARD', key)
+    total = total + size - (size > 0 and a.task and call('ZSCORE', key, a.task) and 1 or 0)
+    if size > skip and #items < most then
+      for _, id in ipairs(call(state == 'failed' and 'ZREVRANGE' or 'ZRANGE', key, skip, skip + most - #items)) do
+        if id ~= a.task and #items < most then items[#items + 1] = excerpt(id, bytes) end
+      end
+    end
+    skip = math.max(0, skip - size)
+  end
+  return {items = listed(items), total = total}
+end
+
+-- Newest first. Guidance comes at the end of a summary, so a long one loses its middle.
+local function summaries(agent, level, most, bytes)
+  local items = {}
+  for i, json in ipairs(most > 0 and call('LRANGE', K.summaries(agent, level), 0, most - 1) or {}) do
+    local summary = cjson.decode(json)
+    local text, half = summary.text, math.floor(bytes / 2)
+    if #text > bytes then summary.text = clip(text, half) .. text:sub(character_at(text, #text - half)) end
+    items[i] = summary
+  end
+  return items
+end

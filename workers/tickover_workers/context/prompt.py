@@ -1,0 +1,111 @@
+"""The messages that open a task or a tick: stable text, then history, then the request."""
+
+import json
+from typing import TYPE_CHECKING, NamedTuple
+from zoneinfo import ZoneInfo
+
+from tickover_schedules.definitions import Agent, Definitions
+from tickover_store import history as stored
+from tickover_store import signals
+from tickover_store.entries import Message
+from tickover_store.history import History
+from tickover_store.store import Store
+from tickover_store.task import Level
+from tickover_workers.context import layout, sections, wording
+from tickover_workers.context.items import Writer
+
+if TYPE_CHECKING:
+    from tickover_workers.attempts.run import Run
+
+_LEAST_ROOM = 500
+"""Bytes. However small its budget, a tick is shown the start of one signal."""
+
+
+class Preview(NamedTuple):
+    text: str
+    """The history, as the messages hold it."""
+    tokens: int
+    budget: int
+    messages: list[Message]
+
+
+def opening(run: "Run") -> list[Message]:
+    """The prompt of a task that has no journal yet. A minute tick takes its signals here."""
+    task = run.task
+    if task.level is None:
+        text = task.input if isinstance(task.input, str) else json.dumps(task.input, ensure_ascii=False)
+        model = run.spec.get("model") if isinstance(run.spec, dict) else None
+        draft = _Draft(run.definitions, run.agent, None, text, model if isinstance(model, str) else None)
+        want = sections.STEP_WANTS if task.step and run.spec else sections.TASK_WANTS
+        past = stored.read(run.store, task.agent, "minute", want, draft.room, task=task.id, tick=False)
+        return draft.write(past).messages
+
+    draft = _Draft(run.definitions, run.agent, task.level)
+    past = draft.read(run.store, task.agent, task.id)
+    if task.level == "minute" and not past.bound:
+        chosen = draft.choose_signals(past)
+        taken = signals.bind(run.store, run.lease, len(chosen.signals))
+        same = [signal.id for signal in taken] == [signal.id for signal in chosen.signals]
+        past = chosen if same else draft.read(run.store, task.agent, task.id)
+    return draft.write(past).messages
+
+
+def history(store: Store, definitions: Definitions, name: str, agent: Agent, level: Level) -> Preview:
+    """What a new tick of this level would be told now. It changes nothing."""
+    draft = _Draft(definitions, agent, level)
+    past = draft.read(store, name, None)
+    return draft.write(draft.choose_signals(past) if level == "minute" else past)
+
+
+class _Draft:
+    """A prompt whose fixed parts are known, and with them the room that is left for history."""
+
+    def __init__(
+        self,
+        definitions: Definitions,
+        agent: Agent,
+        tick: Level | None,
+        text: str = "",
+        model: str | None = None,
+    ) -> None:
+        self.tick = tick
+        self.level: Level = tick or "minute"
+        self.settings = agent.level(self.level)
+        self.zone = ZoneInfo(agent.timezone)
+        tools = agent.tools if self.settings.tools is None else self.settings.tools
+        self.system = wording.system(agent.instructions, tick, recall="memory" in tools)
+        self.request = (self.settings.prompt or wording.ASKS[tick]) if tick else text
+        self.budget = self.settings.context
+        asked = definitions.models.get(model or self.settings.model or agent.model)
+        if asked and asked.context_window:
+            free = asked.context_window - (asked.max_tokens or 0) - layout.tokens(self.system + self.request)
+            # The other half is for the tools' descriptions and the turns to come.
+            self.budget = max(0, min(self.budget, free // 2))
+        self.room = max(self.budget * layout.BYTES_PER_TOKEN, _LEAST_ROOM if tick else 0)
+
+    def read(self, store: Store, name: str, task: str | None) -> History:
+        return stored.read(
+            store, name, self.level, sections.WANTS[self.level], self.room, task=task, tick=True
+        )
+
+    def choose_signals(self, past: History) -> History:
+        write = Writer(past.now, self.zone)
+        count = sections.signals_that_fit(past.signals, write, self.room - len(write.clock()))
+        return past.model_copy(update={"signals": past.signals[:count], "unread": past.unread - count})
+
+    def write(self, past: History) -> Preview:
+        write = Writer(past.now, self.zone)
+        view, clock = sections.view(self.level, past, write), write.clock()
+        texts = layout.fit(view.sections, max(0, self.room - len(clock)))
+        background = "".join(texts[tag] for tag in view.background) + clock
+        news = "".join(texts[tag] for tag in view.news)
+        request = self.request
+        if self.tick == "minute" and not past.signals and not self.settings.prompt:
+            request = wording.ASK_WITHOUT_SIGNALS
+        messages = [
+            Message(role="system", content=self.system),
+            Message(role="user", content=background.rstrip()),
+            Message(role="user", content=news + request),
+        ]
+        text = (background + news).rstrip()
+        return Preview(text, layout.tokens(text), self.budget, messages)
