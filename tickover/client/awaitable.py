@@ -1,0 +1,99 @@
+"""The client for asyncio."""
+
+import asyncio
+import functools
+from collections.abc import AsyncGenerator, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from tickover.client import feeds, streams
+from tickover.client.blocking import Client
+from tickover.client.waiters import overdue
+from tickover_store.event import Event
+from tickover_store.task import Task
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def _in_thread(
+    method: Callable[Concatenate[Client, _Arguments], _Result],
+) -> Callable[Concatenate["AsyncClient", _Arguments], Coroutine[Any, Any, _Result]]:
+    @functools.wraps(method)
+    async def twin(self: "AsyncClient", /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        return await asyncio.to_thread(method, self._client, *args, **kwargs)
+
+    return twin
+
+
+async def drain(feed: feeds.Feed) -> AsyncGenerator[Event, None]:
+    """A feed blocks for as long as it is read, so it gets a thread of its own rather than one of the loop's."""
+    loop = asyncio.get_running_loop()
+    thread = ThreadPoolExecutor(1, "tickover-feed")
+
+    def advance() -> Event | bool | None:
+        return next(feed, False)
+
+    try:
+        while (item := await loop.run_in_executor(thread, advance)) is not False:
+            if isinstance(item, Event):
+                yield item
+    finally:
+        thread.shutdown(wait=False)
+
+
+class AsyncClient:
+    """`Client`, with each method awaited and with `stream` and `events` read by `async for`."""
+
+    def __init__(self, url: str | None = None, namespace: str | None = None) -> None:
+        self._client = Client(url, namespace)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()
+
+    close = _in_thread(Client.close)
+    submit = _in_thread(Client.submit)
+    signal = _in_thread(Client.signal)
+    get = _in_thread(Client.get)
+    tasks = _in_thread(Client.tasks)
+    cancel = _in_thread(Client.cancel)
+    requeue = _in_thread(Client.requeue)
+    approve = _in_thread(Client.approve)
+    reject = _in_thread(Client.reject)
+    answer = _in_thread(Client.answer)
+    say = _in_thread(Client.say)
+
+    async def wait(self, task_id: str, timeout: float | None = None) -> Task:
+        """The finished task, or `TimeoutError`. Any number of waits share one thread and one connection."""
+        waiters = self._client._waiters
+        with waiters.expecting(task_id) as finished:
+            await asyncio.to_thread(waiters.look, task_id)
+            if finished.done():
+                return finished.result()
+            try:
+                return await asyncio.wait_for(asyncio.wrap_future(finished), timeout)
+            except TimeoutError:
+                raise overdue(task_id, timeout) from None
+
+    def stream(
+        self, task_id: str, *, after: str | None = None, timeout: float | None = None
+    ) -> AsyncGenerator[Event, None]:
+        return drain(streams.stream(self._client._store, task_id, after, timeout))
+
+    def events(
+        self,
+        *,
+        after: str | None = None,
+        agent: str | None = None,
+        task: str | None = None,
+        type: str | None = None,
+        limit: int = 0,
+        follow: bool = False,
+    ) -> AsyncGenerator[Event, None]:
+        store = self._client._store
+        return drain(
+            feeds.read(store, after=after, agent=agent, task=task, type=type, limit=limit, follow=follow)
+        )

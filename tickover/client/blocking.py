@@ -1,0 +1,143 @@
+"""The client for code that is not async."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Self
+
+from pydantic import JsonValue
+
+from tickover.client import feeds, streams
+from tickover.client.waiters import Waiters, overdue
+from tickover.config import connect
+from tickover_store import mail, signals, tasks
+from tickover_store.entries import Letter
+from tickover_store.errors import Invalid
+from tickover_store.event import Event
+from tickover_store.signals import Receipt
+from tickover_store.task import STATES, Kind, State, Task
+
+
+class Client:
+    """Submits, watches and steers tasks. One client may be shared between threads.
+
+    Without arguments it finds the store as the commands do: `TICKOVER_REDIS_URL`, or else the embedded one
+    beside tickover.toml. Expected errors are subclasses of `TickoverError`.
+    """
+
+    def __init__(self, url: str | None = None, namespace: str | None = None) -> None:
+        self._store = connect(url, namespace)
+        self._waiters = Waiters(self._store)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._store.close()
+
+    def submit(
+        self,
+        agent: str,
+        text: str | None = None,
+        *,
+        input: JsonValue = None,
+        key: str | None = None,
+        at: datetime | None = None,
+        next_tick: bool = False,
+        priority: int = 0,
+    ) -> Task:
+        """Give an agent `text`, or a flow `text` or `input`. A `key` used before returns the first task."""
+        if text is not None and input is not None:
+            raise Invalid("A task takes text or input, not both. Leave one out.")
+        given = input if text is None else text
+        return tasks.submit(
+            self._store, agent, given, key=key, at=at, next_tick=next_tick, priority=priority
+        ).task
+
+    def signal(self, agent: str, text: str, *, key: str | None = None, urgent: bool = False) -> Receipt:
+        """Tell an agent something for its next minute tick, or with `urgent` wake it now."""
+        return signals.send(self._store, agent, text, key=key, urgent=urgent)
+
+    def get(self, task_id: str) -> Task:
+        return tasks.get(self._store, task_id)
+
+    def tasks(
+        self,
+        *,
+        agent: str | None = None,
+        state: State | None = None,
+        kind: Kind | None = None,
+        parent: str | None = None,
+        limit: int = 50,
+    ) -> list[Task]:
+        """Newest first, ticks included. A limit of 0 is all."""
+        if state not in (None, *STATES):
+            raise Invalid(f"{state!r} is not a state. Choose from: {', '.join(STATES)}.")
+        return tasks.find(self._store, agent=agent, state=state, kind=kind, parent=parent, limit=limit)
+
+    def wait(self, task_id: str, timeout: float | None = None) -> Task:
+        """The task once it is done, failed or cancelled, or `TimeoutError`. It waits through outages."""
+        with self._waiters.expecting(task_id) as finished:
+            self._waiters.look(task_id)
+            try:
+                return finished.result(timeout)
+            except TimeoutError:
+                raise overdue(task_id, timeout) from None
+
+    def stream(
+        self, task_id: str, *, after: str | None = None, timeout: float | None = None
+    ) -> Iterator[Event]:
+        """The events of a task and its descendants, from the first until it finishes.
+
+        Between them come `model.delta` events, with each reply as it is written. Any id resumes as `after`.
+        """
+        return filter(None, streams.stream(self._store, task_id, after, timeout))
+
+    def events(
+        self,
+        *,
+        after: str | None = None,
+        agent: str | None = None,
+        task: str | None = None,
+        type: str | None = None,
+        limit: int = 0,
+        follow: bool = False,
+    ) -> Iterator[Event]:
+        """The log, oldest first: all of it, the latest `limit`, or the first `limit` after an id.
+
+        `type` may hold `*`. With `follow` it goes on for ever, through outages.
+        """
+        feed = feeds.read(
+            self._store, after=after, agent=agent, task=task, type=type, limit=limit, follow=follow
+        )
+        return filter(None, feed)
+
+    def cancel(self, task_id: str) -> Task:
+        """Stop a task and its descendants."""
+        return tasks.cancel(self._store, task_id)
+
+    def requeue(self, task_id: str, *, fresh: bool = False) -> Task:
+        """Resume a failed or cancelled task from its journal, or with `fresh` start it over."""
+        return tasks.requeue(self._store, task_id, fresh=fresh)
+
+    def approve(self, task_id: str, *, request: str | None = None, by: str | None = None) -> Task:
+        """Let a waiting task go ahead. With `request`, only if that is still the `task.request.id`."""
+        return mail.send(self._store, task_id, Letter(type="approve", request=request, by=by))
+
+    def reject(
+        self, task_id: str, reason: str = "", *, request: str | None = None, by: str | None = None
+    ) -> Task:
+        """Refuse what a waiting task asks for. The model reads the reason and carries on."""
+        return mail.send(
+            self._store, task_id, Letter(type="reject", text=reason or "", request=request, by=by)
+        )
+
+    def answer(self, task_id: str, text: str, *, request: str | None = None, by: str | None = None) -> Task:
+        """Answer a waiting task's question."""
+        return mail.send(self._store, task_id, Letter(type="answer", text=text, request=request, by=by))
+
+    def say(self, task_id: str, text: str, *, by: str | None = None) -> Task:
+        """Add a message to an unfinished task."""
+        return mail.send(self._store, task_id, Letter(type="say", text=text, by=by))
