@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from tickover_store.errors import Invalid
+from tickover_store.extras import require
 
 _STRING = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
 _MENTION = re.compile(rf"(?<![\w.])nodes\s*(?:\.\s*(\w+)\b(?!\s*\()|\[\s*({_STRING})\s*\])|{_STRING}")
@@ -45,8 +46,6 @@ def evaluate(expression: str, input: JsonValue, nodes: Mapping[str, JsonValue]) 
 
 @cache
 def _environment() -> Any:
-    from tickover_store.extras import require
-
     cel = require("cel_expr_python.cel", "cel")
     strings = require("cel_expr_python.ext.ext_strings", "cel")
     variables = {"input": cel.Type.DYN, "nodes": cel.Type.Map(cel.Type.STRING, cel.Type.DYN)}

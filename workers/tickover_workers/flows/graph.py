@@ -1,0 +1,174 @@
+"""Plan a graph.
+
+A node is due once an edge to it has been taken, and starts when nothing that could still lead to it is
+due or running. So a join runs once, after every branch that was taken. An edge that closes a loop takes
+effect when the rest of that loop is quiet, and what follows a loop waits for its last round.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+from pydantic import JsonValue
+
+from tickover_schedules.flows import Edge, Graph, expressions
+from tickover_schedules.flows.expressions import BadExpression
+from tickover_workers.flows.nodes import Nodes, map_step, node_step
+from tickover_workers.flows.plans import Finished, Halt, Plan, Situation, Step, numbered
+from tickover_workers.flows.progress import Origin, Result
+
+
+class _Halted(Exception):
+    pass
+
+
+def plan_graph(graph: Graph, situation: Situation) -> Plan:
+    walk = _Walk(graph, situation)
+    try:
+        walk.run()
+    except _Halted as halted:
+        return Plan(walk.plan.finished, halt=halted.args[0])
+    return walk.plan
+
+
+class _Walk:
+    def __init__(self, graph: Graph, situation: Situation) -> None:
+        self.graph, self.situation, self.topology = graph, situation, graph.topology()
+        self.plan = Plan()
+        self.rank = {node: position for position, node in enumerate(self.topology.order)}
+        self.entries = frozenset(graph.entries)
+        self.edges: dict[str, list[Edge]] = defaultdict(list)
+        for edge in graph.edges:
+            self.edges[edge.source].append(edge)
+        self.due: set[str] = set()
+        self.looping: set[str] = set()  # heads of loops that are to go round again
+        self.running: set[str] = set()
+        self.steps = 0
+        self.runs = Counter[str]()
+        self.latest: dict[str, Result] = {}
+        self.ends: set[str] = set()  # nodes whose latest run led nowhere
+        self.arrivals: dict[str, set[str]] = defaultdict(set)  # who has led to a node since it last started
+        self.lasting: dict[str, set[str]] = defaultdict(set)  # who led to it from outside its loop
+
+    def run(self) -> None:
+        if origin := self.situation.progress.origin:
+            self._adopt(origin)
+        else:
+            self.due.update(self.entries)
+        while ready := sorted(filter(self._may_start, self.due | self.looping), key=self.rank.__getitem__):
+            for node in ready:
+                self._start(node)
+        ran = [node for node in self.topology.order if node in self.latest]
+        self.plan.output = {"output": self._output(), "nodes": {n: self.latest[n].shown() for n in ran}}
+
+    def _may_start(self, node: str) -> bool:
+        loops = self.topology.loops
+        if node in self.looping:
+            return loops[node].isdisjoint(self.due | self.running | (self.looping - {node}))
+        before = self.topology.waits_for[node]
+        return (
+            before.isdisjoint(self.due)
+            and before.isdisjoint(self.running)
+            and all(node in loops[head] for head in before & self.looping)
+        )
+
+    def _start(self, node: str) -> None:
+        limit = self.situation.progress.allowance("max_steps", self.graph.step_limit)
+        if self.steps >= limit:
+            why = f"It took {limit} steps and {node!r} is still to run. Mend the loop, or raise max_steps."
+            raise _Halted(Halt("max_steps", why, node, limit="max_steps"))
+        self.due.discard(node)
+        self.looping.discard(node)
+        self.steps += 1
+        name, sources = numbered(node, self.runs[node] + 1), self._predecessors(node)
+        if result := self.plan.take(self.situation.progress, name, node):
+            self.runs[node] += 1
+            self.latest[node] = result
+            for to in self._leads_to(node):
+                self._arrive(node, to)
+        else:
+            self.running.add(node)
+            self.plan.wanted.append(replace(self._step(node, sources), name=name))
+
+    def _predecessors(self, node: str) -> set[str]:
+        """Those that led here in this round, and those that led into the loop before its first."""
+        fresh = self.arrivals.pop(node, set())
+        loop = min((loop for loop in self.topology.loops.values() if node in loop), key=len, default=set())
+        self.lasting[node] = fresh - loop or self.lasting[node]
+        return fresh | self.lasting[node]
+
+    def _leads_to(self, node: str) -> list[str]:
+        route = self.graph.nodes[node].on_failure
+        if self.latest[node].error:
+            targets = [route] if route else []
+        else:
+            targets = [edge.to for edge in self.edges[node] if self._holds(edge)]
+        (self.ends.discard if targets else self.ends.add)(node)
+        return targets
+
+    def _arrive(self, source: str, to: str) -> None:
+        self.arrivals[to].add(source)
+        (self.looping if self.topology.closes_loop(source, to) else self.due).add(to)
+
+    def _holds(self, edge: Edge) -> bool:
+        if edge.when is None:
+            return True
+        try:
+            value = self._evaluate(edge.when, edge.source)
+            if not isinstance(value, bool):
+                raise BadExpression(f"It must give true or false, but gave {str(value)[:80]!r}.")
+        except BadExpression as error:
+            why = (
+                f"The condition from {edge.source!r} to {edge.to!r}, {edge.when!r}, failed: {error} "
+                "Guard what may be absent with has()."
+            )
+            raise _Halted(Halt("bad_condition", why, edge.source)) from None
+        return value
+
+    def _evaluate(self, expression: str, node: str) -> JsonValue:
+        nodes: dict[str, JsonValue] = dict(self.situation.spec.nodes)
+        for name in sorted(self.topology.settled_for(node) & self.latest.keys()):
+            nodes[name] = self.latest[name].shown() | {"runs": self.runs[name]}
+        return expressions.evaluate(expression, self.situation.input, nodes)
+
+    def _step(self, name: str, sources: set[str]) -> Step:
+        node, spec = self.graph.nodes[name], self.situation.spec
+        nodes: Nodes = dict(spec.nodes) if name in self.entries else {}
+        for source in sorted({*sources, *node.uses, name} & self.latest.keys(), key=self.rank.__getitem__):
+            nodes[source] = self.latest[source].shown()
+        expression = node.input
+        try:
+            input = self._evaluate(expression, name) if expression else self.situation.input
+            if expression := node.each:
+                return map_step(spec, name, self._evaluate(expression, name), input, nodes)
+        except BadExpression as error:
+            raise _Halted(
+                Halt("bad_expression", f"In {name!r}, {expression!r} failed: {error}", name)
+            ) from None
+        return node_step(self.graph, spec, name, input, nodes)
+
+    def _output(self) -> JsonValue:
+        ends = [self.graph.output] if self.graph.output else sorted(self.ends, key=self.rank.__getitem__)
+        ends = ends or [done.node for done in self.plan.finished[-1:]]
+        outputs = {node: self.latest[node].output if node in self.latest else None for node in ends}
+        return outputs[ends[0]] if len(ends) == 1 else outputs
+
+    def _adopt(self, origin: Origin) -> None:
+        """Go on from a Strands run. Its list of next nodes omits waiting joins and further rounds of a loop,
+        so each edge is asked again whether it was taken since its target last ran."""
+        for node in origin.history:
+            self.runs[node] += 1
+            self.latest[node] = origin.results[node]
+            self.plan.finished.append(Finished(numbered(node, self.runs[node]), node, origin.results[node]))
+        self.steps = len(origin.history)
+        last = {node: position for position, node in enumerate(origin.history)}
+        for node in last:
+            for to in self._leads_to(node):
+                looped = any({node, to} <= loop for loop in self.topology.loops.values())
+                if to not in last or (looped and last[to] <= last[node]):
+                    self._arrive(node, to)
+                elif not looped:
+                    self.lasting[to].add(node)
+        self.due.update(origin.next, self.entries - last.keys())
+        self.looping -= self.due
+        if origin.finished:
+            self.due, self.looping = set(), set()

@@ -1,0 +1,55 @@
+"""The operator's code in a flow. These functions run in a task's own process."""
+
+import asyncio
+import inspect
+import os
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from typing import Any
+
+from pydantic import JsonValue
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+from tickover_store import limits
+from tickover_store.errors import Invalid
+from tickover_workers.flows.runners import Tally, log_type, read_event
+from tickover_workers.isolation import Host, resolve
+from tickover_workers.tools.masks import Mask
+from tickover_workers.tools.signatures import finish
+
+
+def call_function(payload: dict[str, Any], host: Host) -> JsonValue:
+    returned = finish(resolve(payload["reference"])(payload["input"], payload["nodes"]))
+    try:
+        output: JsonValue = to_jsonable_python(returned, inf_nan_mode="strings")
+    except (PydanticSerializationError, ValueError) as error:
+        raise Invalid(f"{payload['reference']} must return what JSON can carry: {error}.") from None
+    limits.check_nesting("function's output", output)
+    return output
+
+
+def run_runner(payload: dict[str, Any], host: Host) -> JsonValue:
+    return asyncio.run(_relay(payload, host))
+
+
+async def _relay(payload: dict[str, Any], host: Host) -> JsonValue:
+    mask, tally = Mask({name: os.environ.get(name, "") for name in payload["secrets"]}), Tally()
+    async with aclosing(_events(payload["reference"], payload["input"])) as events:  # type: ignore[type-var]
+        async for raw in events:
+            event = mask(read_event(raw))
+            tally.add(event)
+            if tally.error:
+                break
+            # The worker logs the one `flow_done`, with the totals, once the generator has ended well.
+            if event["type"] != "flow_done":
+                host.call("flows.relay", type=log_type(event), data=event)
+    return {"result": tally.result(), "steps": tally.steps, "error": tally.error, "final": tally.final}
+
+
+def _events(reference: str, input: JsonValue) -> AsyncIterator[object]:
+    events = resolve(reference)(input)
+    if inspect.isasyncgen(events):
+        return events
+    if inspect.iscoroutine(events):
+        events.close()
+    raise Invalid(f"{reference} must be an async generator: an `async def` that yields events.")

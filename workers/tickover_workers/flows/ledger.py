@@ -1,0 +1,79 @@
+"""A flow's journal, read back. Its notes are also its public events."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from pydantic import JsonValue
+
+from tickover_store.entries import Entry, Note
+from tickover_store.task import Task, Value
+from tickover_workers.flows.progress import Progress, Result
+
+
+class _Start(Value):
+    attempt: int
+    at: int
+
+
+@dataclass
+class Ledger:
+    saved: Progress
+    results: dict[str, Result] = field(default_factory=dict)
+    renewals: list[str] = field(default_factory=list)
+    open: dict[str, str] = field(default_factory=dict)
+    """The node of each step that has started and has no result."""
+    attempt: int = 0
+    """The task's attempt at the latest start. A higher one means that it was requeued or retried."""
+    began: int = 0
+    ended: bool = False
+    """The latest start has been followed by `flow_done` or `error`."""
+    spent: str | None = None
+    """The limit that ended it."""
+
+    @classmethod
+    def read(cls, journal: Iterable[Entry], saved: Progress | None) -> "Ledger":
+        ledger = cls(saved or Progress())
+        for entry in journal:
+            if isinstance(entry, Note):
+                ledger.add(entry)
+        return ledger
+
+    def add(self, note: Note) -> None:
+        data = note.data
+        if note.name == "flow_start":
+            start = _Start.model_validate(data)
+            self.attempt, self.began, self.ended = start.attempt, start.at, False
+            self.renew()
+        elif note.name == "node_start":
+            self.open[str(data["step"])] = str(data["node"])
+        elif note.name == "node_done":
+            self.open.pop(str(data["step"]), None)
+            self.results[str(data["step"])] = Result.model_validate(data)
+        elif note.name in ("flow_done", "error"):
+            self.ended = True
+            self.spent = str(data["limit"]) if data.get("limit") else None
+
+    def renew(self) -> None:
+        self.renewals += [self.spent] if self.spent else []
+        self.spent = None
+
+    def progress(self) -> Progress:
+        results = self.saved.results | self.results
+        return self.saved.model_copy(
+            update={"results": results, "renewals": (*self.saved.renewals, *self.renewals)}
+        )
+
+
+def event(name: str, data: Mapping[str, JsonValue]) -> Note:
+    return Note(name=name, event=name, data=dict(data))
+
+
+def result_of(child: Task) -> Result:
+    output = child.output
+    if child.kind == "flow" and isinstance(output, dict):
+        output = output.get("output")
+    return Result(output=output, error=child.error, usage=child.usage, seconds=seconds_of(child))
+
+
+def seconds_of(task: Task) -> float:
+    return (task.finished - task.started).total_seconds() if task.started and task.finished else 0

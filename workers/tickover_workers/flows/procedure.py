@@ -1,0 +1,150 @@
+"""Plan a procedure: each step is submitted, judged, and tried again until it passes."""
+
+import hashlib
+import re
+from collections import defaultdict
+
+from pydantic import JsonValue
+
+from tickover_schedules.flows.sop import ModelChoice, Seat, SessionSettings, Sop, SopStep
+from tickover_store.entries import Message
+from tickover_store.task import Value
+from tickover_workers.agent.brief import Brief, Ending
+from tickover_workers.flows import prompts
+from tickover_workers.flows.plans import Halt, Plan, Situation, Step, numbered
+from tickover_workers.flows.progress import Result
+from tickover_workers.flows.specs import Question, Spec
+from tickover_workers.flows.swarm import turn
+
+WORKSPACES = ".tickover/workspaces/.flows"
+
+_SUBMIT_VERDICT = Ending(
+    name="submit_verdict",
+    description="Give your verdict on the submission. This ends your turn.",
+    parameters={
+        "type": "object",
+        "properties": {
+            "passed": {"type": "boolean"},
+            "message": {"type": "string", "description": "Why. On a rejection, what must change."},
+        },
+        "required": ["passed", "message"],
+    },
+)
+
+
+class Verdict(Value):
+    passed: bool
+    message: str = ""
+
+
+class _Unfinished(Exception):
+    """The walk has come to a step that has yet to run, or to one that is out of attempts."""
+
+
+def plan_procedure(sop: Sop, situation: Situation) -> Plan:
+    walk = _Walk(sop, situation)
+    given: list[prompts.Part] = [("Input", situation.input), *prompts.outputs(situation.spec.nodes)]
+    try:
+        for number, step in enumerate(sop.steps, 1):
+            submission = walk.perform(number, step, given)
+            given = [("Result of the previous step", submission)]
+            walk.plan.output = {"output": submission}
+    except _Unfinished:
+        walk.plan.output = {}
+    return walk.plan
+
+
+def node_name(number: int) -> str:
+    return f"step-{number}"
+
+
+class _Walk:
+    def __init__(self, sop: Sop, situation: Situation) -> None:
+        self.sop, self.situation, self.plan = sop, situation, Plan()
+        self.sessions: dict[str, list[Message]] = defaultdict(list)
+
+    def perform(self, number: int, step: SopStep, given: list[prompts.Part]) -> str:
+        node = node_name(number)
+        work = f"Step {number} of {len(self.sop.steps)}: {step.subject}\n{step.description}".strip()
+        text = prompts.compose(f"{work}\n\nYour final answer is your submission.", given)
+        attempts = self.situation.progress.allowance(node, step.max_attempts)
+        for attempt in range(1, attempts + 1):
+            submission = turn(self._converse(node, attempt, step.executor, text).output).text
+            if submission.strip():
+                shown = [("The step", work), *given, ("Submission", submission)]
+                verdict = self._judge(f"{node}-verdict", attempt, step, shown)
+            else:
+                verdict = Verdict(passed=False, message="You submitted nothing.")
+            if verdict.passed:
+                return submission
+            lead = f"Your submission for {step.subject!r} was rejected. Submit it again, whole and mended."
+            text = prompts.compose(lead, [("Feedback", verdict.message or "No reason was given.")])
+        why = (
+            f"Step {number} ({step.subject}) was rejected on all {attempts} of its max_attempts. "
+            f"The last feedback: {verdict.message[:500] or 'none'}"
+        )
+        self.plan.halt = Halt("rejected", why, node, limit=node)
+        raise _Unfinished
+
+    def _judge(self, node: str, attempt: int, step: SopStep, shown: list[prompts.Part]) -> Verdict:
+        if step.verifier is None:
+            return Verdict(passed=True)
+        if seat := step.verifier.seat:
+            criteria = step.verifier.criteria or "It does what the step asks."
+            lead = "Judge this submission, then call submit_verdict."
+            text = prompts.compose(lead, [("Criteria", criteria), *shown])
+            ended = turn(self._converse(node, attempt, seat, text, _SUBMIT_VERDICT).output)
+            if ended.tool is None:
+                return Verdict(passed=False, message=f"The verifier gave no verdict. {ended.text}".strip())
+            return Verdict.model_validate(ended.arguments)
+        # Each attempt asks through a task of its own, so a late verdict cannot reach the next one.
+        name, flow = numbered(node, attempt), self.situation.spec.flow
+        if result := self.plan.take(self.situation.progress, name, node):
+            return Verdict.model_validate(result.output)
+        question = Question(text=step.verifier.question or "Does this submission pass?", verdict=True)
+        text = prompts.compose(question.text, shown)
+        self.plan.wanted.append(Step(name, node, flow, text, Spec(flow=flow, part=question), 1))
+        raise _Unfinished
+
+    def _converse(self, node: str, attempt: int, seat: Seat, text: str, *endings: Ending) -> Result:
+        name = numbered(node, attempt)
+        result = self.plan.take(self.situation.progress, name, node)
+        if result is None:
+            self.plan.wanted.append(Step(name, node, seat.agent_id, text, self._brief(seat, endings)))
+            raise _Unfinished
+        ended = turn(result.output)
+        verdict = f"\nMy verdict: {prompts.as_text(ended.arguments)}" if ended.tool else ""
+        self.sessions[seat.session_key] += [
+            Message(role="user", content=text),
+            Message(role="assistant", content=(ended.text + verdict).strip() or "(no answer)"),
+        ]
+        return result
+
+    def _brief(self, seat: Seat, endings: tuple[Ending, ...]) -> Brief:
+        """No permission mode grants anything: those that would leave the agent as it is."""
+        settings = self.sop.session_settings.get(seat.session_key, SessionSettings())
+        model, params = self._model(settings.chat_model_config)
+        fallback, fallback_params = self._model(settings.fallback_chat_model_config)
+        return Brief(
+            history=tuple(self.sessions[seat.session_key]),
+            endings=endings,
+            model=model,
+            params=params,
+            fallback=fallback,
+            fallback_params=fallback_params,
+            read_only=settings.permission_mode == "explore",
+            unattended=settings.permission_mode == "dont_ask",
+            workspace=self._workspace(seat.session_key),
+        )
+
+    def _model(self, choice: ModelChoice | None) -> tuple[str | None, dict[str, JsonValue]]:
+        table = choice.among(self.situation.models) if choice else None
+        return (table, choice.params) if choice and table else (None, {})
+
+    def _workspace(self, key: str) -> str:
+        folder = f"{WORKSPACES}/{self.situation.task}"
+        if self.sop.workspace_grain == "run":
+            return folder
+        # A key is any text, and two that look alike on some file system must still be kept apart.
+        digest = hashlib.sha256(key.encode(errors="replace")).hexdigest()[:8]
+        return f"{folder}/{re.sub(r'[^A-Za-z0-9_-]', '_', key)[:40]}-{digest}"

@@ -1,0 +1,25 @@
+"""How a flow words a step for an agent or a person."""
+
+import json
+from collections.abc import Iterable, Mapping
+
+from pydantic import JsonValue
+
+Part = tuple[str, JsonValue]
+"""A heading, and what goes under it."""
+
+
+def as_text(value: JsonValue) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def compose(lead: str, parts: Iterable[Part]) -> str:
+    sections = (f"## {heading}\n{as_text(value)}" for heading, value in parts)
+    return "\n\n".join(text for text in (lead.strip(), *sections) if text)
+
+
+def outputs(nodes: Mapping[str, Mapping[str, JsonValue]]) -> list[Part]:
+    return [
+        (f"Failure of {name}", node["error"]) if "error" in node else (f"Output of {name}", node["output"])
+        for name, node in nodes.items()
+    ]

@@ -1,0 +1,113 @@
+"""Write down a run, finished or not, without disturbing it."""
+
+from collections.abc import Sequence
+
+from pydantic import JsonValue
+
+from tickover_schedules.flows import Flow, Runner, Swarm
+from tickover_store import journal, tasks
+from tickover_store.errors import Refused
+from tickover_store.store import Store
+from tickover_store.task import Task
+from tickover_store.times import to_time
+from tickover_workers.flows import planning
+from tickover_workers.flows.ledger import Ledger, result_of
+from tickover_workers.flows.plans import Plan, Situation
+from tickover_workers.flows.progress import Progress, Result
+from tickover_workers.flows.prompts import as_text
+from tickover_workers.flows.snapshots.envelope import SCHEMA_VERSION, SCOPE, Record
+from tickover_workers.flows.specs import Spec
+from tickover_workers.flows.swarm import turn
+
+_STATUS = {"done": "completed", "failed": "failed"}
+
+
+def take(store: Store, task_id: str, app_data: JsonValue = None) -> dict[str, JsonValue]:
+    """Without `app_data`, a run that was restored keeps that of its snapshot."""
+    task = tasks.get(store, task_id)
+    spec = Spec.model_validate(tasks.spec(store, task.id)) if task.kind == "flow" else None
+    if spec is None or spec.part:
+        hint = f"Its parent is {task.parent}." if task.parent else "`tickover tasks --kind flow` lists flows."
+        raise Refused(f"Task {task.id} is not a run of a flow, so it has no snapshot. {hint}")
+    flow = spec.definition()
+    if isinstance(flow, Runner):
+        raise Refused(f"{spec.flow} is a runner, which keeps its state in its process and has no snapshot.")
+    record = Record(input=task.input, nodes=spec.nodes, progress=_progress(store, task, spec))
+    plan = planning.plan(flow, Situation(task.id, spec, task.input, record.progress))
+    now = to_time(store.now())
+    elapsed = (task.finished or now) - (task.started or task.finished or now)
+    state: dict[str, JsonValue] = {
+        "type": flow.kind,
+        "id": spec.flow,
+        "status": _STATUS.get(task.state, "executing"),
+        "current_task": as_text(task.input),
+        **_position(flow, plan),
+        **_totals([done.result for done in plan.finished]),
+        "execution_time": round(elapsed.total_seconds() * 1000),
+        "_internal_state": {"interrupt_state": {"interrupts": {}, "context": {}, "activated": False}},
+        "tickover": record.model_dump(mode="json"),
+    }
+    return {
+        "scope": SCOPE,
+        "schema_version": SCHEMA_VERSION,
+        "created_at": now.strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+        "data": {"orchestrator_id": spec.flow, "state": state},
+        "app_data": spec.app_data if app_data is None else app_data,
+    }
+
+
+def _progress(store: Store, task: Task, spec: Spec) -> Progress:
+    """The journal, plus steps that have ended since the flow last looked, plus what is done inside the rest."""
+    ledger = Ledger.read(journal.read(store, task.id), spec.saved)
+    ledger.renew()
+    inside = dict(ledger.saved.inside)
+    for name, child in tasks.steps(store, task.id, list(ledger.open)).items():
+        if child.state == "done":
+            ledger.results[name] = result_of(child)
+        elif child.kind == "flow":
+            own = Spec.model_validate(tasks.spec(store, child.id))
+            if own.flows and not isinstance(own.definition(), Runner):
+                inside[name] = _progress(store, child, own)
+    unfinished = {name: progress for name, progress in inside.items() if name not in ledger.results}
+    return ledger.progress().model_copy(update={"inside": unfinished})
+
+
+def _position(flow: Flow, plan: Plan) -> dict[str, JsonValue]:
+    order: list[JsonValue] = [done.node for done in plan.finished]
+    latest = {done.node: done.result for done in plan.finished}
+    position: dict[str, JsonValue] = {
+        "next_nodes_to_execute": [step.node for step in plan.wanted],
+        "node_results": {node: _node_result(flow, result) for node, result in latest.items()},
+    }
+    if isinstance(flow, Swarm):
+        return position | {"node_history": order, "context": plan.context}
+    return position | {
+        "completed_nodes": [node for node, result in latest.items() if not result.error],
+        "failed_nodes": [node for node, result in latest.items() if result.error],
+        "interrupted_nodes": [],
+        "execution_order": order,
+        "execution_count": len(order),
+    }
+
+
+def _node_result(flow: Flow, result: Result) -> JsonValue:
+    text = turn(result.output).text if isinstance(flow, Swarm) else as_text(result.output)
+    message: JsonValue = {"role": "assistant", "content": [{"text": text}]}
+    said: JsonValue = {"type": "agent_result", "message": message, "stop_reason": "end_turn"}
+    return {
+        "result": {"type": "exception", "message": result.error.message} if result.error else said,
+        "status": "failed" if result.error else "completed",
+        **_totals([result]),
+        "execution_time": round(result.seconds * 1000),
+        "execution_count": 1,
+        "interrupts": [],
+    }
+
+
+def _totals(results: Sequence[Result]) -> dict[str, JsonValue]:
+    read = sum(result.usage.input_tokens for result in results)
+    written = sum(result.usage.output_tokens for result in results)
+    return {
+        "accumulated_usage": {"inputTokens": read, "outputTokens": written, "totalTokens": read + written},
+        "accumulated_metrics": {"latencyMs": round(sum(result.seconds for result in results) * 1000)},
+    }

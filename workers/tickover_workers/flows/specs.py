@@ -1,0 +1,60 @@
+"""The `spec` of a task of kind "flow": a whole flow, or one part of a flow that is not an agent's."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from tickover_schedules.flows import Flow, parse
+from tickover_schedules.flows.checks import nested
+from tickover_store.task import Value
+from tickover_workers.flows.progress import Progress
+
+
+class Function(Value):
+    type: Literal["function"] = "function"
+    reference: str
+    env: tuple[str, ...] = ()
+    memory_limit: int | None = None
+
+
+class Question(Value):
+    type: Literal["question"] = "question"
+    text: str
+    verdict: bool = False
+    """It takes `approve` or `reject`, not `answer`."""
+
+
+class Map(Value):
+    """Runs one node for each item of the task's input."""
+
+    type: Literal["map"] = "map"
+    node: str
+    flow_input: JsonValue
+
+
+class Spec(Value):
+    flow: str
+    flows: dict[str, JsonValue] = Field(default_factory=dict)
+    """Definitions as they were when the run was submitted. Only those in use are parsed."""
+    part: Annotated[Function | Question | Map, Field(discriminator="type")] | None = None
+    nodes: dict[str, dict[str, JsonValue]] = Field(default_factory=dict)
+    """The outputs that it gets from the enclosing graph."""
+    timeout: float | None = None
+    retry: bool = False
+    """Its node has a `max_attempts`, so a failure is tried again."""
+    saved: Progress | None = None
+    """What a snapshot had achieved."""
+    app_data: JsonValue = Field(default_factory=dict)
+    """That snapshot's, kept for the next one."""
+
+    def definition(self) -> Flow:
+        return parse(self.flows[self.flow])
+
+    def needed_by(self, name: str) -> dict[str, JsonValue]:
+        """The definitions of a flow and of all that it contains."""
+        needed, queue = dict[str, JsonValue](), [name]
+        while queue:
+            if (current := queue.pop()) not in needed:
+                needed[current] = self.flows[current]
+                queue += nested(parse(needed[current]))
+        return needed
