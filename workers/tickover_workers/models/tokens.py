@@ -1,7 +1,7 @@
 """Token counts without a tokenizer."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 BYTES_PER_TOKEN = 4
@@ -15,9 +15,9 @@ def estimate(text: str) -> int:
 
 
 def estimate_message(message: Mapping[str, Any]) -> int:
-    calls = json.dumps(message["tool_calls"]) if "tool_calls" in message else ""
-    return _FRAMING + sum(map(estimate, (message["content"], message.get("reasoning_content", ""), calls)))
+    parts = (message.get(name) or "" for name in ("content", "reasoning_content", "tool_calls"))
+    return _FRAMING + sum(estimate(part if isinstance(part, str) else json.dumps(part)) for part in parts)
 
 
-def estimate_tools(tools: Iterable[Mapping[str, Any]]) -> int:
-    return sum(estimate(json.dumps(tool)) for tool in tools)
+def estimate_tools(tools: Sequence[Mapping[str, Any]]) -> int:
+    return estimate(json.dumps(tools)) if tools else 0

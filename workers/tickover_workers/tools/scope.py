@@ -11,7 +11,6 @@ from tickover_workers.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
     from tickover_schedules.definitions import Agent, Definitions
-
     from tickover_workers.isolation import Host
 
 
@@ -38,6 +37,8 @@ class Scope:
         self.host = host
         self.secrets = secrets
         self.toolbox = toolbox
+        self.lingers = False
+        """Whether there is anything to do on exit."""
         self._definitions = definitions
         self._exits = ExitStack()
 
@@ -48,6 +49,7 @@ class Scope:
 
     def on_exit(self, function: Callable[[], object]) -> None:
         """Call this when the run ends by itself, latest first. A killed run takes its processes with it."""
+        self.lingers = True
         self._exits.callback(function)
 
     def close(self) -> None:

@@ -31,6 +31,7 @@ class Toolbox:
         self.mask = Mask(secrets)
         self._task = task
         self._approve = set(approve)
+        self._free: set[str] = set()
         self._deny = frozenset(deny)
         self._tools: dict[str, Tool] = {}
         for tool in tools:
@@ -45,14 +46,20 @@ class Toolbox:
     def get(self, name: str) -> Tool | None:
         return self._tools.get(name)
 
-    def add(self, tool: Tool, *, source: str | None = None, replace: bool = False) -> None:
-        """The model sees the tool from its next turn."""
+    def add(
+        self, tool: Tool, *, source: str | None = None, replace: bool = False, free: bool = False
+    ) -> None:
+        """The model sees the tool from its next turn. A `free` one has no effect, so `*` does not cover it."""
         if not self._deny.isdisjoint((tool.name, source)):
             return
         if tool.name in self._tools and not replace:
             raise Invalid(f"Two tools are named {tool.name}. Rename one, or take it out of `tools`.")
         if source in self._approve:
             self._approve.add(tool.name)
+        if free:
+            self._free.add(tool.name)
+        else:
+            self._free.discard(tool.name)
         self._tools[tool.name] = tool
 
     def remove(self, name: str) -> Tool | None:
@@ -60,7 +67,7 @@ class Toolbox:
         return self._tools.pop(name, None)
 
     def needs_approval(self, name: str) -> bool:
-        return name in self._approve or "*" in self._approve
+        return name in self._approve or ("*" in self._approve and name not in self._free)
 
     def check(self, name: str, arguments: JsonValue) -> tuple[Tool, dict[str, JsonValue]]:
         """The tool and the arguments that it would run with, or a `ToolError` that says what to change."""

@@ -1,0 +1,126 @@
+"""Running the tool calls of one reply, each at most once unless it is idempotent."""
+
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+
+from tickover_store.entries import Called, Note, Reply, Returned, ToolCall
+from tickover_store.errors import StoreUnavailable
+from tickover_store.outcomes import Waiting
+from tickover_workers.agent import approvals, arguments, results
+from tickover_workers.agent.journal import Journal
+from tickover_workers.agent.order import Order
+from tickover_workers.tools.scope import Scope
+from tickover_workers.tools.tool import Call, Suspend, Tool, ToolError
+
+_THREADS = 16
+_SUSPENDED = "call.suspended"
+
+
+@dataclass(frozen=True)
+class _Ready:
+    id: str
+    tool: Tool
+    call: Call
+    resumed: bool
+    """It ran before and asked to wait, so its start is in the log already."""
+
+
+class Calls:
+    def __init__(self, order: Order, journal: Journal, scope: Scope) -> None:
+        self._order = order
+        self._journal = journal
+        self._toolbox = scope.toolbox
+        self._waits: list[Waiting] = []
+
+    def run(self, reply: Reply) -> Waiting | None:
+        """Run every call that has no result yet. If some must wait, the others still finish first."""
+        self._waits = []
+        returned = self._journal.results()
+        batch: list[_Ready] = []
+        for asked in reply.tool_calls:
+            if asked.id in returned or (ready := self._admit(asked, reply)) is None:
+                continue
+            if ready.tool.serial:
+                self._run_together(batch)
+                self._run_together([ready])
+                batch = []
+            else:
+                batch.append(ready)
+        self._run_together(batch)
+        # Children carry on while a person is asked, so the person comes first.
+        return min(self._waits, key=lambda wait: wait.request is None, default=None)
+
+    def _admit(self, asked: ToolCall, reply: Reply) -> _Ready | None:
+        try:
+            return self._prepare(asked, cut=reply.finish_reason == "length" and asked is reply.tool_calls[-1])
+        except ToolError as error:
+            self._journal.add(self._failure(asked.id, asked.name, error))
+        except Suspend as suspend:
+            self._waits.append(suspend.waiting)
+        return None
+
+    def _prepare(self, asked: ToolCall, *, cut: bool) -> _Ready:
+        latest = self._latest(asked.id)
+        known = self._toolbox.get(asked.name)
+        if isinstance(latest, Called) and not (known and known.idempotent):
+            raise ToolError(
+                "The call was cut off while it ran, so its outcome is unknown: it may or may not have "
+                "taken effect. Check before you repeat it."
+            )
+        if cut and not asked.arguments.rstrip().endswith("}"):
+            raise ToolError(
+                "The tool did not run, because your reply reached its length limit and the arguments "
+                "were cut off. Call it again with less."
+            )
+        tool, checked = self._toolbox.check(asked.name, arguments.parse(asked.arguments))
+        key = self._order.key(asked.id)
+        # Masked again because parsing can unescape a secret, and what is shown must be what runs.
+        call = Call(self._toolbox.mask(checked), key, self._journal.decision(key))
+        if self._toolbox.needs_approval(tool.name):
+            if self._order.brief.unattended:
+                raise ToolError(
+                    f"{tool.name} did not run: it needs approval, and this step may not ask for it."
+                )
+            approvals.require(tool.name, call, self._journal, self._order.agent.approval_timeout)
+        return _Ready(asked.id, tool, call, resumed=isinstance(latest, Note) and tool.idempotent)
+
+    def _run_together(self, batch: list[_Ready]) -> None:
+        if not batch:
+            return
+        for ready in batch:
+            if not ready.resumed:
+                self._journal.add(Called(call=ready.id, name=ready.tool.name, arguments=ready.call.arguments))
+        self._journal.save()
+        if len(batch) == 1:
+            self._journal.add(self._invoke(batch[0]))
+            return
+        with ThreadPoolExecutor(min(len(batch), _THREADS)) as pool:
+            running = [pool.submit(self._invoke, ready) for ready in batch]
+            for count, finished in enumerate(as_completed(running), start=1):
+                self._journal.add(finished.result())
+                if count < len(batch):  # the last result goes with the next write
+                    self._journal.save()
+
+    def _invoke(self, ready: _Ready) -> Returned | Note:
+        name = ready.tool.name
+        try:
+            text = results.as_text(self._toolbox.run(ready.tool, ready.call), self._toolbox.mask)
+        except Suspend as suspend:
+            self._waits.append(suspend.waiting)
+            return Note(name=_SUSPENDED, data={"call": ready.id})
+        except (MemoryError, StoreUnavailable):
+            raise  # neither is for the model to work around
+        except BaseException as error:  # such as SystemExit or CancelledError
+            return self._failure(ready.id, name, error)
+        return Returned(call=ready.id, name=name, content=text)
+
+    def _failure(self, call: str, name: str, error: BaseException) -> Returned:
+        return Returned(call=call, name=name, content=results.error_text(error, self._toolbox.mask), ok=False)
+
+    def _latest(self, call: str) -> Called | Note | None:
+        for entry in reversed(self._journal.entries):
+            if isinstance(entry, Called) and entry.call == call:
+                return entry
+            if isinstance(entry, Note) and entry.name == _SUSPENDED and entry.data["call"] == call:
+                return entry
+        return None

@@ -1,0 +1,161 @@
+"""The journal as a chat request, cut to a number of tokens."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from tickover_store.entries import Entry, Message, Reply, Returned
+from tickover_workers.agent import results
+from tickover_workers.agent.arguments import parse
+from tickover_workers.models import tokens
+from tickover_workers.tools.tool import Tool, ToolError
+
+Json = dict[str, Any]
+
+_STUB = 200
+_SHORTEST_MESSAGE = 400
+_DROPPED = "[Earlier turns are left out, to fit the model's context window.]"
+_CUT = "\n[Part of this message is left out, to fit the model's context window.]\n"
+
+
+@dataclass(frozen=True)
+class Prompt:
+    messages: Sequence[Json]
+    tools: Sequence[Json]
+    cut_results: bool = False
+    """Whether the model needs a way to read the rest of some result."""
+
+    @cached_property
+    def tokens(self) -> int:
+        return _size(self.messages) + tokens.estimate_tools(self.tools)
+
+
+def declare(tools: Iterable[Tool]) -> list[Json]:
+    return [
+        {
+            "type": "function",
+            "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},
+        }
+        for tool in tools
+    ]
+
+
+def build(entries: Sequence[Entry], tools: Iterable[Tool], model: str, limit: int | None = None) -> Prompt:
+    """What matters least goes first: old results, old turns, the latest results, then the longest messages.
+
+    The prompt exceeds `limit` only if nothing more can go.
+    """
+    returned = {entry.call: entry for entry in entries if isinstance(entry, Returned)}
+    turns = [turn for entry in entries if (turn := _turn(entry, returned, model))]
+    declared = declare(tools)
+    if limit is not None:
+        _Trimmer(turns, returned, limit - tokens.estimate_tools(declared)).trim()
+    messages = _merged(message for turn in turns for message in turn)
+    cut = any(
+        len(whole := returned[message["tool_call_id"]].content) > _STUB and message["content"] != whole
+        for message in messages
+        if message["role"] == "tool"
+    )
+    return Prompt(messages, declared, cut)
+
+
+def _turn(entry: Entry, returned: dict[str, Returned], model: str) -> list[Json]:
+    """A message, or a reply with its results: these stay or go together."""
+    if isinstance(entry, Message):
+        return [{"role": entry.role, "content": entry.content}]
+    if not isinstance(entry, Reply) or not (entry.content or entry.tool_calls):
+        return []
+    said: Json = {"role": "assistant", "content": entry.content}
+    calls = [call for call in entry.tool_calls if call.id in returned]
+    if calls:
+        said["tool_calls"] = [
+            {
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.name or "unnamed", "arguments": _sound(call.arguments)},
+            }
+            for call in calls
+        ]
+        if entry.reasoning and entry.model == model:  # another provider may refuse the field
+            said["reasoning_content"] = entry.reasoning
+    answers = [
+        {"role": "tool", "tool_call_id": c.id, "content": results.excerpt(returned[c.id])} for c in calls
+    ]
+    return [said, *answers]
+
+
+def _sound(arguments: str) -> str:
+    """Servers parse the arguments of earlier calls, and fail on broken ones."""
+    try:
+        return json.dumps(parse(arguments), ensure_ascii=False)
+    except ToolError:
+        return "{}"
+
+
+def _merged(messages: Iterable[Json]) -> list[Json]:
+    """Many chat templates refuse two messages in a row from the same side."""
+    merged: list[Json] = []
+    for message in messages:
+        if merged and merged[-1]["role"] == message["role"] != "tool":
+            merged[-1] = {**message, "content": f"{merged[-1]['content']}\n\n{message['content']}"}
+        else:
+            merged.append(message)
+    return merged
+
+
+def _size(messages: Iterable[Json]) -> int:
+    return sum(map(tokens.estimate_message, messages))
+
+
+class _Trimmer:
+    """Shortens turns in place, and keeps count of the tokens that still have to go."""
+
+    def __init__(self, turns: list[list[Json]], returned: dict[str, Returned], limit: int) -> None:
+        self._turns = turns
+        self._returned = returned
+        self._excess = sum(map(_size, turns)) - limit
+
+    def trim(self) -> None:
+        replies = [turn for turn in self._turns if turn[0]["role"] == "assistant"]
+        for turn in replies[:-1]:
+            self._cut_results(turn)
+        self._drop(replies[:-1])
+        for turn in replies[-1:]:
+            self._cut_results(turn)
+        messages = [turn[0] for turn in self._turns if turn]
+        # Instructions are cut last.
+        for message in sorted(messages, key=lambda m: (m["role"] == "system", -len(m["content"]))):
+            self._cut_message(message)
+
+    def _cut_results(self, turn: list[Json]) -> None:
+        for message in sorted(turn[1:], key=lambda m: -len(m["content"])):
+            result = self._returned[message["tool_call_id"]]
+            size = min(len(result.content), results.SHOWN)
+            while self._excess > 0 and size > _STUB:
+                size = max(self._kept(size), _STUB)
+                self._replace(message, results.excerpt(result, size))
+
+    def _drop(self, turns: list[list[Json]]) -> None:
+        for number, turn in enumerate(turns):
+            if self._excess <= 0:
+                return
+            notice = [] if number else [{"role": "user", "content": _DROPPED}]
+            self._excess -= _size(turn) - _size(notice)
+            turn[:] = notice
+
+    def _cut_message(self, message: Json) -> None:
+        text = message["content"]
+        size = len(text)
+        while self._excess > 0 and size > _SHORTEST_MESSAGE:
+            size = max(self._kept(size), _SHORTEST_MESSAGE)
+            self._replace(message, text[: size // 2] + _CUT + text[-size // 2 :])
+
+    def _kept(self, size: int) -> int:
+        """Never under half at a step: a character may be worth a quarter of a token or a whole one."""
+        return max(size - self._excess * tokens.BYTES_PER_TOKEN, size // 2)
+
+    def _replace(self, message: Json, content: str) -> None:
+        self._excess -= tokens.estimate(message["content"]) - tokens.estimate(content)
+        message["content"] = content

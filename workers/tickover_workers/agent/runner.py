@@ -1,0 +1,47 @@
+"""Running the operator's own agent, `runner(task, context)`, in place of the built-in loop."""
+
+from pydantic import JsonValue
+from pydantic_core import to_jsonable_python
+
+from tickover_store.errors import Invalid
+from tickover_store.outcomes import Done, Failed, Outcome
+from tickover_workers.agent import outputs, results
+from tickover_workers.agent.journal import Journal
+from tickover_workers.agent.order import Order
+from tickover_workers.agent.runner_context import RunnerContext
+from tickover_workers.isolation import resolve
+from tickover_workers.tools.python import Current, running
+from tickover_workers.tools.scope import Scope
+from tickover_workers.tools.signatures import finish
+
+
+def run(reference: str, order: Order, journal: Journal, scope: Scope) -> Outcome:
+    try:
+        function = resolve(reference)
+    except Invalid as error:
+        return Failed(code="runner", message=scope.toolbox.mask(str(error)))
+    journal.take_messages()
+    context = RunnerContext(order, journal, scope)
+    if refusal := context._begin():
+        return refusal
+    start = len(journal.entries)
+    running.set(Current(order.key("runner"), order.task))
+    try:
+        value = to_jsonable_python(
+            finish(function(order.task, context)), fallback=str, inf_nan_mode="strings"
+        )
+    except MemoryError:
+        raise
+    except (Exception, SystemExit) as error:
+        message = results.error_text(error, scope.toolbox.mask).removeprefix("Error: ")
+        return context._end("") or Failed(code="runner", message=f"{reference} raised {message}", retry=True)
+    text = "" if value is None else results.as_text(value, scope.toolbox.mask)
+    if halt := context._end(text):
+        return halt
+    if order.brief.endings:
+        return Done(output=outputs.ended(text, order.brief, journal.entries[start:]).model_dump())
+    try:
+        output: JsonValue = outputs.output_of(text, order.brief)
+    except ValueError as error:
+        return Failed(code="runner", message=f"{reference} missed its step's schema. {error}", retry=True)
+    return Done(output=output)

@@ -1,0 +1,32 @@
+"""Handing work to another agent or a flow."""
+
+from collections.abc import Iterable
+
+from pydantic import JsonValue
+
+from tickover_store.outcomes import Waiting
+from tickover_store.task import FINISHED, Task
+from tickover_workers.tools.python import from_function
+from tickover_workers.tools.scope import Scope
+from tickover_workers.tools.tool import Call, Suspend, Tool, ToolError
+
+
+def tools(scope: Scope) -> Iterable[Tool]:
+    def delegate(call: Call, agent: str, text: str) -> JsonValue:
+        """Runs again each time a child ends, and finds the same child by its key.
+
+        Args:
+            text: Everything that it needs to know. It will not see this conversation.
+        """
+        child = Task.model_validate(scope.host.call("work.delegate", key=call.key, agent=agent, text=text))
+        if child.state not in FINISHED:
+            raise Suspend(Waiting(waiting_for="children", reason=f"It delegated task {child.id} to {agent}."))
+        if child.error:
+            raise ToolError(f"Task {child.id} of {agent} ended as {child.state}: {child.error.message}")
+        return child.output
+
+    description = (
+        "Hand a task to another agent and wait for its result. Calls in the same turn run side by side. "
+        f"You may delegate to: {', '.join(scope.agent.delegates) or 'nobody'}."
+    )
+    return [from_function(delegate, description=description, idempotent=True)]

@@ -1,0 +1,37 @@
+"""Asking and telling people."""
+
+from collections.abc import Iterable
+
+from tickover_store.outcomes import Waiting
+from tickover_store.task import Request
+from tickover_workers.agent.approvals import refusal
+from tickover_workers.tools.python import from_function
+from tickover_workers.tools.scope import Scope
+from tickover_workers.tools.tool import Call, Suspend, Tool, ToolError
+
+
+def tools(scope: Scope) -> Iterable[Tool]:
+    def ask_human(call: Call, question: str) -> str:
+        """Ask a person, and wait for the answer, which may take hours. Ask only what you cannot find out."""
+        if not question.strip():
+            raise ToolError("The question is empty.")
+        if call.answer is None:
+            request = Request(id=call.key, question=question)
+            seconds = scope.agent.approval_timeout
+            raise Suspend(
+                Waiting(waiting_for="answer", reason=question[:200], request=request, seconds=seconds)
+            )
+        if call.answer.type != "answer":
+            raise ToolError(refusal(call.answer))
+        return call.answer.text
+
+    def notify(call: Call, text: str) -> str:
+        """Tell the people who look after you something that cannot wait for your final reply."""
+        if not text.strip():
+            raise ToolError("The text is empty.")
+        scope.host.call("people.notify", key=call.key, text=scope.toolbox.mask(text))
+        sinks = scope.agent.level(scope.task.level or "minute").deliver
+        reaches = scope.agent.deliver if sinks is None else sinks
+        return "Queued for delivery." if reaches else "Logged, but nobody is set up to receive it."
+
+    return [from_function(function, idempotent=True) for function in (ask_human, notify)]

@@ -1,0 +1,57 @@
+"""The agent's own backlog."""
+
+import json
+from collections.abc import Iterable
+
+from pydantic import JsonValue
+
+from tickover_store.task import State, Task
+from tickover_workers.tools.python import from_function
+from tickover_workers.tools.scope import Scope
+from tickover_workers.tools.tool import Call, Tool
+
+_LISTED = 20
+_PREVIEW = 200
+
+
+def tools(scope: Scope) -> Iterable[Tool]:
+    def add_task(call: Call, text: str, at: str | None = None) -> JsonValue:
+        """Give yourself a task, to be done in a separate run.
+
+        Args:
+            text: Everything that the run needs to know. It will not see this conversation.
+            at: When to start, such as "in 10 minutes", "09:00" or an ISO 8601 time. The default is now.
+        """
+        return _summary(scope.host.call("work.add", key=call.key, text=text, at=at))
+
+    def list_tasks(state: State | None = None) -> JsonValue:
+        """Your latest tasks, newest first."""
+        return [_summary(task) for task in scope.host.call("work.find", state=state, limit=_LISTED)]
+
+    def requeue_task(call: Call, id: str) -> JsonValue:
+        """Resume one of your failed tasks, if its cause has passed. You may do so three times for a task."""
+        return _summary(scope.host.call("work.requeue", key=call.key, id=id))
+
+    return [from_function(function, idempotent=True) for function in (add_task, list_tasks, requeue_task)]
+
+
+def _summary(record: JsonValue) -> JsonValue:
+    task = Task.model_validate(record)
+    fields: dict[str, JsonValue] = {
+        "id": task.id,
+        "state": task.state,
+        "level": task.level,
+        "text": _preview(task.input),
+        "output": _preview(task.output),
+        "error": task.error and _preview(f"{task.error.code}: {task.error.message}"),
+        "waiting_for": task.waiting_for,
+        "due": task.due and task.due.isoformat(timespec="seconds"),
+    }
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _preview(value: JsonValue) -> str | None:
+    if value is None:
+        return None
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _PREVIEW else f"{text[:_PREVIEW]}…"
