@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 DAY = 86_400_000
 _EPOCH = date(1970, 1, 1)
+_LAST = (date(9900, 1, 1) - _EPOCH).days * DAY
 _SEARCH_DAYS = 41 * 366
 """The rarest date that cron can name, 29 February on a given weekday, comes at least this often."""
 
@@ -57,6 +58,18 @@ class Calendar(ABC):
             return True
         opens, closes = self.hours
         return (ms + _offset(self.zone, ms) - opens) % DAY < ((closes - opens) % DAY or DAY)
+
+    def coming(self, first: int) -> Iterator[int]:
+        """The active slots from an instant on. It ends if a year passes with only inactive ones."""
+        slot = self.at_or_after(first)
+        patience = slot + 367 * DAY
+        while slot < min(patience, _LAST):
+            if self.active(slot):
+                yield slot
+                slot = self.at_or_after(slot + 1)
+                patience = slot + 367 * DAY
+            else:
+                slot = self.at_or_after(self._next_edge(slot))
 
     def stretches(self, first: int, last: int) -> Iterator[Stretch]:
         """Every slot between two instants, in the fewest runs that do not mix active and inactive."""

@@ -1,0 +1,41 @@
+"""Which probes an agent has, and when each looks."""
+
+import hashlib
+import json
+from collections import Counter
+
+from tickover_schedules.calendars import calendar
+from tickover_schedules.definitions import Agent, Clock, Probe
+from tickover_store import probes
+from tickover_store.store import Store
+
+
+def schedule(store: Store, name: str, agent: Agent | None) -> None:
+    """Bring the store in line with an agent that was added or changed or, given None, removed."""
+    wanted = by_id(agent) if agent else {}
+    timeouts = {id: round(probe.timeout * 1000) for id, probe in wanted.items()}
+    probes.schedule(store, name, agent.queue if agent else "", timeouts)
+
+
+def by_id(agent: Agent) -> dict[str, Probe]:
+    """An id follows what is observed, so a probe keeps its baseline when it is moved, renamed or retimed."""
+    found = {}
+    seen: Counter[str] = Counter()
+    for probe in agent.second.probes if agent.second.enabled else ():
+        observed = json.dumps([probe.kind, probe.target, probe.match])
+        seen[observed] += 1
+        found[hashlib.sha256(f"{observed}{seen[observed]}".encode()).hexdigest()[:12]] = probe
+    return found
+
+
+def next_look(clock: Clock, agent: Agent, probe: Probe, now: int) -> int:
+    if probe.every is None:
+        return calendar(clock, agent, "second").at_or_after(now + 1)
+    every = round(probe.every * 1000)
+    return now - now % every + every
+
+
+def interval(clock: Clock, agent: Agent, probe: Probe, now: int) -> int:
+    """The milliseconds between two looks, at about this time."""
+    coming = next_look(clock, agent, probe, now)
+    return next_look(clock, agent, probe, coming) - coming

@@ -1,0 +1,23 @@
+-- Leases up to `a.most` probes that are due. A lease is a due time moved past the look's deadline.
+local MARGIN_MS, MOST_EXAMINED = 5000, 1000
+local claimed = {}
+for _, queue in ipairs(a.queues) do
+  local due, examined = K.probes_due(queue), 0
+  while #claimed < a.most and examined < MOST_EXAMINED do
+    local member = call('ZRANGE', due, '-inf', now, 'BYSCORE', 'LIMIT', 0, 1)[1]
+    if not member then break end
+    local agent, id = member:match('(%S+) (%S+)')
+    local probe = fields(K.probes(agent), {'timeouts', id .. ':state'})
+    if not probe.timeouts then
+      call('ZREM', due, member)
+    elseif call('HEXISTS', K.agent(agent), 'paused') == 1 then
+      call('ZADD', due, now + setting('period:second'), member)
+    else
+      call('ZADD', due, now + cjson.decode(probe.timeouts)[id] + MARGIN_MS, member)
+      call('HSET', K.probes(agent), id .. ':token', a.token)
+      claimed[#claimed + 1] = {agent = agent, id = id, token = a.token, now = now, state = probe[id .. ':state']}
+    end
+    examined = examined + 1
+  end
+end
+return claimed

@@ -1,0 +1,173 @@
+"""Commands that show what a level will do and what an agent knows: next, context, report and memory."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tickover import config
+from tickover.cli import output
+from tickover.cli.options import AgentName, Json, LevelName, choice, text_or_stdin
+from tickover.cli.output import Styled
+from tickover_store.errors import NotFound, Refused
+from tickover_store.times import to_ms, to_time
+
+if TYPE_CHECKING:
+    from tickover_store.store import Store
+
+_Key = Annotated[str, typer.Argument(metavar="KEY", help="The entry's name.")]
+
+memory = typer.Typer(help="Read and correct what an agent remembers.", no_args_is_help=True)
+
+
+def next_(
+    agent: AgentName,
+    level: LevelName,
+    start: Annotated[str | None, typer.Option("--from", metavar="TIME", help="Instead of now.")] = None,
+    count: Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="How many to list.")] = 5,
+    as_json: Json = False,
+) -> None:
+    """List a level's coming slots, leaving out those outside active hours."""
+    from itertools import islice
+
+    from tickover_schedules.catalog import Catalog
+
+    from tickover.cli.timing import read_time
+    from tickover_schedules.calendars import calendar
+    from tickover_store.task import LEVELS
+
+    name, store = choice(level, LEVELS, "level"), config.connect()
+    catalog = Catalog(store)
+    defined = catalog.agent(agent)
+    if not defined.level(name).enabled:
+        raise Refused(f"The {name} level of {agent} is turned off. Enable it under [agents.{agent}.{name}].")
+    slots, now = calendar(catalog.definitions().clock, defined, name), to_time(store.now())
+    first = to_ms(now if start is None else read_time(start, now, defined.timezone))
+    output.listing(
+        [{"time": to_time(slot)} for slot in islice(slots.coming(first), count)],
+        as_json,
+        {
+            "time": lambda slot: slot["time"].isoformat().replace("+00:00", "Z").replace("000Z", "Z"),
+            "local": lambda slot: f"{slot['time'].astimezone(slots.zone):%a %d %b %Y %H:%M:%S %Z}",
+        },
+        empty=f"No slot falls within its active hours, {defined.active}. Change one or the other.",
+    )
+
+
+def context(
+    agent: AgentName,
+    level: LevelName,
+    full: Annotated[bool, typer.Option("--full", help="Show every message, with the instructions.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show the history that a new tick of this level would be given now."""
+    from tickover_schedules.catalog import Catalog
+
+    from tickover_store.task import LEVELS
+    from tickover_workers.context import history
+
+    name, store = choice(level, LEVELS, "level"), config.connect()
+    catalog = Catalog(store)
+    preview = history(store, catalog.definitions(), agent, catalog.agent(agent), name)
+    if as_json:
+        shown = {"text": preview.text, "tokens": preview.tokens, "budget": preview.budget}
+        messages = [message.model_dump(include={"role", "content"}) for message in preview.messages]
+        return output.emit(shown | {"messages": messages} if full else shown)
+    for message in preview.messages if full else ():
+        output.line(Styled(f"{message.role}:", "bold"))
+        output.line(message.content, end="\n\n")
+    if not full:
+        output.line(preview.text)
+    return output.remark(f"About {preview.tokens:,} tokens of history, of a budget of {preview.budget:,}.")
+
+
+def report(agent: AgentName, as_json: Json = False) -> None:
+    """Show the agent's latest digest and latest report."""
+    from tickover_store import history
+
+    store = _store_with(agent)
+    latest = {
+        "report": history.summaries(store, agent, "day", 1),
+        "digest": history.summaries(store, agent, "hour", 1),
+    }
+    if as_json:
+        described = {
+            name: {"task": one.task, "time": to_time(one.time), "text": one.text, "results": one.count}
+            for name, found in latest.items()
+            for one in found
+        }
+        return output.emit({"agent": agent, "digest": None, "report": None} | described)
+    for name, found in latest.items():
+        for one in found:
+            about = (
+                f"{output.moment(to_time(one.time))}, of {output.count(one.count, 'result')}, task {one.task}"
+            )
+            output.line(Styled(name.capitalize(), "bold"), Styled(about, "dim"))
+            output.line(one.text, end="\n\n")
+        if not found:
+            level = "day" if name == "report" else "hour"
+            output.remark(f"No {name} yet. `tickover tick {level} --agent {agent}` asks for one now.")
+    return None
+
+
+@memory.command("list")
+def list_(
+    agent: AgentName,
+    key: Annotated[str | None, typer.Argument(metavar="[KEY]", help="Show this entry whole.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List what the agent remembers."""
+    from tickover_store import memory
+
+    entries = [entry for entry in memory.entries(_store_with(agent), agent) if key in (None, entry.key)]
+    if key is not None and not entries:
+        raise _no_entry(agent, key)
+    if key is not None:
+        return output.result(entries[0], as_json, entries[0].text)
+    return output.listing(
+        entries,
+        as_json,
+        {
+            "key": lambda one: one.key,
+            "updated": lambda one: output.moment(one.updated),
+            "text~": lambda one: one.text,
+        },
+        empty=f"{agent} remembers nothing yet.",
+    )
+
+
+@memory.command("set")
+def set_(
+    agent: AgentName,
+    key: _Key,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="What to remember; - reads standard input.")],
+    as_json: Json = False,
+) -> None:
+    """Add an entry, or replace one."""
+    from tickover_store import memory
+
+    entry = memory.remember(config.connect(), agent, key, text_or_stdin(text))
+    output.result(entry, as_json, f"{agent} will remember {entry.key}.")
+
+
+@memory.command()
+def forget(agent: AgentName, key: _Key, as_json: Json = False) -> None:
+    """Remove an entry."""
+    from tickover_store import memory
+
+    if not memory.forget(config.connect(), agent, key):
+        raise _no_entry(agent, key)
+    output.result({"key": key, "forgotten": True}, as_json, f"{agent} has forgotten {key}.")
+
+
+def _store_with(agent: str) -> "Store":
+    from tickover_store import agents
+
+    store = config.connect()
+    agents.require(store, agent)
+    return store
+
+
+def _no_entry(agent: str, key: str) -> NotFound:
+    return NotFound(
+        f"{agent} remembers nothing under {key[:100]!r}. `tickover memory list {agent}` shows its keys."
+    )

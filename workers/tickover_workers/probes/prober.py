@@ -1,0 +1,155 @@
+"""Runs the probes that are due, with a capacity of its own so that they never wait behind model calls."""
+
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+
+import structlog
+from tickover_schedules.catalog import Catalog
+
+from tickover_schedules import probes as timetable
+from tickover_schedules.calendars import calendar
+from tickover_schedules.definitions import Agent, Clock, Probe
+from tickover_store import outages, probes
+from tickover_store.errors import TickoverError
+from tickover_store.probes import Claim, Finding
+from tickover_store.store import Store
+from tickover_workers.agent.grants import granted
+from tickover_workers.isolation import ForkServer, OutOfMemory, Returned, Stop, Stopped, TimedOut
+from tickover_workers.probes import damping, messages
+from tickover_workers.probes.damping import State, Timing
+from tickover_workers.probes.looks import FAILED, UNREACHABLE, Look, Order, trouble
+
+CAPACITY = 16
+_SETTLE_LOOKS = 10
+
+log = structlog.get_logger()
+
+
+class Prober:
+    def __init__(
+        self, store: Store, catalog: Catalog, fork_server: Callable[[], ForkServer], queues: Iterable[str]
+    ) -> None:
+        self._store, self._catalog, self._fork_server = store, catalog, fork_server
+        self._queues = list(queues)
+        self._poked, self._closing, self._stop = threading.Event(), threading.Event(), Stop()
+        self._running: list[Claim] = []
+        self._crowded = False
+        self._pool = ThreadPoolExecutor(CAPACITY, "probe")
+        self._claimer = threading.Thread(
+            target=outages.persist,
+            args=(store, "The prober", self._claim, self._closing),
+            name="prober",
+            daemon=True,
+        )
+        self._claimer.start()
+
+    def poke(self) -> None:
+        """Start whatever is due. This never blocks."""
+        self._poked.set()
+
+    def close(self) -> None:
+        """Kill the looks that are under way, and leave their probes to other workers."""
+        self._closing.set()
+        self._poked.set()
+        self._stop.set()
+        self._claimer.join()
+        self._pool.shutdown()
+
+    def _claim(self) -> None:
+        self._poked.wait()
+        self._poked.clear()
+        self._crowded = True
+        free = CAPACITY - len(self._running)
+        if free and not self._closing.is_set():
+            claims = probes.claim(self._store, self._queues, free)
+            self._crowded = len(claims) == free
+            for claim in claims:
+                self._running.append(claim)
+                self._pool.submit(self._serve, claim)
+
+    def _serve(self, claim: Claim) -> None:
+        """If anything here goes wrong, the lease runs out and the probe is due again."""
+        try:
+            with structlog.contextvars.bound_contextvars(agent=claim.agent, level="second"):
+                probes.record(self._store, claim, *self._examine(claim))
+        except Exception as error:
+            unexpected = not isinstance(error, TickoverError)
+            log.warning(
+                "A probe's look was not recorded", agent=claim.agent, error=str(error), exc_info=unexpected
+            )
+        finally:
+            self._running.remove(claim)
+            if self._crowded:
+                self.poke()
+
+    def _examine(self, claim: Claim) -> tuple[Finding, int]:
+        """What to store, and when to look next."""
+        clock, agent = self._catalog.definitions().clock, self._catalog.agent(claim.agent)
+        probe = timetable.by_id(agent).get(claim.id)
+        if probe is None:  # an `apply` is under way
+            return Finding(), claim.now + clock.period("second")
+        next_look = timetable.next_look(clock, agent, probe, claim.now)
+        if not calendar(clock, agent, "second").active(claim.now):
+            return Finding(), next_look
+        before = State.model_validate_json(claim.state) if claim.state else None
+        look = self._look(agent, probe, before)
+        if look is None:
+            return Finding(), claim.now
+        return self._weigh(claim, probe, before, look, _timing(clock, agent, probe, claim.now)), next_look
+
+    def _look(self, agent: Agent, probe: Probe, before: State | None) -> Look | None:
+        env = granted(agent.env) if probe.kind in ("command", "call") else {}
+        order = Order(
+            kind=probe.kind,
+            target=probe.target,
+            match=probe.match,
+            timeout=probe.timeout,
+            secrets=tuple(env),
+            told=before.told.fingerprint if before else None,
+        )
+        ending = self._fork_server().run(
+            "tickover_workers.probes.looks:look",
+            order,
+            env=env,
+            timeout=probe.timeout,
+            memory_limit=agent.memory_limit,
+            stop=self._stop,
+        )
+        if isinstance(ending, Returned):
+            return Look.model_validate(ending.value)
+        if isinstance(ending, Stopped):
+            return None
+        if isinstance(ending, TimedOut) and probe.http:
+            return trouble(UNREACHABLE, f"No whole answer came in {probe.timeout:g} s.")
+        if isinstance(ending, TimedOut):
+            return trouble(
+                FAILED, f"It did not finish in {probe.timeout:g} s. Mend it, or raise its `timeout`."
+            )
+        if isinstance(ending, OutOfMemory):
+            return trouble(FAILED, "It passed the agent's `memory_limit`.")
+        return trouble(FAILED, ending.message)
+
+    def _weigh(self, claim: Claim, probe: Probe, before: State | None, look: Look, timing: Timing) -> Finding:
+        state, news = damping.judge(before, look, claim.now, timing)
+        if state == before:
+            return Finding()
+        signal = messages.observation(probe, news, look, before) if news else None
+        if news and probe.files and look.well:
+            old = probes.files(self._store, claim)
+            signal = messages.file_changes(probe, old, old if look.files is None else look.files)
+        return Finding(
+            state=state.model_dump_json(),
+            failure=f"{messages.label(probe)}: {look.text}" if look.condition == FAILED else None,
+            files=look.files if news or before is None else None,
+            signal=signal,
+            urgent=probe.urgent,
+        )
+
+
+def _timing(clock: Clock, agent: Agent, probe: Probe, now: int) -> Timing:
+    settle = round((probe.settle or 0) * 1000) or _SETTLE_LOOKS * timetable.interval(clock, agent, probe, now)
+    if probe.files:  # a stream of files is work, not noise: it is only gathered for the next minute tick
+        return Timing(settle, clock.period("minute"), clock.period("minute"))
+    first = max(clock.period("minute"), 3 * settle)
+    return Timing(settle, first, max(first, clock.period("hour")))
