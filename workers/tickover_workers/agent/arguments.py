@@ -9,7 +9,7 @@ from tickover_workers.tools.tool import ToolError
 
 
 def load(text: str) -> JsonValue:
-    """Raises ValueError for anything that the journal could not hold, such as NaN or half a surrogate pair."""
+    """Raises ValueError for what the journal could not hold, such as NaN or half a surrogate pair."""
     value: JsonValue = from_json(text, allow_inf_nan=False)
     try:
         check_nesting("JSON", value)

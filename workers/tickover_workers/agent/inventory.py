@@ -102,9 +102,7 @@ def _functions(reference: str) -> list[Tool]:
     tools = [from_function(function, name=name) for function in functions]
     for tool in tools:
         if not _NAME.fullmatch(tool.name):
-            raise Invalid(
-                f"{tool.name!r} cannot name a tool. Use up to 64 ASCII letters, digits and underscores."
-            )
+            raise Invalid(f"{tool.name!r} cannot name a tool. Use up to 64 of A-Z, a-z, 0-9, _ and -.")
     return tools
 
 

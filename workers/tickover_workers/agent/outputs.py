@@ -72,7 +72,7 @@ def output_of(text: str, brief: Brief) -> JsonValue:
     if brief.output_schema is None:
         return Ended(text=text).model_dump() if brief.endings else text
     try:
-        value = _json_in(text)
+        value = json_in(text)
     except ValueError as error:
         raise ValueError(f"The reply is not valid JSON: {error}.") from None
     if found := faults(brief.output_schema, value):
@@ -80,7 +80,7 @@ def output_of(text: str, brief: Brief) -> JsonValue:
     return value
 
 
-def _json_in(text: str) -> JsonValue:
+def json_in(text: str) -> JsonValue:
     try:
         return arguments.load(text)
     except ValueError:

@@ -23,7 +23,7 @@ _GROUPS = ("memory", "tasks", "people", "delegate")
 _CALL = {"index": 0, "id": "a", "function": {"name": "list_tasks", "arguments": "{}"}}
 _REPLIES = [{"tool_calls": [_CALL]}, {"content": "OK"}]
 _RUNS = 10
-"""Python rewrites a function's bytecode once it has run a few times. A fork would have to copy those pages."""
+"""Python rewrites bytecode that has run a few times, and each fork would have to copy those pages."""
 
 
 class _Understudy:

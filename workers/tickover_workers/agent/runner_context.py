@@ -36,6 +36,8 @@ class RunnerContext:
     """The user messages."""
     tools: list[dict[str, Any]]
     """The agent's `tools`, declared as a chat request wants them."""
+    context_window: int | None
+    """Of the agent's model, if the file gives it."""
 
     def __init__(self, order: Order, journal: Journal, scope: Scope) -> None:
         said = [entry for entry in journal.entries if isinstance(entry, Message)]
@@ -48,6 +50,7 @@ class RunnerContext:
         self._scope = scope
         self._mask = scope.toolbox.mask
         self._endpoint = next(iter(order.endpoints), None)
+        self.context_window = self._endpoint.model.context_window if self._endpoint else None
         self._deltas = Deltas(scope.host, self._mask)
         self._turns = 0
         self._halt: Outcome | None = None

@@ -49,7 +49,7 @@ class Toolbox:
     def add(
         self, tool: Tool, *, source: str | None = None, replace: bool = False, free: bool = False
     ) -> None:
-        """The model sees the tool from its next turn. A `free` one has no effect, so `*` does not cover it."""
+        """The model sees it from its next turn. A `free` tool has no effect, so `*` does not cover it."""
         if not self._deny.isdisjoint((tool.name, source)):
             return
         if tool.name in self._tools and not replace:

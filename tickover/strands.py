@@ -1,0 +1,10 @@
+"""Run a Strands agent under Tickover: `run = runner(create_harness)`, then `runner = "module:run"`."""
+
+from tickover_store.extras import require
+
+require("strands", "strands")
+require("openai", "strands")
+
+from tickover_workers.strands.adapter import runner  # noqa: E402
+
+__all__ = ["runner"]

@@ -1,0 +1,1 @@
+"""Strands agents as runners. Needs the `strands` extra, which `tickover.strands` checks for."""
