@@ -37,7 +37,7 @@ class _Standing(Value):
 
 
 def step(store: Store) -> float:
-    """A bounded amount of work. Returns the seconds to pause before the next. Any number of callers is safe."""
+    """A bounded amount of work, safe beside other callers. Returns the seconds to pause before the next."""
     more = store.run("expire", projections=NAMES)
     standing = _standing(store)
     try:
@@ -69,8 +69,8 @@ def problems(store: Store) -> list[str]:
     for holder in store.run("holders", last=overdue.last, projections=NAMES) if overdue else []:
         if "group" in holder:
             found.append(
-                f"The consumer group {holder['group']!r} holds up trimming, so the log grows. Let it read and "
-                f"acknowledge its events, or remove it: XGROUP DESTROY {store.keys.log} NAME."
+                f"The consumer group {holder['group']!r} holds up trimming, so the log grows. "
+                f"Let it read and acknowledge its events, or remove it: XGROUP DESTROY {store.keys.log} NAME"
             )
         else:
             found.append(

@@ -1,4 +1,4 @@
-"""The part of the log that has left Redis: compressed JSON Lines files in a shared folder, listed in Redis."""
+"""The log on disk: compressed JSON Lines files in a shared folder, which Redis lists."""
 
 from tickover_store.archive.reading import backwards, read
 
