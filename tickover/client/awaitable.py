@@ -27,7 +27,7 @@ def _in_thread(
 
 
 async def drain(feed: feeds.Feed) -> AsyncGenerator[Event, None]:
-    """A feed blocks for as long as it is read, so it gets a thread of its own rather than one of the loop's."""
+    """A feed blocks for as long as it is read, so it gets its own thread, not one of the loop's."""
     loop = asyncio.get_running_loop()
     thread = ThreadPoolExecutor(1, "tickover-feed")
 

@@ -13,6 +13,7 @@ from tickover_store import mail, signals, tasks
 from tickover_store.entries import Letter
 from tickover_store.errors import Invalid
 from tickover_store.event import Event
+from tickover_store.inputs import text_or_input
 from tickover_store.signals import Receipt
 from tickover_store.task import STATES, Kind, State, Task
 
@@ -49,9 +50,7 @@ class Client:
         priority: int = 0,
     ) -> Task:
         """Give an agent `text`, or a flow `text` or `input`. A `key` used before returns the first task."""
-        if text is not None and input is not None:
-            raise Invalid("A task takes text or input, not both. Leave one out.")
-        given = input if text is None else text
+        given = text_or_input(text, input)
         return tasks.submit(
             self._store, agent, given, key=key, at=at, next_tick=next_tick, priority=priority
         ).task

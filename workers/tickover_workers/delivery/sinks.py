@@ -9,11 +9,11 @@ from functools import cache
 from ssl import SSLContext
 
 import httpx
-from tickover_store.deliveries import Delivery
-from tickover_store.extras import require
 
 from tickover_schedules.definitions import Sink
+from tickover_store.deliveries import Delivery
 from tickover_store.errors import Invalid, TickoverError
+from tickover_store.extras import require
 from tickover_workers.delivery.signatures import signer
 
 _CHAT_LENGTH = 16_000
@@ -34,6 +34,8 @@ def send(sink: Sink, delivery: Delivery) -> Failure | None:
         return _notify(sink, sink.apprise_env, delivery) if sink.apprise_env else _post(sink, delivery)
     except TickoverError as error:
         return Failure(str(error))
+    except Exception as error:  # Only its class is told: a library's message may quote the address.
+        return Failure(f"Sending failed ({type(error).__name__}). Check the sink's address.")
 
 
 def _variable(name: str) -> str:
@@ -72,8 +74,6 @@ def _post(sink: Sink, delivery: Delivery) -> Failure | None:
         return Failure(f"No answer within {sink.timeout:g} s.")
     except httpx.ConnectError as error:
         return Failure(f"Could not connect: {error}.")
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        return Failure(f"The request failed ({type(error).__name__}). Check the sink's address.")
     if httpx.codes.is_success(status):
         return None
     advice = " Redirects are not followed: give the final address." if httpx.codes.is_redirect(status) else ""

@@ -1,0 +1,119 @@
+"""The namespace's queue on the broker, where other services leave Celery messages.
+
+kombu pops a message and then notes that it holds it, and a crash between the two loses it. So a message
+is moved in one step to a list of our own, and leaves that only when it has been dealt with.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+
+from tickover_store import connection, events
+from tickover_store.errors import StoreUnavailable
+from tickover_store.store import Store
+from tickover_store.task import Value
+from tickover_store.times import to_ms, to_time
+
+_PRIORITY_STEPS = (3, 6, 9)
+_BLOCK_SECONDS = 10
+_REJECTS_KEPT = 100
+_REJECT_BYTES = 64 << 10
+_REPORTED_MS = 3_600_000
+_REPORTED = 3
+
+
+class Reject(Value):
+    time: datetime
+    id: str | None
+    reason: str
+    message: str
+    """Its start, as it came."""
+
+
+def queues(store: Store) -> list[str]:
+    """kombu keeps a list for each step of priority."""
+    return [store.namespace, *(f"{store.namespace}\x06\x16{step}" for step in _PRIORITY_STEPS)]
+
+
+@contextmanager
+def on_broker(store: Store) -> Iterator[None]:
+    """Like `store.reaching`, but an error names the broker if that is a Redis of its own."""
+    try:
+        with store.reaching():
+            yield
+    except StoreUnavailable as error:
+        if store.broker_url == store.url:
+            raise
+        raise StoreUnavailable(
+            f"Cannot use the broker at {connection.redact(store.broker_url)}. "
+            "Check that it is running and that TICKOVER_BROKER_URL is right."
+        ) from error
+
+
+class Inlet:
+    """Takes messages as bytes, since a stranger's may not be text. Safe to share between threads."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._taken = store.keys.intake_taken
+        self._broker = connection.connect(
+            store.broker_url, decode=False, timeout=_BLOCK_SECONDS + connection.TIMEOUT
+        )
+
+    def take(self, queue: str) -> bytes | None:
+        """Block for the oldest message, or for a while."""
+        with on_broker(self._store):
+            raw = self._broker.blmove(queue, self._taken, _BLOCK_SECONDS, "RIGHT", "RIGHT")
+        return raw if isinstance(raw, bytes) else None
+
+    def taken(self) -> list[bytes]:
+        """The oldest of those that any worker has taken and not released."""
+        with on_broker(self._store):
+            return [raw for raw in self._broker.lrange(self._taken, 0, 99) if isinstance(raw, bytes)]
+
+    def release(self, raw: bytes) -> None:
+        with on_broker(self._store):
+            self._broker.execute_command("LREM", self._taken, 1, raw)
+
+    def close(self) -> None:
+        self._broker.close()
+
+
+def depth(store: Store) -> int:
+    pipeline = store.broker.pipeline(transaction=False)
+    for queue in [*queues(store), store.keys.intake_taken]:
+        pipeline.llen(queue)
+    with on_broker(store):
+        return sum(pipeline.execute())
+
+
+def set_aside(store: Store, raw: bytes, message_id: str | None, reason: str) -> None:
+    start = raw[:_REJECT_BYTES].decode(errors="backslashreplace")
+    reject = Reject(time=to_time(store.now()), id=message_id, reason=reason, message=start)
+    key = store.keys.intake_rejects
+    events.emit(store, "message.rejected", {"id": message_id, "reason": reason})
+    with store.reaching():
+        store.redis.pipeline().lpush(key, reject.model_dump_json()).ltrim(key, 0, _REJECTS_KEPT - 1).execute()
+
+
+def rejects(store: Store, limit: int = _REJECTS_KEPT) -> list[Reject]:
+    """Newest first."""
+    with store.reaching():
+        return [
+            Reject.model_validate_json(row)
+            for row in store.redis.lrange(store.keys.intake_rejects, 0, limit - 1)
+        ]
+
+
+def problems(store: Store) -> list[str]:
+    since = store.now() - _REPORTED_MS
+    recent = [reject for reject in rejects(store, _REPORTED + 1) if to_ms(reject.time) > since]
+    found = [
+        f"A Celery message{f' ({json.dumps(reject.id)})' if reject.id else ''} was set aside "
+        f"at {reject.time:%H:%M:%S} UTC: {reject.reason}"
+        for reject in recent[:_REPORTED]
+    ]
+    if len(recent) > _REPORTED:
+        found.append("More messages were set aside. See `tickover events --type message.rejected`.")
+    return found

@@ -1,0 +1,83 @@
+"""The projection that decides which events are delivered, and to which sinks."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+
+from tickover_schedules.catalog import Catalog
+
+from tickover_schedules.definitions import Agent
+from tickover_store import deliveries, tasks
+from tickover_store.deliveries import Delivery
+from tickover_store.errors import NotFound
+from tickover_store.event import Event
+from tickover_store.projections import Command, Projection
+from tickover_store.store import Store
+from tickover_store.task import LEVELS
+from tickover_workers.delivery.wording import News, news_of
+
+
+def projection(catalog: Catalog) -> Projection:
+    return Projection("deliveries", partial(_apply, catalog), rebuildable=False)
+
+
+def _apply(catalog: Catalog, store: Store, batch: list[Event]) -> Iterable[Command]:
+    worth_telling = [(event, news) for event in batch if (news := news_of(event))]
+    if not worth_telling or not (definitions := catalog.definitions()).sinks:
+        return []
+    new = [
+        _delivery(store, event, news, sink)
+        for event, news in worth_telling
+        for sink in dict.fromkeys(_sinks(catalog, store, event, news))
+    ]
+    return list(deliveries.adding(store, new, round(definitions.store.keep * 1000)))
+
+
+def _sinks(catalog: Catalog, store: Store, event: Event, news: News) -> Sequence[str]:
+    if event.type == "budget.exhausted" and event.data.get("scope") == "namespace":
+        return list(catalog.definitions().sinks)
+    if news.kind == "result":
+        agent = _agent(catalog, event.agent)
+        own = agent.level(event.data["level"]).deliver if agent and event.data.get("level") else None
+        return () if agent is None else agent.deliver if own is None else own
+    # Someone should hear of these, so any sink of the agent will do, or of an agent that it works for.
+    for name in _lineage(store, event):
+        if agent := _agent(catalog, name):
+            of_levels = [sink for level in LEVELS for sink in agent.level(level).deliver or ()]
+            if found := agent.deliver or of_levels:
+                return found
+    return ()
+
+
+def _agent(catalog: Catalog, name: str | None) -> Agent | None:
+    """None for a flow, and for an agent that has been removed."""
+    try:
+        return catalog.agent(name) if name and name not in catalog.definitions().flows else None
+    except NotFound:
+        return None
+
+
+def _lineage(store: Store, event: Event) -> Iterator[str | None]:
+    yield event.agent
+    with suppress(NotFound):
+        parent = event.task and tasks.get(store, event.task).parent
+        while parent:
+            task = tasks.get(store, parent)
+            yield task.agent
+            parent = task.parent
+
+
+def _delivery(store: Store, event: Event, news: News, sink: str) -> Delivery:
+    digest = hashlib.sha256(f"{store.namespace} {event.id} {sink}".encode()).hexdigest()
+    return Delivery(
+        id=f"msg_{event.seq:010x}{digest[:14]}",
+        sink=sink,
+        kind=news.kind,
+        type=event.type,
+        agent=event.agent,
+        task=event.task,
+        state="quiet" if news.quiet else "pending",
+        created=event.time,
+        data={"agent": event.agent, "task": event.task, "text": news.text, **news.details},
+    )

@@ -1,0 +1,113 @@
+"""Turns other services' messages into tasks and signals.
+
+Dealing with a message twice is harmless, because its id is its key. So no worker owns what it takes:
+whatever lingers among the taken messages is dealt with by whichever worker notices.
+"""
+
+import threading
+from contextlib import closing
+from functools import partial
+
+import structlog
+from tickover_schedules.catalog import Catalog
+
+from tickover_store import agents, intake, signals, tasks
+from tickover_store.errors import Invalid, Refused, StoreLost, StoreUnavailable, TickoverError
+from tickover_store.inputs import text_or_input
+from tickover_store.outages import persist
+from tickover_store.projections import results
+from tickover_store.store import Store
+from tickover_store.times import to_ms
+from tickover_workers.intake.messages import Malformed, Message, Signal, decode
+
+_LINGER_SECONDS = 3.0
+
+log = structlog.get_logger()
+
+
+def run(store: Store, catalog: Catalog, stopping: threading.Event) -> None:
+    with closing(intake.Inlet(store)) as inlet:
+        for queue in intake.queues(store):  # Redis cannot block on several lists and move from one.
+            step = partial(_take, store, inlet, queue, [], stopping)
+            threading.Thread(
+                target=persist, args=(store, "intake", step, stopping), name="intake", daemon=True
+            ).start()
+        persist(store, "intake", partial(_rescue, store, inlet, set()), stopping)
+
+
+def _take(
+    store: Store, inlet: intake.Inlet, queue: str, held: list[bytes], stopping: threading.Event
+) -> None:
+    """`held` outlasts an outage, so that messages are not taken faster than they can be stored."""
+    try:
+        if not held and (raw := inlet.take(queue)) is not None:
+            held.append(raw)
+        if held:
+            _deal_with(store, inlet, held[0])
+            held.clear()
+    except Exception:
+        if not stopping.is_set():  # Stopping closes the connection under a blocked read.
+            raise
+
+
+def _rescue(store: Store, inlet: intake.Inlet, seen: set[bytes]) -> float:
+    taken = inlet.taken()
+    for raw in taken:
+        if raw in seen:
+            _deal_with(store, inlet, raw)
+    seen.clear()
+    seen.update(taken)
+    return _LINGER_SECONDS
+
+
+def _deal_with(store: Store, inlet: intake.Inlet, raw: bytes) -> None:
+    message_id = None
+    try:
+        message = decode(raw)
+        message_id = message.id
+        _accept(store, message)
+    except (StoreUnavailable, StoreLost):
+        raise
+    except Malformed as error:
+        _refuse(store, raw, error.message_id, Invalid(str(error)))
+    except TickoverError as error:
+        _refuse(store, raw, message_id, error)
+    except Exception as error:  # Whatever is wrong with one message must not hold up those behind it.
+        log.exception("A message could not be handled", message=message_id)
+        _refuse(
+            store, raw, message_id, Invalid(f"The message could not be handled ({type(error).__name__}).")
+        )
+    inlet.release(raw)
+
+
+def _accept(store: Store, message: Message) -> None:
+    request = message.request
+    key = message.id if request.key is None else request.key
+    if message.expires and to_ms(message.expires) < store.now():
+        raise Refused("The message expired before a worker took it.")
+    if isinstance(request, Signal):
+        if message.eta:
+            raise Invalid("A signal cannot have a countdown or an eta. Submit a task instead.")
+        receipt = signals.send(
+            store, request.agent, request.text, key=key, urgent=request.urgent, source="celery"
+        )
+        results.succeed(store, [message.id], {"id": receipt.id, "agent": request.agent})
+        return
+    task, _ = tasks.submit(
+        store,
+        request.agent,
+        text_or_input(request.text, request.input),
+        key=key,
+        at=request.at or message.eta,
+        next_tick=request.next_tick,
+        priority=request.priority,
+    )
+    results.promise(store, message.id, task.id)
+
+
+def _refuse(store: Store, raw: bytes, message_id: str | None, error: TickoverError) -> None:
+    agents.version(store)  # A store that this release cannot use is no fault of the message.
+    intake.set_aside(store, raw, message_id, str(error))
+    if message_id:
+        results.fail(store, [message_id], error)
+    log.warning("A message was set aside", message=message_id, reason=str(error))
