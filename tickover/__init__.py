@@ -1,1 +1,65 @@
-"""Always-on LLM agents that cost nothing while idle and lose nothing when machines die."""
+"""Always-on LLM agents that cost nothing while idle and lose nothing when machines die.
+
+What this module and `tickover.testing` export is the public Python interface. Names load on first use, so
+that a command or a tool pays only for what it touches.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tickover_workers.toolsmith.snapshot import ToolSnapshot
+
+    from tickover.client import AsyncClient, Client
+    from tickover_store.errors import (
+        Conflict,
+        Invalid,
+        LimitExceeded,
+        NotFound,
+        Refused,
+        StoreUnavailable,
+        TickoverError,
+    )
+    from tickover_store.event import Event
+    from tickover_store.signals import Receipt
+    from tickover_store.task import Task
+    from tickover_workers.tools.python import current, tool
+    from tickover_workers.tools.tool import ToolError
+
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "Conflict",
+    "Event",
+    "Invalid",
+    "LimitExceeded",
+    "NotFound",
+    "Receipt",
+    "Refused",
+    "StoreUnavailable",
+    "Task",
+    "TickoverError",
+    "ToolError",
+    "ToolSnapshot",
+    "current",
+    "tool",
+]
+
+_HOMES = {
+    "AsyncClient": "tickover.client",
+    "Client": "tickover.client",
+    "Event": "tickover_store.event",
+    "Receipt": "tickover_store.signals",
+    "Task": "tickover_store.task",
+    "ToolError": "tickover_workers.tools.tool",
+    "ToolSnapshot": "tickover_workers.toolsmith.snapshot",
+    "current": "tickover_workers.tools.python",
+    "tool": "tickover_workers.tools.python",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'tickover' has no attribute {name!r}")
+        return getattr(import_module(_HOMES.get(name, "tickover_store.errors")), name)

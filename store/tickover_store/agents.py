@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from pydantic import Field
+
 from tickover_store.origins import Origin
 from tickover_store.store import Store
 from tickover_store.task import UNFINISHED, Level, Value
@@ -26,6 +28,7 @@ class Settings(Value):
     backoff: int
     keep: int
     budget: str | None
+    archive: str | None
 
 
 class Closing(Value):
@@ -43,7 +46,7 @@ class Enrolment(Value):
     template: str | None = None
     variables: str | None = None
     spec: str | None = None
-    stretches: dict[Level, Closing] = {}
+    stretches: dict[Level, Closing] = Field(default_factory=dict)
 
 
 class Listing(Value):
@@ -71,9 +74,9 @@ def stored(store: Store) -> Stored | None:
     return found if found.version else None
 
 
-def define(store: Store, definitions: Stored, settings: Settings) -> bool:
+def define(store: Store, definitions: str, settings: Settings) -> bool:
     """Create the store if need be. Returns whether these definitions are new to it."""
-    return bool(store.run("apply", id=new_id(), **definitions._asdict(), **settings.model_dump()))
+    return bool(store.run("apply", id=new_id(), definitions=definitions, **settings.model_dump()))
 
 
 def enrol(store: Store, agents: Sequence[Enrolment], at: int, *, only_new: bool = False) -> dict[str, bool]:

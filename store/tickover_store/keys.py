@@ -76,6 +76,7 @@ class Keys:
     held = _Family()  # (agent) sorted set: tasks held for the next minute tick
 
     # Roles
+    queues = _Key()  # set: every queue that an agent has named
     workers = _Key()  # sorted set: names, by when last heard from
     worker = _Family()  # (name) hash
     assigned = _Family()  # (worker) set: tasks rung or running there
@@ -102,9 +103,10 @@ class Keys:
     view = _Family()  # (projection, ...) whatever a projection writes and a rebuild deletes
     archive = _Key()  # hash
     segments = _Key()  # sorted set: the archive's files
+    staged = _Family()  # (token, key) a backup that is being restored
     deliveries = _Key()  # sorted set
     delivery = _Family()  # (id) hash
-    outbox = _Family()  # (sink) sorted set
+    outbox = _Family()  # (sink) and (sink, "failed") sorted sets; (sink, "error") string
     outboxes = _Key()  # set: sinks that have an outbox
     outbox_bell = _Key()  # list: wakes a sender
     intake_taken = _Key()  # list, on the broker: messages from other services that are being submitted

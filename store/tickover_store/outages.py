@@ -13,25 +13,37 @@ _RETRY_SECONDS = 0.5
 log = structlog.get_logger()
 
 
-def persist(store: Store, name: str, step: Callable[[], float | None], stopping: Event) -> None:
-    """Run `step` until `stopping` is set, pausing for as many seconds as it returns.
+class Trouble:
+    """Logs an error when it first appears, and the recovery, but not each try in between."""
 
-    No error ends the loop. Each is logged when it first appears, and the recovery once.
-    """
-    trouble = None
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._kind: type[Exception] | None = None
+
+    def met(self, error: Exception) -> None:
+        if type(error) is not self._kind:
+            log.error(
+                f"{self._name} is held up", error=str(error), exc_info=not isinstance(error, TickoverError)
+            )
+        self._kind = type(error)
+
+    def over(self) -> None:
+        if self._kind:
+            log.info(f"{self._name} has recovered")
+        self._kind = None
+
+
+def persist(store: Store, name: str, step: Callable[[], float | None], stopping: Event) -> None:
+    """Run `step` until `stopping` is set, pausing for as many seconds as it returns. No error ends the loop."""
+    trouble = Trouble(name)
     while not stopping.is_set():
         try:
             with store.reaching():
                 pause = step()
         except Exception as error:
-            if type(error) is not trouble:
-                log.error(
-                    f"{name} is held up", error=str(error), exc_info=not isinstance(error, TickoverError)
-                )
-            trouble, pause = type(error), _RETRY_SECONDS
+            trouble.met(error)
+            pause = _RETRY_SECONDS
         else:
-            if trouble:
-                log.info(f"{name} has recovered")
-            trouble = None
+            trouble.over()
         if pause:
             stopping.wait(pause)

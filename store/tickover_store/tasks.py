@@ -96,7 +96,8 @@ def get(store: Store, task_id: str) -> Task:
     for task in load(store, [task_id]):
         return task
     raise NotFound(
-        f"No task has the id {encode(task_id)}. `tickover tasks` lists them; a finished one expires after `keep`."
+        f"No task has the id {encode(task_id)}. "
+        "`tickover tasks` lists them; a finished one expires after `keep`."
     )
 
 

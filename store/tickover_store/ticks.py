@@ -9,6 +9,8 @@ from tickover_store.store import Store
 from tickover_store.task import Level, Task, Value
 
 BATCH = 200
+LATE_MS = 1_000
+"""How long after its end a slot may still be dispatched."""
 
 
 class Period(Value):
@@ -71,7 +73,7 @@ class Decision(Value):
     slot: int | None = None
     active: bool = True
     start: int | None = None
-    stubs: list[Stub] = []
+    stubs: Sequence[Stub] = ()
 
 
 class Standing(NamedTuple):
@@ -87,7 +89,7 @@ def beat(store: Store) -> Beat:
 
 def open_slot(store: Store, level: Level, slot: int) -> Opened | None:
     """None if the slot is in the future, off the clock, or older than one that was dispatched."""
-    reply = store.run("open_slot", level=level, slot=slot, limit=BATCH)
+    reply = store.run("open_slot", level=level, slot=slot, limit=BATCH, late=LATE_MS)
     return None if reply is None else Opened.model_validate(reply | {"due": reply["due"] or []})
 
 

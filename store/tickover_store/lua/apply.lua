@@ -2,11 +2,14 @@
 --creates the store
 --include spending
 if call('HSETNX', K.meta, 'id', a.id) == 1 then call('HSET', K.meta, 'format', FORMAT, 'created', now) end
-if call('HGET', K.meta, 'version') == a.version then return false end
+call('HSET', K.meta, 'version', a.id) -- always new, so that workers load the operator's modules again
+if call('GET', K.definitions) == a.definitions then return false end
 
 call('SET', K.definitions, a.definitions)
-call('HSET', K.meta, 'version', a.version, 'lease', a.lease, 'backoff', a.backoff, 'keep', a.keep)
-if a.budget then call('HSET', K.meta, 'budget', a.budget) else call('HDEL', K.meta, 'budget') end
+call('HSET', K.meta, 'lease', a.lease, 'backoff', a.backoff, 'keep', a.keep)
+for _, name in ipairs({'budget', 'archive'}) do
+  if a[name] then call('HSET', K.meta, name, a[name]) else call('HDEL', K.meta, name) end
+end
 for level, period in pairs(a.periods) do
   local before = setting('period:' .. level)
   if before ~= period then
@@ -16,5 +19,5 @@ for level, period in pairs(a.periods) do
 end
 call('DEL', K.breakers) -- the change may be the cure
 reconsider('*')
-emit('definitions.applied', nil, nil, {version = a.version})
+emit('definitions.applied')
 return true

@@ -33,6 +33,7 @@ for _, e in ipairs(a.agents) do
       if e[name] then call('HSET', key, name, e[name]) end
     end
     policies[e.name] = nil
+    call('SADD', K.queues, policy(e.name).queue)
     emit(new and 'agent.added' or 'agent.changed', e.name, nil, {kind = policy(e.name).kind, template = e.template})
     for _, level in ipairs(LEVELS) do reschedule(e, level) end
     if not policy(e.name).levels.minute then release_held(e.name) end

@@ -1,7 +1,7 @@
 -- Moves a level's high-water mark to a slot, and returns a batch of the levels that are due by then.
 local GAPS = 10000
 local period, mark = setting('period:' .. a.level), setting('mark:' .. a.level)
-if a.slot > now or a.slot < mark or a.slot % period ~= 0 or now - a.slot >= period + 1000 then return end
+if a.slot > now or a.slot < mark or a.slot % period ~= 0 or now - a.slot >= period + a.late then return end
 if a.slot - period > mark then
   call('ZADD', K.gaps(a.level), a.slot - period, (mark + 1) .. ' ' .. (a.slot - period))
   call('ZREMRANGEBYRANK', K.gaps(a.level), 0, -GAPS - 1)

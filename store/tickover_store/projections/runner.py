@@ -40,6 +40,11 @@ def cursors(store: Store) -> dict[str, Cursor]:
     return {name: Cursor.parse(stored.get(name)) for name in (*NAMES, *stored)}
 
 
+def cursor(store: Store, name: str) -> Cursor:
+    with store.reaching():
+        return Cursor.parse(store.redis.hget(store.keys.cursors, name))
+
+
 def advance(store: Store, projection: Projection) -> Step | None:
     """Handle one batch. None if another projector is doing so."""
     token = new_id()
@@ -80,20 +85,20 @@ def rebuild(store: Store, projection: Projection) -> int:
     with store.reaching():
         store.redis.hset(store.keys.cursors, projection.name, _CLEARING)
     catch_up(store, projection)
-    return cursors(store)[projection.name].seq
+    return cursor(store, projection.name).seq
 
 
 def _advance(store: Store, projection: Projection, token: str, before: str) -> Step | None:
-    cursor = Cursor.parse(before)
+    reached = Cursor.parse(before)
     if before == _CLEARING:
         _clear(store, projection, token)
-        return Step(cursor, more=True)
-    batch = events.read(store, cursor.id, BATCH)
+        return Step(reached, more=True)
+    batch = events.read(store, reached.id, BATCH)
     if batch:
-        cursor = Cursor(batch[-1].id, batch[-1].seq)
+        reached = Cursor(batch[-1].id, batch[-1].seq)
     commands = projection.apply(store, batch) if batch else []
-    committed = _commit(store, projection, token, before, f"{cursor.id} {cursor.seq}", commands)
-    return Step(cursor, more=len(batch) == BATCH) if committed else None
+    committed = _commit(store, projection, token, before, f"{reached.id} {reached.seq}", commands)
+    return Step(reached, more=len(batch) == BATCH) if committed else None
 
 
 def _clear(store: Store, projection: Projection, token: str) -> None:

@@ -1,0 +1,82 @@
+"""Celery beat, with a scheduler that stamps each tick with its slot. Any number may run."""
+
+import signal
+import time
+from collections.abc import Sequence
+from threading import Event
+from typing import Any
+
+import structlog
+from celery.beat import Scheduler, Service
+
+from tickover_schedules.broker import TICK, create_app
+from tickover_store import ticks
+from tickover_store.errors import TickoverError
+from tickover_store.keys import tick_queue
+from tickover_store.outages import Trouble
+from tickover_store.store import Store
+from tickover_store.task import Level
+
+_RESEND_MS = 1_500
+_QUEUE_LENGTH = 100
+
+log = structlog.get_logger()
+
+
+class SlotScheduler(Scheduler):
+    """Keeps no schedule of its own: the store has the periods, the time, and which slots are done."""
+
+    def __init__(self, *arguments: Any, store: Store, stopping: Event, **options: Any) -> None:
+        self._store = store
+        self._stopping = stopping
+        self._sent: dict[Level, tuple[int, int]] = {}
+        self._trouble = Trouble("beat")
+        super().__init__(*arguments, **options)
+
+    def setup_schedule(self) -> None:
+        pass
+
+    def tick(self, *_: Any, **__: Any) -> float:
+        try:
+            with self._store.reaching():
+                pause = self._send_what_is_due()
+        except Exception as error:
+            self._trouble.met(error)
+            if not isinstance(error, TickoverError):
+                self.app.pool.force_close_all()
+            pause = 0.5
+        else:
+            self._trouble.over()
+        if self._stopping.wait(pause):
+            raise SystemExit
+        return 0
+
+    def _send_what_is_due(self) -> float:
+        beat = ticks.beat(self._store)
+        asked = time.monotonic()
+        # Without a worker nothing is sent, so ticks do not pile up; the slots count as missed.
+        due: Sequence[Level] = [level for level, now in beat.levels.items() if now.pending and beat.heard]
+        for level in due:
+            slot = beat.levels[level].slot
+            sent_slot, sent_at = self._sent.get(level, (0, 0))
+            if slot != sent_slot or beat.now - sent_at >= _RESEND_MS:  # the first message may have been lost
+                self.app.send_task(TICK, (level, slot), ignore_result=True)
+                self._sent[level] = slot, beat.now
+        if due:
+            self._store.broker.ltrim(tick_queue(self._store.namespace), 0, _QUEUE_LENGTH)
+        boundary = min(
+            beat.now - beat.now % 1000 + 1000, *(now.slot + now.period for now in beat.levels.values())
+        )
+        return max(0.0, (boundary - beat.now) / 1000 - (time.monotonic() - asked))
+
+
+def run(store: Store) -> None:
+    """Until SIGTERM or SIGINT."""
+    stopping = Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    app = create_app(store)
+    service = Service(app)
+    service.scheduler = SlotScheduler(app, store=store, stopping=stopping)
+    log.info("beat started", namespace=store.namespace)
+    service.start()

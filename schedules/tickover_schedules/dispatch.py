@@ -1,0 +1,46 @@
+"""Turns a tick into tasks. It costs what is due, not how many agents there are."""
+
+from tickover_schedules import stubs
+from tickover_schedules.calendars import calendar
+from tickover_schedules.catalog import Catalog, Edition
+from tickover_store import ticks
+from tickover_store.errors import NotFound
+from tickover_store.store import Store
+from tickover_store.task import Level
+from tickover_store.ticks import Decision, Due, Stretch
+
+_BATCHES = 100
+"""What one tick message leaves undone, the beat asks for again."""
+
+
+def dispatch(store: Store, catalog: Catalog, level: Level, slot: int) -> None:
+    """Safe to run any number of times at once, for the same slot or for different ones."""
+    for _ in range(_BATCHES):
+        opened = ticks.open_slot(store, level, slot)
+        if opened is None or not opened.due:
+            return
+        edition = catalog.edition(opened.version)
+        gaps = ticks.gaps(store, level, min(due.start for due in opened.due))
+        decisions = [_decide(edition, due, slot, gaps) for due in opened.due]
+        ticks.dispatch(store, level, edition.version, decisions)
+        if len(opened.due) < ticks.BATCH:
+            return
+
+
+def _decide(edition: Edition, due: Due, now: int, gaps: list[stubs.Gap]) -> Decision:
+    try:
+        slots = calendar(edition.definitions.clock, edition.agent(due.agent, due.origin), due.level)
+    except NotFound:
+        return Decision(agent=due.agent, level=due.level)
+    if (wanted := slots.at_or_after(due.since)) > now:
+        return Decision(agent=due.agent, level=due.level, next=wanted)
+    slot = slots.at_or_before(now)  # after downtime only the latest one runs
+    return Decision(
+        agent=due.agent,
+        level=due.level,
+        slot=slot,
+        next=slots.at_or_after(slot + 1),
+        active=slots.active(slot),
+        start=due.start,
+        stubs=stubs.absorb(slots, due.level, Stretch(due.start, due.reason), slot - 1, gaps),
+    )

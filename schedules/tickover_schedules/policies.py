@@ -1,0 +1,87 @@
+"""What the store's scripts need to know of the definitions."""
+
+import hashlib
+from pathlib import Path
+
+from tickover_schedules.calendars import Calendar, calendar
+from tickover_schedules.definitions import Agent, Budget, Clock, Definitions, TaskBudget
+from tickover_store.agents import Enrolment, Settings
+from tickover_store.origins import Origin
+from tickover_store.store import encode
+from tickover_store.task import LEVELS, NANO, Level
+
+DEFAULT_QUEUE = "default"
+
+
+def driver(slots: Calendar, level: Level) -> Level:
+    """The level whose ticks dispatch this one. A calendar of its own may fall on any second."""
+    return "second" if slots.own else level
+
+
+def settings(definitions: Definitions) -> Settings:
+    store = definitions.store
+    return Settings(
+        periods={level: definitions.clock.period(level) for level in LEVELS},
+        lease=round(store.lease * 1000),
+        backoff=round(store.backoff * 1000),
+        keep=max(1, round(store.keep * 1000)),
+        archive=store.archive and str(Path(definitions.folder or "", store.archive).absolute()),
+        budget=definitions.budget and encode(_limits(definitions.budget)),
+    )
+
+
+def of_agent(clock: Clock, name: str, agent: Agent, origin: Origin) -> Enrolment:
+    unfilled = sorted(agent.unfilled())
+    policy: dict[str, object] = {
+        "kind": "agent",
+        "queue": agent.queue,
+        "concurrency": agent.concurrency,
+        "max_attempts": agent.max_attempts,
+        "levels": {
+            level: _level(clock, agent, level)
+            for level in LEVELS
+            if agent.level(level).enabled and not unfilled
+        },
+    }
+    if unfilled:
+        policy["unfilled"] = ", ".join(unfilled)
+    for key, budget in (("budget", agent.budget), ("task_budget", agent.task_budget)):
+        if budget:
+            policy[key] = _limits(budget)
+    digest = _digest(policy, origin, agent.model_dump_json())
+    return Enrolment(name=name, digest=digest, policy=encode(policy), **origin._asdict())
+
+
+def of_flow(definitions: Definitions, name: str) -> Enrolment:
+    policy = {"kind": "flow", "queue": DEFAULT_QUEUE, "max_attempts": 1, "levels": {}}
+    spec = encode(flow_spec(definitions, name))
+    return Enrolment(name=name, digest=_digest(policy, spec), policy=encode(policy), spec=spec)
+
+
+def flow_spec(definitions: Definitions, name: str) -> dict[str, object]:
+    """What a flow's task keeps, so that it ends under the definition that it began with."""
+    return {"flow": name, **definitions.model_dump(mode="json", by_alias=True, include={"flows"})}
+
+
+def _level(clock: Clock, agent: Agent, level: Level) -> dict[str, object]:
+    own = agent.level(level)
+    return {
+        "driver": driver(calendar(clock, agent, level), level),
+        "always": own.wake == "always",
+        "thinks": level != "second" or bool(own.prompt or own.flow),
+        "calendar": _digest(clock.period(level), own.every, own.at, own.cron, agent.timezone, agent.active),
+    }
+
+
+def _limits(budget: TaskBudget) -> dict[str, object]:
+    limits = {
+        "calls": budget.calls,
+        "tokens": budget.tokens,
+        "nano": None if budget.usd is None else round(budget.usd * NANO),
+        "per": budget.per if isinstance(budget, Budget) else None,
+    }
+    return {name: limit for name, limit in limits.items() if limit is not None}
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(encode(parts).encode()).hexdigest()[:16]

@@ -1,0 +1,49 @@
+"""Every slot of a level's life: what the log has settled, then the stretch that is still open."""
+
+from tickover_schedules import policies, stubs
+from tickover_schedules.calendars import calendar
+from tickover_schedules.catalog import Catalog
+from tickover_store import ticks
+from tickover_store.errors import NotFound
+from tickover_store.projections import timeline
+from tickover_store.projections.timeline import Slots
+from tickover_store.store import Store
+from tickover_store.task import Level
+from tickover_store.times import to_ms, to_time
+
+
+def slots(store: Store, catalog: Catalog, agent: str, level: Level, limit: int = 0) -> list[Slots]:
+    """The latest rows, oldest first. A limit of 0 is all. An agent that was removed keeps its history."""
+    try:
+        start, unsettled = _open_stretch(store, catalog, agent, level)
+    except NotFound:
+        if history := timeline.rows(store, agent, level, limit):
+            return history
+        raise
+    settled = timeline.rows(store, agent, level, limit)
+    if settled and start is not None and to_ms(settled[-1].first) >= start:
+        return settled  # the stretch ended between the two reads, and these rows hold it
+    return [*settled, *unsettled][-limit:]
+
+
+def _open_stretch(store: Store, catalog: Catalog, agent: str, level: Level) -> tuple[int | None, list[Slots]]:
+    definition = catalog.agent(agent)
+    if definition.unfilled():
+        return None, []
+    clock = catalog.definitions().clock
+    own = calendar(clock, definition, level)
+    driver = policies.driver(own, level)
+    stretch, due, mark = ticks.standing(store, agent, level, driver)
+    if stretch is None:
+        return None, []
+    overdue = store.now() - clock.period(driver) - ticks.LATE_MS
+    end = max(mark, overdue)
+    if due is not None and due <= end and end == mark:
+        end = own.at_or_before(end) - 1  # that slot is being dispatched
+    absorbed = stubs.absorb(own, level, stretch, end, stubs.gaps_until(store, driver, stretch.start, overdue))
+    return stretch.start, [
+        Slots(
+            first=to_time(s.first), last=to_time(s.last), count=s.count, outcome="absorbed", reason=s.reason
+        )
+        for s in absorbed
+    ]

@@ -1,0 +1,2 @@
+-- A projector says that it lives.
+call('HSET', K.meta, 'projector', now)

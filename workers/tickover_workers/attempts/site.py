@@ -1,0 +1,66 @@
+"""What one worker's machine brings to the definitions: the operator's folder, and a warm fork server."""
+
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+from tickover_schedules import flows
+from tickover_schedules.catalog import Edition
+from tickover_schedules.definitions import Definitions
+from tickover_workers.isolation import ForkServer
+
+
+def folder_for(own: Path, definitions: Definitions) -> Path:
+    """This machine's folder, unless it has no file and the one that was applied from is here."""
+    applied = Path(definitions.folder or own)
+    return own if (own / "tickover.toml").exists() or not applied.is_dir() else applied
+
+
+class Site:
+    def __init__(self, folder: Path) -> None:
+        self._own = folder
+        self._lock = threading.Lock()
+        self._version: str | None = None
+        self._folder = folder
+        self._server: ForkServer | None = None
+
+    def folder(self, edition: Edition) -> Path:
+        return (
+            self._folder if edition.version == self._version else folder_for(self._own, edition.definitions)
+        )
+
+    def fork_server(self, edition: Edition) -> ForkServer:
+        """A new one for each `apply`, which is how the operator's modules are loaded again."""
+        with self._lock:
+            if self._server is None or edition.version != self._version:
+                if self._server:
+                    self._server.retire()
+                definitions = edition.definitions
+                self._folder, self._version = self.folder(edition), edition.version
+                self._server = ForkServer(self._folder, _warm(definitions), _modules(definitions))
+            return self._server
+
+    def close(self) -> None:
+        with self._lock:
+            if self._server:
+                self._server.close()
+
+
+def _warm(definitions: Definitions) -> Iterator[str]:
+    yield "tickover_workers.agent:warm"
+    if any(agent.second.probes for agent in definitions.agents.values()):
+        yield "tickover_workers.probes.looks:warm"
+    if definitions.mcp:
+        yield "tickover_workers.tools.mcp:warm"
+    if definitions.flows:
+        yield "tickover_workers.flows.hosted"
+
+
+def _modules(definitions: Definitions) -> Iterator[str]:
+    for agent in definitions.agents.values():
+        named = [*agent.tool_sources(), agent.runner, *(probe.call for probe in agent.second.probes)]
+        yield from (
+            name for name in named if name and ":" in name and not name.startswith("mcp:") and "$" not in name
+        )
+    for flow in definitions.flows.values():
+        yield from flows.modules(flow)

@@ -1,0 +1,58 @@
+"""The projector role: follows the log into every projection, archives it, and sends what is to be delivered."""
+
+import signal
+import threading
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import structlog
+
+from tickover_schedules.catalog import Catalog
+from tickover_store import events, health, retention
+from tickover_store.outages import persist
+from tickover_store.projections import Projection, runner
+from tickover_store.projections.results import RESULTS
+from tickover_store.projections.status import STATUS
+from tickover_store.projections.timeline import TIMELINE
+from tickover_store.projections.usage import USAGE
+from tickover_store.store import Store
+from tickover_workers.delivery import routing, senders
+
+_GATHER_SECONDS = 0.1
+"""Between batches, so that a busy log costs a few commits a second rather than one for each event."""
+
+log = structlog.get_logger()
+
+
+def projections(store: Store, folder: Path | None = None) -> dict[str, Projection]:
+    every = (STATUS, USAGE, TIMELINE, routing.projection(Catalog(store)), RESULTS)
+    return {projection.name: projection for projection in every}
+
+
+def run(store: Store, *, folder: Path | None = None) -> None:
+    """Until SIGTERM or SIGINT. Each projection has its own thread, so that a slow one holds up no other."""
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    steps: dict[str, Callable[[], float | None]] = {
+        f"the {name} projection": partial(_follow, store, projection)
+        for name, projection in projections(store, folder).items()
+    }
+    steps["retention"] = partial(retention.step, store)
+    steps["projector"] = partial(health.projector_pulse, store)
+    for name, step in steps.items():
+        threading.Thread(target=persist, args=(store, name, step, stopping), name=name, daemon=True).start()
+    sending = threading.Thread(
+        target=senders.run, args=(store, Catalog(store), stopping), name="senders", daemon=True
+    )
+    sending.start()
+    log.info("projector started", namespace=store.namespace)
+    stopping.wait()
+
+
+def _follow(store: Store, projection: Projection) -> float:
+    if not events.wait(store, runner.cursor(store, projection.name).id):
+        return 0
+    step = runner.advance(store, projection)
+    return 0 if step and step.more else _GATHER_SECONDS
