@@ -91,7 +91,8 @@ def read(document: object, flow: str) -> Snapshot:
     data = document.get("data")
     if isinstance(data, dict) and (owner := data.get("orchestrator_id", flow)) != flow:
         raise Refused(
-            f"The snapshot's orchestrator_id is {quoted(owner)}, not {flow!r}. Restore it into the flow of that name."
+            f"The snapshot's orchestrator_id is {quoted(owner)}, not {flow!r}. "
+            "Restore it into the flow of that name."
         )
     try:
         return Snapshot.model_validate(document)

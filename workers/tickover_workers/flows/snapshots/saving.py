@@ -57,7 +57,7 @@ def take(store: Store, task_id: str, app_data: JsonValue = None) -> dict[str, Js
 
 
 def _progress(store: Store, task: Task, spec: Spec) -> Progress:
-    """The journal, plus steps that have ended since the flow last looked, plus what is done inside the rest."""
+    """The journal, the steps that have ended since the flow last looked, and the inside of the rest."""
     ledger = Ledger.read(journal.read(store, task.id), spec.saved)
     ledger.renew()
     inside = dict(ledger.saved.inside)

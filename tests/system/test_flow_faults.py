@@ -1,0 +1,96 @@
+"""Flows whose workers die."""
+
+import json
+import random
+from collections import Counter
+from pathlib import Path
+
+from tickover_store.verify import verify
+
+from tests.system.flow_steps import CODE, asking, descendants, trail
+from tests.workers.flows import random_graphs
+from tickover.testing import System, ToolUse, by_turn
+from tickover.testing.waiting import wait_until
+from tickover_store import tasks
+
+NESTED = """
+[store]
+lease = "2s"
+
+[agents.ops]
+instructions = "Work."
+tools = ["effects:charge"]
+approve = ["charge"]
+
+[flows]
+top = { kind = "graph", nodes.middle = { flow = "middle" } }
+middle = { kind = "graph", nodes.bottom = { flow = "bottom" } }
+own = { kind = "runner", runner = "steps:events" }
+
+[flows.bottom]
+kind = "graph"
+nodes = { first = { call = "steps:first" }, pay = { agent = "ops" } }
+edges = [{ from = "first", to = "pay" }]
+"""
+EFFECTS = '''
+from steps import mark
+
+def charge(cents: int) -> str:
+    """Take money."""
+    return mark({"trail": "nested"}, f"charged{cents}")
+'''
+
+
+def test_on_one_slot_a_restart_repeats_a_runner_but_no_step_of_flows_nested_three_deep():
+    model, files = (
+        by_turn(ToolUse("charge", {"cents": 5}), "Paid."),
+        {"steps.py": CODE, "effects.py": EFFECTS},
+    )
+    with System(NESTED, model=model, files=files, roles=["worker"], concurrency=1) as system:
+        task = system.submit("top", {"trail": "nested"})
+        asking(system, task, "pay")
+        runner = system.submit("own", {"trail": "runner"})
+        wait_until(lambda: system.events("progress"), "the runner")
+        system.worker.kill()
+        system.redis.restart()
+        system.write("runner.go", "")
+        system.start("worker")
+        system.cli("approve", task.id)
+
+        assert system.wait(task).output["output"] == "Paid."
+        assert trail(system, "nested") == {"first": 1, "charged5": 1}
+        assert system.wait(runner).output["output"] == "hello"
+        assert trail(system, "runner") == {"began": 2}
+
+
+def toml(value):
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {toml(item)}" for key, item in value.items()) + " }"
+    return f"[{', '.join(map(toml, value))}]" if isinstance(value, list) else json.dumps(value)
+
+
+def test_random_graphs_end_as_the_reference_says_while_workers_are_killed():
+    rng = random.Random(6)
+    graphs = {f"g{n}": random_graphs.generate(rng) for n in range(12)}
+    expected = {name: random_graphs.reference(blocks) for name, blocks in graphs.items()}
+    tables = "\n".join(f"{name} = {toml(random_graphs.table(blocks))}" for name, blocks in graphs.items())
+    config = f'[store]\nlease = "2s"\n[agents.ops]\ninstructions = "Idle."\n[flows]\n{tables}'
+    files = {"random_graphs.py": Path(random_graphs.__file__).read_text()}
+    total = sum(runs.total() for _, runs in expected.values())
+
+    with System(config, files=files, roles=["worker"], concurrency=4) as system:
+        worker, runs = system.worker, {name: system.submit(name, "go") for name in graphs}
+        for mark in sorted(rng.sample(range(1, total // 2), 3)):
+            wait_until(lambda mark=mark: len(system.events("node_done")) >= mark, f"{mark} steps")
+            worker.kill()
+            worker = system.start("worker")
+
+        for name, (outputs, counts) in expected.items():
+            task = system.wait(runs[name], timeout=120)
+            assert {node: shown["output"] for node, shown in task.output["nodes"].items()} == outputs
+            assert Counter(step.step.partition("#")[0] for step in descendants(system, task.id)) == counts
+            for type in ("node_start", "node_done"):
+                assert Counter(event.data["node"] for event in system.events(type, task=task)) == counts
+        assert system.events("task.retried"), "no kill interrupted anything"
+        assert not tasks.find(system.store, state="waiting")
+        assert verify(system.store).problems == []
