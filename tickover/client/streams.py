@@ -20,13 +20,17 @@ _PAGE = 500
 
 def stream(store: Store, task_id: str, after: str | None = None, timeout: float | None = None) -> Feed:
     deadline = math.inf if timeout is None else time.monotonic() + timeout
-    follower = _Follower(store, task_id, after, deadline)
-    while True:
-        yield from patiently(follower.step)
-        if follower.ended:
-            return
-        if time.monotonic() >= deadline:
-            raise overdue(task_id, timeout)
+    follower = _Follower(store, task_id, after, deadline)  # It refuses a bad id now, not at the first read.
+
+    def feed() -> Feed:
+        while True:
+            yield from patiently(follower.step)
+            if follower.ended:
+                return
+            if time.monotonic() >= deadline:
+                raise overdue(task_id, timeout)
+
+    return feed()
 
 
 class _Follower:

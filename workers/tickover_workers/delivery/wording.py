@@ -72,5 +72,5 @@ def _plea(event: Event) -> str:
     else:
         asked = f"asks: {request.get('question') or event.data.get('reason')}"
     if event.data["waiting_for"] == "approval":
-        return f"{event.agent} {asked}\nTo decide: tickover approve {event.task}, or tickover reject {event.task}"
+        return f"{event.agent} {asked}\nTo decide: tickover approve|reject {event.task}"
     return f"{event.agent} {asked}\nTo reply: tickover answer {event.task} TEXT"

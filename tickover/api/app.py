@@ -1,0 +1,74 @@
+"""The HTTP API: its parts put together, and the server that runs them."""
+
+import socket
+from importlib.metadata import version
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse, PlainTextResponse
+
+from tickover.api import errors, metrics, routes
+from tickover.api.gate import Gate
+from tickover.api.sse import Streams
+from tickover_store import agents
+from tickover_store.errors import TickoverError
+from tickover_store.store import Store
+
+_PARTING_SECONDS = 3
+
+
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """The gate checks the token before FastAPI sees a request, so FastAPI does not know of it."""
+        schema = super().openapi()
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        schema["security"] = [{"token": []}]
+        return schema
+
+
+def create(store: Store, token: str | None) -> FastAPI:
+    app = _Api(
+        title="Tickover",
+        version=version("tickover"),
+        docs_url=None,  # These pages would load scripts from another site.
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.store, app.state.streams = store, Streams()
+    app.add_middleware(Gate, token=token)
+    app.include_router(routes.router)
+
+    async def refuse(request: Request, error: Exception) -> Response:
+        return errors.failure(error)
+
+    for kind in errors.HANDLED:
+        app.add_exception_handler(kind, refuse)
+
+    @app.get("/healthz", openapi_extra={"security": []})
+    def healthz() -> JSONResponse:
+        """200 if this server can use the store, else 503. It needs no token, so it gives no reason."""
+        try:
+            agents.version(store)
+        except TickoverError:
+            return JSONResponse({"ok": False}, 503)
+        return JSONResponse({"ok": True})
+
+    @app.get("/metrics", response_class=PlainTextResponse)
+    def read_metrics() -> Response:
+        """For Prometheus."""
+        return Response(metrics.render(store), media_type="text/plain; version=0.0.4; charset=utf-8")
+
+    return app
+
+
+def serve(store: Store, token: str | None, listener: socket.socket) -> None:
+    config = uvicorn.Config(
+        create(store, token),
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        ws="none",
+        timeout_graceful_shutdown=_PARTING_SECONDS,
+    )
+    uvicorn.Server(config).run([listener])

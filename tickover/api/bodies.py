@@ -1,0 +1,50 @@
+"""What requests carry. An unknown field is refused, since it is most likely a misspelt one."""
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class NewTask(_Body):
+    agent: str = Field(description="An agent or a flow.")
+    text: str | None = None
+    input: JsonValue = Field(None, description="For a flow, in place of `text`.")
+    key: str | None = Field(None, description="The same as the `Idempotency-Key` header.")
+    at: AwareDatetime | None = Field(None, description="Start then, rather than at once.")
+    next_tick: bool = Field(False, description="Start at the agent's next minute tick.")
+    priority: int = Field(0, description="Higher goes first.")
+
+
+class NewSignal(_Body):
+    text: str
+    key: str | None = Field(None, description="The same as the `Idempotency-Key` header.")
+    urgent: bool = Field(False, description="Wake the agent now.")
+
+
+class Requeue(_Body):
+    fresh: bool = Field(False, description="Start over, rather than resume from the journal.")
+
+
+class Approval(_Body):
+    request: str | None = Field(None, description="Count only if this is still the task's `request.id`.")
+    by: str | None = Field(None, max_length=200, description="Who decided, for the log.")
+
+
+class Rejection(Approval):
+    reason: str = ""
+
+
+class Answer(Approval):
+    text: str
+
+
+class Remark(_Body):
+    text: str
+    by: str | None = Field(None, max_length=200, description="Who said it, for the log.")
+
+
+class SignalReceipt(BaseModel):
+    id: str
+    created: bool

@@ -1,0 +1,213 @@
+"""The routes under /v1. Those that are not async run in FastAPI's threads."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
+
+from tickover.api import bodies, webhooks
+from tickover.api.errors import Failure
+from tickover.api.sse import Streams
+from tickover.client import feeds, streams
+from tickover_store import events, mail, signals, tasks
+from tickover_store.entries import Letter
+from tickover_store.errors import Invalid, NotFound
+from tickover_store.event import Event, position
+from tickover_store.inputs import text_or_input
+from tickover_store.store import Store
+from tickover_store.task import Kind, State, Task
+
+_SSE = "text/event-stream"
+
+
+async def _store(request: Request) -> Store:
+    store: Store = request.app.state.store
+    return store
+
+
+async def _streams(request: Request) -> Streams:
+    open_streams: Streams = request.app.state.streams
+    return open_streams
+
+
+async def _raw_body(request: Request) -> bytes:
+    return await request.body()
+
+
+TheStore = Annotated[Store, Depends(_store)]
+TheStreams = Annotated[Streams, Depends(_streams)]
+Key = Annotated[
+    str | None, Header(description="A request that repeats a key returns the first one's result.")
+]
+Resume = Annotated[str | None, Header(description="Resume after this id. It outranks `after`.")]
+Limit = Annotated[int, Query(ge=0, description="0 is all.")]
+
+router = APIRouter(
+    prefix="/v1", responses={422: {"model": Failure}, "4XX": {"model": Failure}, 503: {"model": Failure}}
+)
+
+
+def _repeated(model: type) -> dict[int | str, dict[str, Any]]:
+    return {200: {"model": model, "description": "The key was used before, and this is the first result."}}
+
+
+def _one_key(header: str | None, field: str | None) -> str | None:
+    if header is None:
+        return field
+    header = header.encode("latin-1").decode(errors="replace")  # The same key from any way in is one key.
+    if field not in (None, header):
+        raise Invalid("The Idempotency-Key header and the `key` field differ. Give only one.")
+    return header
+
+
+@router.post("/tasks", status_code=201, responses=_repeated(Task))
+def submit(store: TheStore, body: bodies.NewTask, response: Response, idempotency_key: Key = None) -> Task:
+    """Give an agent or a flow a task."""
+    try:
+        task, created = tasks.submit(
+            store,
+            body.agent,
+            text_or_input(body.text, body.input),
+            key=_one_key(idempotency_key, body.key),
+            at=body.at,
+            next_tick=body.next_tick,
+            priority=body.priority,
+        )
+    except NotFound as error:  # The route exists; it is the body that is wrong.
+        raise Invalid(str(error)) from None
+    response.status_code = 201 if created else 200
+    response.headers["Location"] = f"/v1/tasks/{task.id}"
+    return task
+
+
+@router.get("/tasks")
+def list_tasks(
+    store: TheStore,
+    agent: str | None = None,
+    state: State | None = None,
+    kind: Kind | None = None,
+    parent: str | None = None,
+    limit: Limit = 50,
+) -> list[Task]:
+    """Newest first, ticks included."""
+    return tasks.find(store, agent=agent, state=state, kind=kind, parent=parent, limit=limit)
+
+
+@router.get("/tasks/{id}")
+def get_task(store: TheStore, id: str) -> Task:
+    return tasks.get(store, id)
+
+
+@router.get(
+    "/tasks/{id}/stream",
+    response_class=Response,
+    responses={
+        200: {"content": {_SSE: {}}},
+        204: {"description": "The task has finished, and nothing follows."},
+    },
+)
+def stream_task(
+    store: TheStore, sse: TheStreams, id: str, after: str | None = None, last_event_id: Resume = None
+) -> Response:
+    """The events and token deltas of a task and its descendants, until it finishes."""
+    after = last_event_id or after
+    feed = streams.stream(store, id, after)
+    # A browser reconnects whenever a stream ends, unless it is told that there is no more.
+    if tasks.get(store, id).finished and after and not any(streams.stream(store, id, after)):
+        return Response(status_code=204)
+    return sse.respond(feed)
+
+
+@router.post("/tasks/{id}/cancel")
+def cancel(store: TheStore, id: str) -> Task:
+    """Stop a task and its descendants."""
+    return tasks.cancel(store, id)
+
+
+@router.post("/tasks/{id}/requeue")
+def requeue(store: TheStore, id: str, body: bodies.Requeue | None = None) -> Task:
+    """Run a failed or cancelled task again."""
+    return tasks.requeue(store, id, fresh=bool(body and body.fresh))
+
+
+@router.post("/tasks/{id}/approve")
+def approve(store: TheStore, id: str, body: bodies.Approval | None = None) -> Task:
+    """Let a waiting task go ahead."""
+    return mail.send(store, id, Letter(type="approve", **(body.model_dump() if body else {})))
+
+
+@router.post("/tasks/{id}/reject")
+def reject(store: TheStore, id: str, body: bodies.Rejection | None = None) -> Task:
+    """Refuse what a waiting task asks for. The model reads the reason and carries on."""
+    given = body or bodies.Rejection()
+    return mail.send(store, id, Letter(type="reject", text=given.reason, request=given.request, by=given.by))
+
+
+@router.post("/tasks/{id}/answer")
+def answer(store: TheStore, id: str, body: bodies.Answer) -> Task:
+    """Answer a waiting task's question."""
+    return mail.send(store, id, Letter(type="answer", **body.model_dump()))
+
+
+@router.post("/tasks/{id}/say")
+def say(store: TheStore, id: str, body: bodies.Remark) -> Task:
+    """Add a message to an unfinished task."""
+    return mail.send(store, id, Letter(type="say", **body.model_dump()))
+
+
+@router.post("/agents/{name}/signals", status_code=201, responses=_repeated(bodies.SignalReceipt))
+def signal(
+    store: TheStore, name: str, body: bodies.NewSignal, response: Response, idempotency_key: Key = None
+) -> bodies.SignalReceipt:
+    """Tell an agent something for its next minute tick."""
+    key = _one_key(idempotency_key, body.key)
+    return _receipt(
+        signals.send(store, name, body.text, key=key, urgent=body.urgent, source="http"), response
+    )
+
+
+@router.post(
+    "/agents/{name}/webhook",
+    status_code=201,
+    responses=_repeated(bodies.SignalReceipt),
+    openapi_extra={"security": [], "requestBody": {"required": True, "content": {"*/*": {}}}},
+)
+def webhook(
+    store: TheStore,
+    name: str,
+    body: Annotated[bytes, Depends(_raw_body)],
+    request: Request,
+    response: Response,
+    urgent: bool = False,
+) -> bodies.SignalReceipt:
+    """Turn the body into a signal. A Standard Webhooks or GitHub signature stands in for the token."""
+    key = webhooks.verify(name, body, request.headers)
+    text = body.decode(errors="replace")
+    return _receipt(signals.send(store, name, text, key=key, urgent=urgent, source="webhook"), response)
+
+
+def _receipt(receipt: signals.Receipt, response: Response) -> bodies.SignalReceipt:
+    response.status_code = 201 if receipt.created else 200
+    return bodies.SignalReceipt(**receipt._asdict())
+
+
+@router.get("/events", response_model=list[Event], responses={200: {"content": {_SSE: {}}}})
+def list_events(
+    store: TheStore,
+    sse: TheStreams,
+    request: Request,
+    after: str | None = None,
+    agent: str | None = None,
+    task: str | None = None,
+    type: Annotated[str | None, Query(description="May hold `*`.")] = None,
+    limit: Limit = 50,
+    follow: Annotated[bool, Query(description=f"Keep streaming, as `Accept: {_SSE}` does.")] = False,
+    last_event_id: Resume = None,
+) -> list[Event] | Response:
+    """The log, oldest first: the latest `limit` events, or the first `limit` after an id."""
+    after = last_event_id or after
+    follow = follow or _SSE in request.headers.get("accept", "")
+    position(
+        after or events.last_id(store)
+    )  # A bad id or a store that is away is refused before a stream begins.
+    feed = feeds.read(store, after=after, agent=agent, task=task, type=type, limit=limit, follow=follow)
+    return sse.respond(feed) if follow else list(filter(None, feed))

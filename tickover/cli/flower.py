@@ -1,0 +1,24 @@
+"""`tickover flower`."""
+
+from tickover.api import listening
+from tickover.cli import output
+from tickover.cli.options import Json
+from tickover.cli.serve import Host, Port
+from tickover.config import connect, locate
+from tickover_store.extras import require
+
+
+def flower(port: Port = 5555, host: Host = "127.0.0.1", as_json: Json = False) -> None:
+    """Run Flower, Celery's dashboard. Beyond loopback it needs TICKOVER_TOKEN or FLOWER_BASIC_AUTH."""
+    token = locate().token
+    require("flower", "flower")
+    from tickover.api import flower as dashboard
+    from tickover_store import logs
+
+    logs.configure()
+    dashboard.configure(host, token)
+    store = connect()
+    with listening.listen(host, port) as listener:
+        url = listening.address(listener)
+        output.result({"url": url}, as_json, f"Flower is at {url}")
+        dashboard.serve(store, listener)

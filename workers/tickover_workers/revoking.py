@@ -1,0 +1,33 @@
+"""Revoking a run, in Flower or with `celery control`, cancels its task.
+
+Celery's own revoke would only drop a doorbell, which the sweep rings again, and it cannot stop a thread.
+"""
+
+from contextlib import suppress
+from typing import Any
+
+from celery.worker.control import control_command, nok, ok
+
+from tickover_store import doorbells, tasks
+from tickover_store.errors import NotFound, Refused, StoreUnavailable
+from tickover_store.store import Store
+
+
+def install(store: Store) -> None:
+    def revoke(state: Any, task_id: str | list[str], **options: Any) -> Any:
+        """Cancel the Tickover task of each run."""
+        runs = [task_id] if isinstance(task_id, str) else task_id
+        try:
+            for run in runs:
+                with suppress(
+                    NotFound, Refused
+                ):  # Every worker hears this, and only the first has work to do.
+                    tasks.cancel(store, doorbells.task_of(run), "Revoked through Celery.")
+        except StoreUnavailable as error:
+            return nok(str(error))
+        return ok(f"cancelled if unfinished: {', '.join(map(doorbells.task_of, runs))}")
+
+    control_command(name="revoke", variadic="task_id", signature="[id1 [id2 [... [idN]]]]")(revoke)
+    control_command(
+        name="terminate", variadic="task_id", args=[("signal", str)], signature="<signal> [id1 ...]"
+    )(revoke)
