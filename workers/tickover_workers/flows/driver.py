@@ -48,7 +48,9 @@ class _Turn:
         starting = self.run.task.attempts != self.ledger.attempt
         if starting:
             self._start()
-        children = tasks.steps(self.run.store, self.run.task.id, list(self.ledger.open))
+        children = self.run.persistently(
+            tasks.steps, self.run.store, self.run.task.id, list(self.ledger.open)
+        )
         failure = self._collect(children, starting)
         if failure:
             return self._fail(failure)
@@ -76,7 +78,7 @@ class _Turn:
     def _start(self) -> None:
         resumed = bool(self.ledger.attempt or self.spec.saved)
         start: dict[str, JsonValue] = {"flow": self.spec.flow, "kind": self.flow.kind, "resumed": resumed}
-        self._note("flow_start", start | {"attempt": self.run.task.attempts, "at": self.run.store.now()})
+        self._note("flow_start", start | {"attempt": self.run.task.attempts, "at": self._now()})
         for warning in self.flow.missing_models(self.models) if isinstance(self.flow, Sop) else ():
             log.warning(warning, flow=self.spec.flow)
             self._note("warning", {"message": warning})
@@ -101,13 +103,13 @@ class _Turn:
         # Steps are revived before the start is written: after it, a failed one counts as a new failure.
         stopped = [child.id for step in wanted if (child := children.get(step.name)) and child.error]
         for batch in _batches(stopped):
-            leases.revive(self.run.store, self.run.lease, batch)
+            self.run.persistently(leases.revive, self.run.store, self.run.lease, batch)
         for step in wanted:
             if step.name not in self.ledger.open:
                 self._note("node_start", {"node": step.node, "step": step.name})
         self._write()
         for steps in _batches([step for step in wanted if step.name not in children]):
-            leases.spawn(self.run.store, self.run.lease, [self._child(step) for step in steps])
+            self.run.persistently(leases.spawn, self.run.store, self.run.lease, list(map(self._child, steps)))
 
     def _child(self, step: Step) -> leases.Child:
         spec = step.spec
@@ -122,14 +124,17 @@ class _Turn:
             max_attempts=step.max_attempts,
         )
 
+    def _now(self) -> int:
+        return self.run.persistently(self.run.store.now)
+
     def _time_left(self) -> float | None:
         if self.spec.timeout is None:
             return None
-        return self.spec.timeout - (self.run.store.now() - self.ledger.began) / 1000
+        return self.spec.timeout - (self._now() - self.ledger.began) / 1000
 
     def _finish(self, plan: Plan) -> Done:
         task = self.run.task
-        seconds = (self.run.store.now() - to_ms(task.started or task.created)) / 1000
+        seconds = (self._now() - to_ms(task.started or task.created)) / 1000
         totals = {"steps": len(plan.finished), "seconds": seconds, "usage": task.usage.model_dump()}
         self._end("flow_done", {"output": plan.output["output"], **totals})
         return Done(output=plan.output)
@@ -141,9 +146,11 @@ class _Turn:
         return Failed(code=halt.code, message=halt.message, retry=self.spec.retry)
 
     def _end(self, name: str, data: dict[str, JsonValue]) -> None:
-        if not self.ledger.ended:
-            self._note(name, data)
-        self._write()
+        """The last notes are written with the outcome, so the log never tells of an end that did not hold."""
+        if len(self.notes) > _BATCH:
+            self._write()
+        self._note(name, data)
+        self.run.hold(*self.notes)
 
     def _note(self, name: str, data: dict[str, JsonValue]) -> None:
         """A map is one step of its graph, so it adds no events of its own."""

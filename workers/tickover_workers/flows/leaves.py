@@ -7,7 +7,7 @@ from pydantic import JsonValue
 from tickover_schedules.flows import Runner
 from tickover_schedules.flows.kinds import CODE_TIMEOUT
 from tickover_store import limits
-from tickover_store.outcomes import Done, Failed, Outcome, Snoozed, Waiting
+from tickover_store.outcomes import Done, Failed, Outcome, Waiting
 from tickover_store.task import Request, Value
 from tickover_store.times import to_ms
 from tickover_workers.agent.grants import granted
@@ -15,7 +15,7 @@ from tickover_workers.attempts.run import Run
 from tickover_workers.flows.ledger import event
 from tickover_workers.flows.prompts import as_text
 from tickover_workers.flows.specs import Function, Question, Spec
-from tickover_workers.isolation import Crashed, OutOfMemory, Raised, Returned, TimedOut
+from tickover_workers.isolation import Crashed, Raised, Returned, TimedOut
 from tickover_workers.tools.masks import Mask
 
 
@@ -58,17 +58,17 @@ def stream(run: Run, spec: Spec, runner: Runner) -> Outcome:
     if isinstance(ending, Returned):
         report = _Report.model_validate(ending.value)
         if report.error is None:
-            seconds = (run.store.now() - to_ms(run.task.started or run.task.created)) / 1000
+            seconds = (run.persistently(run.store.now) - to_ms(run.task.started or run.task.created)) / 1000
             totals = {"steps": report.steps, "seconds": seconds, "usage": run.task.usage.model_dump()}
-            run.record(event("flow_done", {**report.final, **report.result, **totals}))
+            run.hold(event("flow_done", {**report.final, **report.result, **totals}))
             return Done(output=report.result)
         ending = Failed(code="runner_error", message=report.error, retry=spec.retry)
     if isinstance(ending, Failed):
-        run.record(event("error", {"code": ending.code, "message": ending.message, "node": None}))
+        run.hold(event("error", {"code": ending.code, "message": ending.message, "node": None}))
     return ending
 
 
-def _host(run: Run, spec: Spec, entry: str, code: Function, timeout: float) -> Returned | Failed | Snoozed:
+def _host(run: Run, spec: Spec, entry: str, code: Function, timeout: float) -> Returned | Failed:
     secrets = granted(code.env)
     mask, name = Mask(secrets), code.reference
     ending = run.isolated(
@@ -89,8 +89,6 @@ def _host(run: Run, spec: Spec, entry: str, code: Function, timeout: float) -> R
             cause, why = "crashed", f"crashed: {message}"
         case TimedOut():
             cause, why = "timeout", f"took over {timeout:g} s. Raise its timeout."
-        case OutOfMemory():
-            cause, why = "out_of_memory", "ran out of memory. Raise the flow's memory_limit."
         case _:
-            return Snoozed(reason="Its worker is stopping.")
+            cause, why = "out_of_memory", "ran out of memory. Raise the flow's memory_limit."
     return Failed(code=cause, message=mask(f"{name} {why}"), retry=spec.retry)

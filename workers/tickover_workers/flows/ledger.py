@@ -25,10 +25,8 @@ class Ledger:
     attempt: int = 0
     """The task's attempt at the latest start. A higher one means that it was requeued or retried."""
     began: int = 0
-    ended: bool = False
-    """The latest start has been followed by `flow_done` or `error`."""
     spent: str | None = None
-    """The limit that ended it."""
+    """The limit that ended the latest attempt."""
 
     @classmethod
     def read(cls, journal: Iterable[Entry], saved: Progress | None) -> "Ledger":
@@ -42,15 +40,14 @@ class Ledger:
         data = note.data
         if note.name == "flow_start":
             start = _Start.model_validate(data)
-            self.attempt, self.began, self.ended = start.attempt, start.at, False
+            self.attempt, self.began = start.attempt, start.at
             self.renew()
         elif note.name == "node_start":
             self.open[str(data["step"])] = str(data["node"])
         elif note.name == "node_done":
             self.open.pop(str(data["step"]), None)
             self.results[str(data["step"])] = Result.model_validate(data)
-        elif note.name in ("flow_done", "error"):
-            self.ended = True
+        elif note.name == "error":
             self.spent = str(data["limit"]) if data.get("limit") else None
 
     def renew(self) -> None:
