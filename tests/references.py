@@ -62,7 +62,9 @@ def keys() -> Iterator[str]:
         described = model.model_json_schema()["properties"]
         for key, schema in described.items():
             options = [f'`"{option}"`' for option in schema.get("enum", [])]
-            meaning = schema["description"] + (f" One of {', '.join(options)}." if options else "")
+            meaning = model.model_fields[key].description + (
+                f" One of {', '.join(options)}." if options else ""
+            )
             yield row(f"`{key}`", default_of(model.model_fields[key]), meaning)
         yield ""
 

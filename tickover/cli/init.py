@@ -25,7 +25,7 @@ budget = { calls = 500, tokens = 2_000_000, per = "day" }
 [models.default]
 base_url = $url
 name = $name
-${key}api_key_env = "TICKOVER_MODEL_KEY"  # the variable that holds its key; a .env beside this file can set it
+${key}api_key_env = "TICKOVER_MODEL_KEY"  # the variable that holds its key; set it in .env
 # price = { input = 0.15, output = 0.60 }  # US dollars per million tokens
 
 [agents.assistant]

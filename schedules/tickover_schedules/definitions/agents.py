@@ -62,7 +62,7 @@ class Agent(Section):
     tools: Many[ToolSource] = ("memory", "tasks")
     """Built-in groups, your functions as "module:name", and servers as "mcp:NAME"."""
     approve: Many[Text] = ()
-    """Tools whose calls wait for a person."""
+    """Tools whose calls wait for a person: by name, by their entry in `tools`, or "*" for all."""
     approval_timeout: Duration = 604_800.0
     """How long a request for approval or an answer stays open."""
     env: Many[Annotated[str, variables.once_filled(check_variable)]] = ()

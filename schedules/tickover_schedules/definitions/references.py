@@ -107,7 +107,7 @@ def _of_approvals(place: Place, agent: Agent) -> Iterator[Problem]:
     # Only the code or the server knows what its tools are called: `check` and the run itself ask them.
     if any(source not in GROUPS for source in sources):
         return
-    known = [name for source in sources for name in GROUPS[source]]
+    known = [*sources, *(name for source in sources for name in GROUPS[source])]
     for name in agent.approve:
-        if name not in known and not placeholders(name):
+        if name not in ("*", *known) and not placeholders(name):
             yield place, f"The agent has no tool named {name!r}. {suggest(name, known)}"

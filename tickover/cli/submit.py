@@ -1,0 +1,105 @@
+"""`tickover task` and `tickover signal`."""
+
+from datetime import datetime
+from typing import Annotated
+
+import typer
+from pydantic import JsonValue
+
+from tickover.cli import output, waiting
+from tickover.cli.options import AgentName, Json, text_or_stdin
+from tickover.config import connect
+from tickover_store import files, signals, tasks
+from tickover_store.errors import Invalid, NotFound
+from tickover_store.store import Store
+from tickover_store.times import to_time
+
+Key = Annotated[
+    str | None, typer.Option("--key", metavar="KEY", help="Makes it safe to repeat: one key counts once.")
+]
+
+
+def task(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="An agent or a flow.")],
+    text: Annotated[
+        str | None, typer.Argument(metavar="[TEXT]", help="What to do; `-` reads standard input.")
+    ] = None,
+    input_json: Annotated[
+        str | None,
+        typer.Option("--input", metavar="JSON", help="A flow's input, in place of TEXT; `-` works here too."),
+    ] = None,
+    key: Key = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Wait for the result, and print it.")] = False,
+    timeout: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="Wait no longer than this. The task carries on.")
+    ] = None,
+    at: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME",
+            help="Start later: 2030-01-31T09:00Z, '17:30', 'tomorrow 9am' or 'in 5m'. "
+            "Without an offset it is the agent's local time.",
+        ),
+    ] = None,
+    next_tick: Annotated[bool, typer.Option("--next-tick", help="Start at the next minute tick.")] = False,
+    priority: Annotated[int, typer.Option(metavar="N", help="Higher goes first; the default is 0.")] = 0,
+    as_json: Json = False,
+) -> None:
+    """Give an agent or a flow a task. It starts at once unless told otherwise.
+
+    With --wait, a terminal shows the reply as it is written, and a pipe gets only the result. The exit status
+    is then 1 unless the task ends as done.
+    """
+    given = _given(text, input_json)
+    seconds = None if timeout is None else _seconds(timeout)
+    store = connect()
+    start = None if at is None else _start(store, name, at)
+    submitted = tasks.submit(store, name, given, key=key, at=start, next_tick=next_tick, priority=priority)
+    if not submitted.created and not as_json:
+        output.remark("This key was used before, so this is the first task and no new one was made.")
+    waiting.report(store, submitted.task, wait or seconds is not None, as_json, seconds)
+
+
+def signal(
+    agent: AgentName,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="What happened; `-` reads standard input.")],
+    key: Key = None,
+    urgent: Annotated[bool, typer.Option("--urgent", help="Wake the agent now.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Tell an agent something. It reads its signals together, at its next minute tick."""
+    receipt = signals.send(connect(), agent, text_or_stdin(text), key=key, urgent=urgent)
+    said = f"Sent, {'as urgent' if urgent else 'for the next minute tick'}."
+    repeated = "This key was used before, so nothing new was sent."
+    output.result({"agent": agent, **receipt._asdict()}, as_json, said if receipt.created else repeated)
+
+
+def _given(text: str | None, input_json: str | None) -> JsonValue:
+    if text is not None and input_json is None:
+        return text_or_stdin(text)
+    if text is None and input_json is not None:
+        value: JsonValue = files.parse_json(text_or_stdin(input_json), "--input")
+        return value
+    raise Invalid("Give the task's TEXT, or for a flow --input JSON, but not both.")
+
+
+def _seconds(duration: str) -> float:
+    from tickover_schedules.fields import parse_duration
+
+    try:
+        return parse_duration(duration)
+    except ValueError as error:
+        raise Invalid(f"--timeout: {error}") from None
+
+
+def _start(store: Store, name: str, at: str) -> datetime:
+    from tickover_schedules.catalog import Catalog
+
+    from tickover_schedules.timing import read_time
+
+    try:
+        agent = Catalog(store).agent(name)
+        zone = "UTC" if agent.unfilled() else agent.timezone
+    except (NotFound, Invalid):  # a flow has no time zone, and submitting reports a name that is neither
+        zone = "UTC"
+    return read_time(at, to_time(store.now()), zone)

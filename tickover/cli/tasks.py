@@ -1,0 +1,141 @@
+"""`tickover tasks` and `tickover show`."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Annotated, Any, get_args
+
+import typer
+
+from tickover.cli import output, wording
+from tickover.cli.options import AgentFilter, Json, Limit, TaskId, choice
+from tickover.cli.output import Styled
+from tickover.config import connect
+from tickover_store import tasks as stored
+from tickover_store.task import STATES, Kind, Task
+
+if TYPE_CHECKING:
+    from tickover_store.entries import Entry
+
+_KINDS: tuple[Kind, ...] = get_args(Kind)
+_ROLE_STYLES = {"system": "dim", "user": "cyan", "assistant": "green", "tool": "yellow"}
+_SHOWN_LINES, _SHOWN_CHARACTERS = 20, 2_000
+
+
+def tasks(
+    agent: AgentFilter = None,
+    state: Annotated[
+        str | None, typer.Option("--state", metavar="STATE", help=f"One of {', '.join(STATES)}.")
+    ] = None,
+    kind: Annotated[str | None, typer.Option("--kind", metavar="KIND", help="task, tick or flow.")] = None,
+    parent: Annotated[str | None, typer.Option(metavar="ID", help="Only this task's children.")] = None,
+    limit: Limit = 50,
+    as_json: Json = False,
+) -> None:
+    """List tasks, newest first. A tick that had work is a task too."""
+    wanted_state = None if state is None else choice(state, STATES, "state")
+    wanted_kind = None if kind is None else choice(kind, _KINDS, "kind")
+    found = stored.find(
+        connect(), agent=agent, state=wanted_state, kind=wanted_kind, parent=parent, limit=limit
+    )
+    filtered = agent or state or kind or parent
+    output.listing(
+        found,
+        as_json,
+        {
+            "id": lambda task: task.id,
+            "agent": lambda task: task.agent,
+            "state": lambda task: output.state(task.state),
+            ">created": lambda task: Styled(wording.when(task.created), "dim"),
+            ">cost": lambda task: output.money(task.usage.usd) if task.usage.usd else None,
+            "task~": _subject,
+            "result~": _result,
+        },
+        empty="No task matches." if filtered else 'No tasks yet. Give one with: tickover task AGENT "TEXT"',
+    )
+    if limit and len(found) == limit and not as_json:
+        output.remark(f"These are the latest {limit}. --limit 0 lists all.")
+
+
+def _subject(task: Task) -> object:
+    if task.kind == "tick":
+        return Styled(f"{task.level} tick", "magenta")
+    return f"{task.step}: {output.brief(task.input)}" if task.step else task.input
+
+
+def _result(task: Task) -> object:
+    if task.error:
+        return Styled(task.error.message, "red" if task.state == "failed" else "dim")
+    if task.request:
+        return Styled(f"{task.waiting_for}: {wording.asked(task.request)}", "yellow")
+    if task.state in ("scheduled", "waiting"):
+        return Styled(
+            ": ".join(filter(None, [wording.when(task.due), task.reason])) or task.waiting_for, "dim"
+        )
+    return wording.result(task)
+
+
+def show(
+    task_id: TaskId,
+    full: Annotated[bool, typer.Option("--full", help="Print long messages whole.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show a task, and everything that its model read and wrote."""
+    from tickover_store import journal
+
+    store = connect()
+    task = stored.get(store, task_id)
+    transcript = list(_transcript(journal.read(store, task_id)))
+    if as_json:
+        output.emit(task.model_dump(mode="json") | {"transcript": transcript})
+        return
+    took = (task.finished - task.started).total_seconds() if task.finished and task.started else None
+    output.fields(
+        {
+            "task": Styled(task.id, "bold"),
+            "flow" if task.kind == "flow" else "agent": task.agent,
+            "tick": task.level and f"{task.level} {output.moment(task.slot)}",
+            "parent": task.parent and f"{task.parent} {task.step or ''}".rstrip(),
+            "key": task.key,
+            "state": output.state(task.state),
+            "held": wording.held(task),
+            "error": task.error and Styled(f"{task.error.message} ({task.error.code})", "red"),
+            "created": f"{output.moment(task.created)} ({wording.when(task.created)})",
+            "took": None if took is None else output.span(took),
+            "attempts": task.attempts or None,
+            "usage": wording.spent(task.usage),
+            "input": _cut(task.input, full),
+            "output": wording.result(task),
+        }
+    )
+    for step in reversed(stored.find(store, parent=task.id, limit=0)):
+        output.line("  step", step.id, output.state(step.state), step.step or step.agent)
+    for message in transcript:
+        title = " ".join(filter(None, [message["role"], message.get("name")]))
+        output.line(
+            Styled(f"\n{title}", "red" if message.get("ok") is False else _ROLE_STYLES[message["role"]])
+        )
+        calls = [
+            f"> {wording.call(each['name'], each['arguments'])}" for each in message.get("tool_calls", ())
+        ]
+        for part in filter(None, [message["content"], *calls]):
+            output.line("  " + _cut(part, full).replace("\n", "\n  "))
+
+
+def _transcript(entries: "Iterable[Entry]") -> Iterator[dict[str, Any]]:
+    for entry in entries:
+        if entry.type == "message":
+            yield {"role": entry.role, "content": entry.content}
+        elif entry.type == "reply":
+            calls = (
+                {"tool_calls": [call.model_dump() for call in entry.tool_calls]} if entry.tool_calls else {}
+            )
+            yield {"role": "assistant", "content": entry.content, **calls}
+        elif entry.type == "returned":
+            yield {"role": "tool", "content": entry.content, "name": entry.name, "ok": entry.ok}
+
+
+def _cut(value: object, full: bool) -> str:
+    text = output.as_text(value).strip()
+    start = "\n".join(text[:_SHOWN_CHARACTERS].split("\n")[:_SHOWN_LINES])
+    if full or start == text:
+        return text
+    return f"{start}\n[{len(text) - len(start):,} more characters; --full shows them]"

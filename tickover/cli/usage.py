@@ -1,0 +1,31 @@
+"""`tickover usage`."""
+
+from tickover.cli import output, wording
+from tickover.cli.options import AgentFilter, Json, Limit
+from tickover.config import connect
+from tickover_store.projections.usage import rows
+from tickover_store.task import Usage
+
+
+def usage(agent: AgentFilter = None, limit: Limit = 50, as_json: Json = False) -> None:
+    """Show model calls, tokens and cost, for each agent, model and UTC day."""
+    every = rows(connect(), agent)
+    shown = every[-limit:]
+    output.listing(
+        shown,
+        as_json,
+        {
+            "day": lambda row: row.day,
+            "agent": lambda row: row.agent,
+            "model": lambda row: row.model,
+            ">calls": lambda row: f"{row.calls:,}",
+            ">tokens in": lambda row: f"{row.input_tokens:,}",
+            ">tokens out": lambda row: f"{row.output_tokens:,}",
+            ">cost": lambda row: output.money(row.usd) if row.usd else None,
+        },
+        empty="No model has been called.",
+    )
+    if len(every) > 1 and not as_json:
+        total = Usage(**{unit: sum(getattr(row, unit) for row in every) for unit in Usage.model_fields})
+        hidden = f", with {output.count(len(every) - len(shown), 'earlier row')}" if every != shown else ""
+        output.line(output.Styled(f"\nIn all{hidden}: {wording.spent(total)}", "bold"))

@@ -1,0 +1,90 @@
+"""Tries the Python code that the file names, in a process like the one that a worker would give it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tickover.config.loading import refuse
+from tickover_schedules import flows
+from tickover_schedules.definitions import GROUPS, Agent, Definitions
+from tickover_schedules.definitions.tools import MCP
+from tickover_schedules.definitions.variables import placeholders
+from tickover_schedules.fields import Place, Problem
+from tickover_store.errors import Invalid
+
+if TYPE_CHECKING:
+    from tickover_workers.isolation import ForkServer, Host
+
+_IMPORT_SECONDS = 120.0
+
+
+def check_code(file: Path, definitions: Definitions) -> None:
+    """Raises Invalid unless every "module:name" loads, and every name in `approve` is a tool."""
+    by_grant: dict[frozenset[str], list[Place]] = {}
+    for name, agent in definitions.agents.items():
+        if agent.runner or _probe_calls(agent) or _has_own_tools(agent):
+            by_grant.setdefault(frozenset(agent.env), []).append(("agents", name))
+    for name, flow in definitions.flows.items():
+        if flows.references(flow):
+            by_grant.setdefault(frozenset(getattr(flow, "env", ())), []).append(("flows", name))
+    if not by_grant:
+        return
+    from tickover_workers.isolation import ForkServer
+
+    server = ForkServer(definitions.folder)
+    try:
+        problems = [
+            each for env, owners in by_grant.items() for each in _try(server, definitions, env, owners)
+        ]
+    finally:
+        server.close()
+    if problems:
+        raise refuse(file, problems)
+
+
+def _has_own_tools(agent: Agent) -> bool:
+    return any(source not in GROUPS and not source.startswith(MCP) for source in agent.tool_sources())
+
+
+def _probe_calls(agent: Agent) -> list[tuple[Place, str]]:
+    probes = enumerate(agent.second.probes)
+    return [(("second", "probes", n, "call"), probe.call) for n, probe in probes if probe.call]
+
+
+def _try(
+    server: "ForkServer", definitions: Definitions, env: frozenset[str], owners: list[Place]
+) -> list[Problem]:
+    from tickover_workers.agent.grants import granted
+    from tickover_workers.isolation import Returned
+
+    payload = {"definitions": definitions.model_dump_json(), "owners": owners}
+    ending = server.run(f"{__name__}:inspect", payload, env=granted(env), timeout=_IMPORT_SECONDS)
+    if isinstance(ending, Returned):
+        return [(tuple(place), why) for place, why in ending.value]
+    how = getattr(ending, "message", f"It took more than {_IMPORT_SECONDS:g} seconds.")
+    return [(owners[0], f"Importing its code did not finish. {how} A module should only define things.")]
+
+
+def inspect(payload: dict[str, Any], host: "Host") -> list[Problem]:
+    """Runs in the isolated process."""
+    definitions = Definitions.model_validate_json(payload["definitions"])
+    return [problem for table, name in payload["owners"] for problem in _problems(definitions, table, name)]
+
+
+def _problems(definitions: Definitions, table: str, name: str) -> Iterator[Problem]:
+    from tickover_workers.agent import inventory
+    from tickover_workers.isolation import resolve
+
+    if table == "agents":
+        references = _probe_calls(definitions.agents[name])
+        for problem in inventory.problems(definitions, name):
+            place, _, why = problem.partition(": ")
+            yield tuple(place.split(".")), why
+    else:
+        references = flows.references(definitions.flows[name])
+    for keys, reference in references:
+        try:
+            if not placeholders(reference) and not callable(resolve(reference)):
+                raise Invalid(f"{reference!r} is not a function.")
+        except Invalid as error:
+            yield (table, name, *keys), str(error)

@@ -1,0 +1,43 @@
+"""What is valid in the file, but probably not what was meant."""
+
+import os
+from collections.abc import Iterator
+
+from tickover_schedules import flows
+from tickover_schedules.definitions import Definitions
+from tickover_schedules.definitions.variables import placeholders
+from tickover_schedules.fields import Place, Problem, dotted
+
+
+def warnings(definitions: Definitions) -> list[str]:
+    names = {table: model.name for table, model in definitions.models.items()}
+    found = [*_unset(definitions), *_unusable(definitions), *flows.warnings(definitions.flows, names)]
+    return [f"{dotted(place)}: {why}" for place, why in found]
+
+
+def _unset(definitions: Definitions) -> Iterator[Problem]:
+    needed: list[tuple[Place, str | None]] = []
+    needed += [
+        (("models", name, "api_key_env"), model.api_key_env) for name, model in definitions.models.items()
+    ]
+    for name, sink in definitions.sinks.items():
+        needed += [
+            (("sinks", name, key), getattr(sink, key)) for key in ("webhook_env", "secret_env", "apprise_env")
+        ]
+    for name, agent in definitions.agents.items():
+        needed += [(("agents", name, "env"), variable) for variable in agent.env]
+    first_places = {variable: place for place, variable in reversed(needed) if variable}
+    for variable, place in sorted(first_places.items()):
+        if not os.environ.get(variable) and not placeholders(variable):
+            yield place, f"{variable} is not set on this machine. Where Tickover runs, put it in .env."
+
+
+def _unusable(definitions: Definitions) -> Iterator[Problem]:
+    for name, agent in definitions.agents.items():
+        sources = agent.tool_sources()
+        if "http" in sources and not agent.hosts:
+            yield ("agents", name, "hosts"), "It is empty, so the http tool can reach nothing."
+        if "delegate" in sources and not agent.delegates:
+            yield ("agents", name, "delegates"), "It is empty, so the delegate tool can reach nobody."
+        if agent.second.probes and not agent.second.enabled:
+            yield ("agents", name, "second"), "It is not enabled, so its probes do not run."
