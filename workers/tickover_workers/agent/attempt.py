@@ -62,11 +62,13 @@ def _order(run: Run, brief: Brief) -> Order:
 
 
 def _briefed(opening: list[Message], brief: Brief) -> list[Message]:
-    added = outputs.instructions(brief)
-    system = [message for message in opening if message.role == "system"]
-    if added:
-        system.append(Message(role="system", content=added))
-    return [*system, *brief.history, *(message for message in opening if message.role != "system")]
+    """There is one system message: many chat templates refuse a second."""
+    parts = [
+        *(message.content for message in opening if message.role == "system"),
+        outputs.instructions(brief),
+    ]
+    system = Message(role="system", content="\n\n".join(filter(None, parts)))
+    return [system, *brief.history, *(message for message in opening if message.role != "system")]
 
 
 def _endpoints(definitions: Definitions, first: str, brief: Brief) -> tuple[Endpoint, ...]:

@@ -97,7 +97,7 @@ def _functions(reference: str) -> list[Tool]:
     listed = isinstance(found, list | tuple)
     functions = found if listed else [found]
     if not all(map(callable, functions)):
-        raise Invalid(f"{reference!r} is neither a function nor a list of functions, so it cannot be a tool.")
+        raise Invalid(f"{reference!r} is not a function or a list of them, so it cannot be a tool.")
     name = None if listed else re.split("[:.]", reference)[-1]
     tools = [from_function(function, name=name) for function in functions]
     for tool in tools:

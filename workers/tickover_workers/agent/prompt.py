@@ -52,7 +52,7 @@ def build(entries: Sequence[Entry], tools: Iterable[Tool], model: str, limit: in
     declared = declare(tools)
     if limit is not None:
         _Trimmer(turns, returned, limit - tokens.estimate_tools(declared)).trim()
-    messages = _merged(message for turn in turns for message in turn)
+    messages = [message for turn in turns for message in turn]
     cut = any(
         len(whole := returned[message["tool_call_id"]].content) > _STUB and message["content"] != whole
         for message in messages
@@ -94,17 +94,6 @@ def _sound(arguments: str) -> str:
         return "{}"
 
 
-def _merged(messages: Iterable[Json]) -> list[Json]:
-    """Many chat templates refuse two messages in a row from the same side."""
-    merged: list[Json] = []
-    for message in messages:
-        if merged and merged[-1]["role"] == message["role"] != "tool":
-            merged[-1] = {**message, "content": f"{merged[-1]['content']}\n\n{message['content']}"}
-        else:
-            merged.append(message)
-    return merged
-
-
 def _size(messages: Iterable[Json]) -> int:
     return sum(map(tokens.estimate_message, messages))
 
@@ -125,8 +114,10 @@ class _Trimmer:
         for turn in replies[-1:]:
             self._cut_results(turn)
         messages = [turn[0] for turn in self._turns if turn]
-        # Instructions are cut last.
-        for message in sorted(messages, key=lambda m: (m["role"] == "system", -len(m["content"]))):
+        request = [message for message in messages if message["role"] == "user"][-1:]
+        # The history goes first, then the request itself, and the instructions last.
+        messages.sort(key=lambda m: (m["role"] == "system", m in request, -len(m["content"])))
+        for message in messages:
             self._cut_message(message)
 
     def _cut_results(self, turn: list[Json]) -> None:

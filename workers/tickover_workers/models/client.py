@@ -91,7 +91,7 @@ def _exchange(endpoint: Endpoint, body: Json, assembly: Assembly) -> None:
             _read(endpoint.name, response, assembly)
             return
         said = b"".join(islice(response.iter_bytes(), _ERROR_CHUNKS)).decode(errors="replace")
-    if response.status_code in (400, 422) and (adapted := _adapted(body, said)):
+    if response.status_code in (400, 422, 500) and (adapted := _adapted(body, said)):
         _exchange(endpoint, adapted, assembly)
     else:
         raise faults.from_status(endpoint.name, response.status_code, said, response.headers)
@@ -109,15 +109,26 @@ def _read(name: str, response: httpx.Response, assembly: Assembly) -> None:
 
 
 def _adapted(body: Mapping[str, Any], objection: str) -> Json | None:
-    """The request without the field of ours that the endpoint objects to, if that is its objection."""
+    """The request in this endpoint's dialect, if that is all it objects to."""
     adapted = dict(body)
     if "stream_options" in objection and "stream_options" in body:
         del adapted["stream_options"]
     elif "max_completion_tokens" in objection and "unsupported" in objection.lower() and "max_tokens" in body:
         adapted["max_completion_tokens"] = adapted.pop("max_tokens")
-    else:
-        return None
-    return adapted
+    elif "alternate" in objection:
+        adapted["messages"] = _alternating(body["messages"])
+    return None if adapted == body else adapted
+
+
+def _alternating(messages: Sequence[Json]) -> list[Json]:
+    """Some chat templates, such as Gemma's, refuse two messages in a row from the same side."""
+    merged: list[Json] = []
+    for message in messages:
+        if merged and merged[-1]["role"] == message["role"] != "tool":
+            merged[-1] = {**message, "content": f"{merged[-1]['content']}\n\n{message['content']}"}
+        else:
+            merged.append(message)
+    return merged
 
 
 def _fault(endpoint: Endpoint, error: Exception) -> faults.ModelFault:
