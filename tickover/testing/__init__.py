@@ -1,1 +1,18 @@
-"""A scripted model and a running system, for tests."""
+"""A scripted model and a running system, for tests of agents, tools and flows."""
+
+from tickover.testing.model import Answer, HttpError, ModelRequest, ScriptedModel, ToolUse, by_turn
+from tickover.testing.processes import Process
+from tickover.testing.system import System
+from tickover.testing.waiting import wait_until
+
+__all__ = [
+    "Answer",
+    "HttpError",
+    "ModelRequest",
+    "Process",
+    "ScriptedModel",
+    "System",
+    "ToolUse",
+    "by_turn",
+    "wait_until",
+]

@@ -72,8 +72,10 @@ class Process:
                 stderr=subprocess.DEVNULL,
                 process_group=self.pid,
             )
-        if wait:
-            wait_until(self._is_ready, f"{self.name} to start")
+        return self.wait_ready() if wait else self
+
+    def wait_ready(self) -> Self:
+        wait_until(self._is_ready, f"{self.name} to start")
         return self
 
     def stop(self, *, timeout: float = 60) -> int:

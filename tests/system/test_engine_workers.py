@@ -1,0 +1,109 @@
+"""Workers that are killed, frozen or asked to stop in the middle of a task."""
+
+import signal
+import threading
+
+import pytest
+
+from tests.system.engine import FILES, agent, assert_sound, let_go, lingering, traces, wait_gone
+from tickover.testing import Answer, System, ToolUse, by_turn, wait_until
+from tickover_store.workers import live
+
+CONFIG = '[store]\nlease = "3s"\ngrace = "4s"\n' + agent("ops", "max_attempts = 1")
+
+
+@pytest.fixture(scope="module")
+def _system():
+    with System(CONFIG, files=FILES, roles=["worker"]) as system:
+        yield system, [system.worker]
+
+
+@pytest.fixture
+def system(_system):
+    yield _system[0]
+    assert_sound(_system[0])
+
+
+@pytest.fixture
+def workers(_system):
+    """The one worker that runs, and a function that starts its successor, who serves the next test too."""
+    system, started = _system
+
+    def succeed():
+        started.append(system.start("worker"))
+
+    yield started[-1].start(), succeed
+    for worker in started[:-1]:
+        worker.kill()
+
+
+def ask(system, marker, *steps):
+    system.model.play(by_turn(*steps), when=marker)
+    return system.submit("ops", marker)
+
+
+def test_another_worker_resumes_what_a_killed_one_left(system, workers):
+    victim, succeed = workers
+    report = lambda request: request.results[-1]  # noqa: E731
+    safe = ask(
+        system, "safe job", ToolUse("effect", {"name": "once"}), ToolUse("linger_safely", {"name": "safe"}), report
+    )
+    risky = ask(system, "risky job", ToolUse("linger", {"name": "risky"}), report)
+    lingering(system, "safe"), lingering(system, "risky")
+    beneath = victim.descendants()
+    victim.kill()
+    wait_gone(beneath)
+    let_go(system, "safe")
+    succeed()
+
+    assert (system.wait(safe).output, system.wait(safe).attempts) == ("let go", 1)
+    assert [request.turn for request in system.model.seen("safe job")] == [0, 1, 2]
+    assert len(traces(system, "once")) == 1
+    first_key, second_key = traces(system, "safe-keys")
+    assert first_key == second_key
+    assert "unknown" in system.wait(risky).output
+    assert len(lingering(system, "risky")) == 2
+
+
+def test_a_worker_frozen_past_its_lease_can_neither_write_nor_start_a_tool(system, workers):
+    stale, succeed = workers
+    frozen = threading.Event()
+    system.model.play([Answer(calls=[ToolUse("effect", {"name": "stale"})], gate=frozen), "fresh"], when="icy job")
+    task = system.submit("ops", "icy job")
+    system.model.wait(1, "icy job")
+    attempt = stale.descendants()[-1]
+    stale.freeze()
+    frozen.set()
+    succeed()
+    assert system.wait(task).output == "fresh"
+    history = system.events(task=task)
+
+    stale.thaw()
+    wait_gone([attempt])
+    assert stale.stop() == 0
+    assert traces(system, "stale") == []
+    assert system.events(task=task) == history
+    assert [event.type for event in history].count("task.done") == 1
+
+
+def test_sigterm_lets_work_finish_within_the_grace_and_hands_back_the_rest(system, workers):
+    leaving, succeed = workers
+    quick = ask(system, "quick job", ToolUse("linger", {"name": "quick"}), "in time")
+    slow = ask(system, "slow job", ToolUse("linger_safely", {"name": "slow"}), "handed back")
+    lingering(system, "quick"), lingering(system, "slow")
+    beneath = leaving.descendants()
+    leaving.signal(signal.SIGTERM)
+    wait_until(lambda: not any(worker.concurrency for worker in live(system.store)), "it to refuse new work")
+    late = system.submit("ops", "late job")
+    let_go(system, "quick")
+    assert leaving.wait() == 0
+    wait_gone(beneath)
+    assert system.wait(quick, timeout=0).output == "in time"
+    assert system.wait(slow, "queued", timeout=0)
+    assert system.events("task.started", task=late) == []
+
+    let_go(system, "slow")
+    succeed()
+    assert (system.wait(slow).output, system.wait(slow).attempts) == ("handed back", 1)
+    assert system.wait(late).state == "done"
+    assert system.events("task.retried", task=slow) == []
