@@ -7,8 +7,7 @@ import pytest
 
 from tests.system.engine import FILES, agent, assert_sound, let_go, lingering, traces
 from tickover.testing import System, ToolUse, by_turn, wait_until
-from tickover_schedules import health
-from tickover_store import signals
+from tickover_store import health, signals
 from tickover_store.errors import StoreUnavailable
 
 

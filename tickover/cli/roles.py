@@ -17,14 +17,17 @@ _STOP_MARGIN = 15
 
 Concurrency = Annotated[
     int,
-    typer.Option("--concurrency", min=1, max=4096, metavar="N", help="How many tasks the worker runs at once."),
+    typer.Option(
+        "--concurrency", min=1, max=4096, metavar="N", help="How many tasks the worker runs at once."
+    ),
 ]
 
 
 def up(
     concurrency: Concurrency = _CONCURRENCY,
     port: Annotated[
-        int | None, typer.Option("--port", min=1, max=65535, metavar="P", help="Also serve the HTTP API here.")
+        int | None,
+        typer.Option("--port", min=1, max=65535, metavar="P", help="Also serve the HTTP API here."),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -91,7 +94,7 @@ def projector(as_json: Json = False) -> None:
     """Keep the projections, the deliveries and the archive up with the log."""
     from tickover_workers.projector import run
 
-    run(_begin("projector", as_json), folder=config.locate().folder)
+    run(_begin("projector", as_json))
 
 
 def _begin(role: str, as_json: bool, **details: object) -> "Store":

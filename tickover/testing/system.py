@@ -22,7 +22,7 @@ from tickover.testing.model_script import Script
 from tickover.testing.processes import Process, living, with_variable
 from tickover.testing.redis_server import RedisServer
 from tickover.testing.waiting import wait_until
-from tickover_schedules import catalog
+from tickover_schedules import roster
 from tickover_store import embedded, events, tasks, workers
 from tickover_store.errors import StoreUnavailable
 from tickover_store.event import Event
@@ -141,7 +141,7 @@ class System:
 
     def apply(self, config: str) -> None:
         """Write tickover.toml and store its definitions. Unlike the command, this imports no tool."""
-        catalog.apply(self.store, configuration.load(self.configure(config), embedded=self._embedded))
+        roster.apply(self.store, configuration.load(self.configure(config), embedded=self._embedded))
 
     # Commands
 
@@ -193,7 +193,9 @@ class System:
         try:
             wait_until(arrived, timeout=timeout)
         except TimeoutError:
-            raise TimeoutError(f"After {timeout:g} s, not {' or '.join(states or FINISHED)}: {seen}") from None
+            raise TimeoutError(
+                f"After {timeout:g} s, not {' or '.join(states or FINISHED)}: {seen}"
+            ) from None
         return seen[0]
 
     def events(
@@ -217,7 +219,9 @@ class System:
             model = self._cleanup.enter_context(ScriptedModel(model))
         self.model = model
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("TICKOVER_")}
-        bypass = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]))
+        bypass = ",".join(
+            filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"])
+        )
         # Even a task's process inherits TMPDIR, so it also marks every process as ours.
         self.env = {**inherited, "no_proxy": bypass, **env, "TMPDIR": str(self._home / "tmp")}
 
