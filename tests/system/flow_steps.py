@@ -7,7 +7,7 @@ from tickover_store import tasks
 
 # Each input names a trail: a file to which every function appends its name when it runs.
 CODE = """
-import asyncio, os, time
+import asyncio, os, time, tickover
 from pathlib import Path
 
 def mark(input, name):
@@ -27,6 +27,7 @@ def last(input, nodes):
 
 def fragile(input, nodes):
     mark(input, "fragile")
+    mark({"trail": f"{input['trail']}-keys"}, tickover.current().key)
     if not Path(f"{input['trail']}.mended").exists():
         raise RuntimeError("still broken")
     return "mended"

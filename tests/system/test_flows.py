@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 
 import pytest
-from tickover_store.verify import verify
 
 from tests.system.flow_steps import CODE, asking, descendants, trail
 from tickover import Client
@@ -13,6 +12,7 @@ from tickover.testing.waiting import wait_until
 from tickover_store import mail, tasks
 from tickover_store.entries import Letter
 from tickover_store.errors import Refused
+from tickover_store.verify import verify
 
 AGENTSCOPE = Path(__file__).parents[1] / "fixtures/agentscope"
 SECRET = "granted-value-123"
@@ -166,6 +166,7 @@ def test_requeueing_repeats_only_what_did_not_finish_unless_it_is_fresh(system):
     system.cli("requeue", failed.id)
     assert system.wait(failed).output["output"] == "mended"
     assert trail(system, "requeue") == {"first": 2, "fragile": 3}
+    assert list(trail(system, "requeue-keys").values()) == [1, 2]
     assert [event.type for event in logged(system, failed)][-4:] == [
         "error",
         "flow_start",

@@ -45,5 +45,5 @@ def test_ping_pong_can_be_allowed():
     assert Play(TEAM | {"ping_pong": 0}).run(bounce).halt.code == "max_handoffs"
 
 
-def test_an_agent_with_its_own_runner_ends_the_swarm_with_its_output():
-    assert Play(TEAM).run(lambda step: "plain").output == {"output": "plain"}
+def test_a_swarm_of_one_ends_with_its_answer():
+    assert Play(TEAM | {"agents": ["triage"]}).run(lambda step: "plain").output == {"output": "plain"}

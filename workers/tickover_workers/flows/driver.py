@@ -135,7 +135,11 @@ class _Turn:
     def _finish(self, plan: Plan) -> Done:
         task = self.run.task
         seconds = (self._now() - to_ms(task.started or task.created)) / 1000
-        totals = {"steps": len(plan.finished), "seconds": seconds, "usage": task.usage.model_dump()}
+        totals: dict[str, JsonValue] = {
+            "steps": len(plan.finished),
+            "seconds": seconds,
+            "usage": task.usage.model_dump(),
+        }
         self._end("flow_done", {"output": plan.output["output"], **totals})
         return Done(output=plan.output)
 

@@ -92,8 +92,8 @@ class _Walk:
     def _predecessors(self, node: str) -> set[str]:
         """Those that led here in this round, and those that led into the loop before its first."""
         fresh = self.arrivals.pop(node, set())
-        loop = min((loop for loop in self.topology.loops.values() if node in loop), key=len, default=set())
-        self.lasting[node] = fresh - loop or self.lasting[node]
+        around = [loop for loop in self.topology.loops.values() if node in loop]
+        self.lasting[node] = fresh - min(around, key=len, default=frozenset[str]()) or self.lasting[node]
         return fresh | self.lasting[node]
 
     def _leads_to(self, node: str) -> list[str]:

@@ -12,14 +12,16 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from tickover_store import limits
 from tickover_store.errors import Invalid
+from tickover_store.task import Task
 from tickover_workers.flows.runners import Tally, log_type, read_event
 from tickover_workers.isolation import Host, resolve
 from tickover_workers.tools.masks import Mask
+from tickover_workers.tools.python import Current, running
 from tickover_workers.tools.signatures import finish
 
 
 def call_function(payload: dict[str, Any], host: Host) -> JsonValue:
-    returned = finish(resolve(payload["reference"])(payload["input"], payload["nodes"]))
+    returned = finish(resolve(payload["reference"])(_enter(payload).input, payload["nodes"]))
     try:
         output: JsonValue = to_jsonable_python(returned, inf_nan_mode="strings")
     except (PydanticSerializationError, ValueError) as error:
@@ -34,7 +36,7 @@ def run_runner(payload: dict[str, Any], host: Host) -> JsonValue:
 
 async def _relay(payload: dict[str, Any], host: Host) -> JsonValue:
     mask, tally = Mask({name: os.environ.get(name, "") for name in payload["secrets"]}), Tally()
-    async with aclosing(_events(payload["reference"], payload["input"])) as events:  # type: ignore[type-var]
+    async with aclosing(_events(payload["reference"], _enter(payload).input)) as events:  # type: ignore[type-var]
         async for raw in events:
             event = mask(read_event(raw))
             tally.add(event)
@@ -44,6 +46,13 @@ async def _relay(payload: dict[str, Any], host: Host) -> JsonValue:
             if event["type"] != "flow_done":
                 host.call("flows.relay", type=log_type(event), data=event)
     return {"result": tally.result(), "steps": tally.steps, "error": tally.error, "final": tally.final}
+
+
+def _enter(payload: dict[str, Any]) -> Task:
+    """Let the code read `tickover.current()`."""
+    task = Task.model_validate(payload["task"])
+    running.set(Current(f"{task.id}-{payload['round']}", task))
+    return task
 
 
 def _events(reference: str, input: JsonValue) -> AsyncIterator[object]:

@@ -59,7 +59,11 @@ def stream(run: Run, spec: Spec, runner: Runner) -> Outcome:
         report = _Report.model_validate(ending.value)
         if report.error is None:
             seconds = (run.persistently(run.store.now) - to_ms(run.task.started or run.task.created)) / 1000
-            totals = {"steps": report.steps, "seconds": seconds, "usage": run.task.usage.model_dump()}
+            totals: dict[str, JsonValue] = {
+                "steps": report.steps,
+                "seconds": seconds,
+                "usage": run.task.usage.model_dump(),
+            }
             run.hold(event("flow_done", {**report.final, **report.result, **totals}))
             return Done(output=report.result)
         ending = Failed(code="runner_error", message=report.error, retry=spec.retry)
@@ -73,7 +77,13 @@ def _host(run: Run, spec: Spec, entry: str, code: Function, timeout: float) -> R
     mask, name = Mask(secrets), code.reference
     ending = run.isolated(
         f"tickover_workers.flows.hosted:{entry}",
-        {"reference": name, "input": run.task.input, "nodes": spec.nodes, "secrets": list(secrets)},
+        {
+            "reference": name,
+            "task": run.task,
+            "round": run.round,
+            "nodes": spec.nodes,
+            "secrets": list(secrets),
+        },
         env=secrets,
         timeout=timeout,
         memory_limit=code.memory_limit,
