@@ -74,9 +74,9 @@ def asking(system, task, step=None):
     """The step, at any depth, that waits for a person."""
 
     def found():
-        assert tasks.get(system.store, task.id).error is None
+        if error := tasks.get(system.store, task.id).error:
+            raise AssertionError(error.message)
         waiting = [child for child in descendants(system, task.id) if child.request]
         return next((child for child in waiting if step in (None, child.step)), None)
 
-    wait_until(found, "a step to ask a person")
-    return found()
+    return wait_until(found, "a step to ask a person")

@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 
 import pytest
-from tickover_schedules.catalog import Catalog
 
 from tests.system.flow_steps import CODE, asking, descendants, trail
 from tickover.testing import System, ToolUse
 from tickover.testing.waiting import wait_until
+from tickover_schedules.catalog import Catalog
 from tickover_store import mail, tasks
 from tickover_store.entries import Letter
 from tickover_store.files import read_json
@@ -208,6 +208,7 @@ def test_strands_goes_on_from_our_snapshot(here):
         builder.add_node(Agent(model=local, system_prompt=f"Strands {name}.", callback_handler=None), name)
     builder.add_edge("plan", "ask")
     builder.set_graph_id("paused")
+    builder.set_max_node_executions(5)
     graph = builder.build()
     load_snapshot(graph, Snapshot.from_dict(snapshots.take(here.store, task.id)))
     graph("go")
