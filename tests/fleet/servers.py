@@ -1,16 +1,15 @@
-"""Redis servers of a test's own, for the tests that kill, freeze, fill or fail over theirs."""
+"""Redis in the set-ups that operators have: with settings of its own, behind Sentinel, or over TLS."""
 
 import contextlib
 import random
-import signal
 import subprocess
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Self, TypeVar
 
 import redis
 
+from tickover.testing import Process, wait_until
 from tickover_store.connection import connect
 from tickover_store.embedded import find_server
 from tickover_store.embedded.keeper import port_is_free
@@ -23,13 +22,12 @@ LOGIN = ":s3cret%2F%40@"
 
 def until(condition: Callable[[], T], timeout: float = 90) -> T:
     """The condition's first true value. A store that is away counts as not yet."""
-    deadline = time.monotonic() + timeout
-    while True:
+
+    def attempt() -> T | None:
         with contextlib.suppress(redis.ConnectionError, redis.TimeoutError, StoreUnavailable):
-            if value := condition():
-                return value
-        assert time.monotonic() < deadline, f"Still not true after {timeout} s: {condition}"
-        time.sleep(0.05)
+            return condition()
+
+    return wait_until(attempt, str(condition), timeout=timeout)
 
 
 def free_port() -> int:
@@ -37,37 +35,28 @@ def free_port() -> int:
     return next(filter(port_is_free, random.SystemRandom().sample(range(10_000, 15_000), 100)))
 
 
-class Server:
+class Server(Process):
     def __init__(self, folder: Path, *config: str, sentinel: bool = False) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self.folder, self.port = folder, free_port()
+        self.port = free_port()
         self.url = f"redis://{LOGIN}127.0.0.1:{self.port}/0"
         self.redis = connect(self.url)
-        lines = ["bind 127.0.0.1", f"port {self.port}", f"requirepass {PASSWORD}", "logfile log", *config]
+        lines = ["bind 127.0.0.1", f"port {self.port}", f"requirepass {PASSWORD}", *config]
         if not sentinel:
             lines = ["appendonly yes", 'save ""', f"masterauth {PASSWORD}", *lines]
         (folder / "conf").write_text("\n".join(lines) + "\n")
-        self.command = [find_server(), folder / "conf", *(["--sentinel"] if sentinel else [])]
-
-    def start(self) -> None:
-        self.process = subprocess.Popen(self.command, cwd=self.folder)
-        until(self.redis.ping)
-
-    def kill(self) -> None:
-        self.process.kill()
-        self.process.wait()
-
-    @contextlib.contextmanager
-    def frozen(self) -> Iterator[None]:
-        self.process.send_signal(signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            self.process.send_signal(signal.SIGCONT)
+        command = [str(find_server()), "conf", *(["--sentinel"] if sentinel else [])]
+        super().__init__(
+            "redis",
+            command,
+            folder=folder,
+            env={},
+            log_file=folder / "log",
+            ready=lambda _: until(self.redis.ping),
+        )
 
     def __enter__(self) -> Self:
-        self.start()
-        return self
+        return self.start()
 
     def __exit__(self, *_: object) -> None:
         self.kill()

@@ -54,8 +54,7 @@ def test_a_restart_between_two_calls_goes_unnoticed(tmp_path):
     with Server(tmp_path) as server:
         client = connect(server.url)
         client.incr("calls")
-        server.kill()
-        server.start()
+        server.restart()
         assert client.incr("calls") == 2
 
 
@@ -64,8 +63,10 @@ def test_a_call_that_timed_out_is_not_sent_again(tmp_path):
         client = connect(server.url, timeout=0.5)
         until(client.ping)
         before = server.redis.info("stats")["total_connections_received"]
-        with server.frozen(), pytest.raises(redis.TimeoutError):
+        server.freeze()
+        with pytest.raises(redis.TimeoutError):
             client.incr("calls")
+        server.thaw()
         assert until(lambda: server.redis.get("calls")) == "1"
         assert server.redis.info("stats")["total_connections_received"] == before
 

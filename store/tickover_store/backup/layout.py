@@ -1,4 +1,4 @@
-"""A backup is gzipped JSON Lines: a header, then keys, archive files, events and consumer groups, then an end.
+"""A backup is gzipped JSON Lines: a header, keys, archive files, events, consumer groups and an end.
 
 Keys are named without their namespace and hold plain values, so a backup restores under any name, on any
 version of Redis or Valkey.
@@ -90,7 +90,8 @@ def read_header(file: Path) -> Header:
         found = _Signature.model_validate_json(line).format
         if found > FORMAT:
             raise Refused(
-                f"{file} is in store format {found}, and this release reads format {FORMAT}. Upgrade Tickover."
+                f"{file} is in store format {found}, and this release reads format {FORMAT}. "
+                "Upgrade Tickover."
             )
         return Header.model_validate_json(line)
     except (gzip.BadGzipFile, ValidationError):

@@ -1,0 +1,77 @@
+"""The other services, which send work through every fault, and the model that answers it."""
+
+import itertools
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from celery import Celery
+from kombu.exceptions import OperationalError
+from redis import RedisError
+
+from tests.fleet.servers import until
+from tickover.testing import Answer, ModelRequest, ToolUse
+from tickover_store import signals, tasks
+from tickover_store.connection import celery_settings
+from tickover_store.store import Store
+
+TURNS = 3
+_ORDER = re.compile(r"Handle (order-\d+)")
+_SIGNAL_EVERY = 10
+_serial = itertools.count()
+
+
+def order_of(request: ModelRequest) -> str | None:
+    """None for a tick, even one whose history mentions orders."""
+    match = _ORDER.fullmatch(request.prompt.strip().splitlines()[-1])
+    return match[1] if match else None
+
+
+def script(request: ModelRequest) -> Answer:
+    """No two replies are the same, so a second one for the same turn shows."""
+    order, text = order_of(request), f"reply {next(_serial)}"
+    if order and request.turn < TURNS - 1:
+        return Answer(text, calls=[ToolUse(("charge", "ship")[request.turn], {"order": order})], delay=0.1)
+    return Answer(text, delay=0.1)
+
+
+@dataclass
+class Acknowledged:
+    orders: dict[str, str | None] = field(default_factory=dict)
+    """The task's id, or None where the broker accepted a Celery message."""
+    signals: list[str] = field(default_factory=list)
+
+
+def send(store: Store, count: int, seconds: float) -> Acknowledged:
+    """Spread orders over the time, repeating each under its key until it is acknowledged."""
+    sent, began = Acknowledged(), time.monotonic()
+    with Celery("shop", set_as_current=False) as app:
+        app.conf.update(celery_settings(store.url))
+        for number in range(count):
+            time.sleep(max(0, began + seconds * number / count - time.monotonic()))
+            order = f"order-{number}"
+            if number % 4:
+                submit = partial(tasks.submit, store, "shop", f"Handle {order}", key=order)
+                sent.orders[order] = until(submit).task.id
+            else:
+                until(_publisher(app, store, order))
+                sent.orders[order] = None
+            if number % _SIGNAL_EVERY == 0:
+                text = f"signal-{number}."
+                until(partial(signals.send, store, "watch", text, key=text))
+                sent.signals.append(text)
+    return sent
+
+
+def _publisher(app: Celery, store: Store, order: str) -> Callable[[], bool]:
+    def publish() -> bool:
+        arguments = {"agent": "shop", "text": f"Handle {order}", "key": order}
+        try:
+            app.send_task("tickover.submit", kwargs=arguments, queue=store.namespace, retry=False)
+        except (OperationalError, RedisError):
+            return False
+        return True
+
+    return publish
