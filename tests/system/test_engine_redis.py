@@ -41,6 +41,7 @@ def test_every_role_resumes_after_three_restarts_and_nothing_acknowledged_is_los
         system.redis.start()
         time.sleep(0.3)
     let_go(system, "through")
+    system.model.play("noted", when="after the storm")
     signals.send(system.store, "ops", "after the storm")
 
     assert len(acknowledged) >= 27

@@ -38,7 +38,7 @@ class System:
     """Applies `config`, the text of a tickover.toml, and starts `roles`. Use it in a `with`, or `close` it.
 
     `$MODEL_URL` in the text stands for the scripted model, which is also the default model unless the text
-    has a `[models.default]`. `files` are written beside the file, and `env` is given to every role and command.
+    has a `[models.default]`. `files` are written beside the file. `env` goes to every role and command.
     """
 
     redis: RedisServer
