@@ -26,9 +26,9 @@ TABLES = {
     "`[mcp.NAME]`": d.McpServer,
 }
 NOTES = {
-    d.LevelSettings: "LEVEL is `second`, `minute`, `hour` or `day`. Give at most one of `every`, `at` and `cron`."
-    " The default `context` is 1,000 for second, 16,000 for hour and 64,000 for day. Second also takes `probes`.",
-    d.Probe: "A list in `[agents.NAME.second]`. Each has exactly one of `http`, `files`, `command` and `call`.",
+    d.LevelSettings: "LEVEL is `second`, `minute`, `hour` or `day`. Give at most one of `every`, `at` and\n"
+    "`cron`. The default `context` is 1,000 for second, 16,000 for hour and 64,000 for day.",
+    d.Probe: "A list in `[agents.NAME.second]`. Each has one of `http`, `files`, `command` and `call`.",
     d.Budget: "Set at least one limit. A `task_budget` has no `per`; past it, the task fails.",
     d.Sink: "Give exactly one of `webhook`, `webhook_env` and `apprise_env`.",
     d.McpServer: "Give exactly one of `command` and `url`.",

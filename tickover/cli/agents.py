@@ -68,18 +68,16 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Add agents that follow a template. Each has its own memory and budget, and `apply` keeps them."""
-    from tickover_schedules import catalog
+    from tickover_schedules import roster
 
     variables = _variables(settings or [])
     store = connect()
-    catalog.add(store, names, like, variables)
+    new = roster.add(store, names, like, variables)
     if as_json:
         for agent in agents.listing(store, names):
             output.emit(agent)
     else:
-        output.line(
-            f"Added {names[0] if len(names) == 1 else output.count(len(names), 'agent')}, like {like}."
-        )
+        output.line(f"Added {output.names(new)}, like {like}." if new else "They were there already.")
 
 
 def _variables(settings: list[str]) -> dict[str, str]:
@@ -99,9 +97,9 @@ def remove(
     as_json: Json = False,
 ) -> None:
     """Remove an added agent and cancel its unfinished tasks. Its history stays."""
-    from tickover_schedules import catalog
+    from tickover_schedules import roster
 
-    catalog.remove(connect(), name)
+    roster.remove(connect(), name)
     output.result({"name": name, "removed": True}, as_json, f"Removed {name}.")
 
 

@@ -174,3 +174,7 @@ def money(usd: float) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def names(some: Sequence[str], most: int = 10) -> str:
+    return ", ".join(some[:most]) + (f" and {len(some) - most:,} more" if len(some) > most else "")

@@ -12,15 +12,13 @@ from tickover.cli.options import Json
 from tickover.config.settings import store_url
 
 if TYPE_CHECKING:
-    from tickover_schedules.catalog import Changes
-
     from tickover_schedules.definitions import Definitions
+    from tickover_schedules.roster import Changes
     from tickover_store.store import Store
 
 NoImport = Annotated[
     bool, typer.Option("--no-import", help="Do not try your modules, as when only the workers have them.")
 ]
-_NAMED = 10
 
 
 def read_file(settings: config.Settings, *, no_import: bool = False) -> "Definitions":
@@ -52,27 +50,20 @@ def apply_file(store: "Store", settings: config.Settings) -> None:
 
 def _store(store: "Store", definitions: "Definitions") -> "Changes":
     from tickover.config.warnings import warnings
-    from tickover_schedules import catalog
+    from tickover_schedules import roster
 
-    changes = catalog.apply(store, definitions)
+    changes = roster.apply(store, definitions)
     for warning in warnings(definitions):
         output.remark(output.Styled(f"warning: {warning}", "yellow"))
     return changes
 
 
 def _in_words(changes: "Changes") -> str:
-    sentences = [
-        f"{verb} {', '.join(names[:_NAMED])}{f' and {len(names) - _NAMED:,} more' if len(names) > _NAMED else ''}."
-        for verb, names in [
-            ("Added", changes.added),
-            ("Changed", changes.changed),
-            ("Removed", changes.removed),
-        ]
-        if names
-    ]
-    return (
-        " ".join(["Applied.", *sentences]) if changes.stored or sentences else "Applied. Nothing has changed."
-    )
+    groups = {"Added": changes.added, "Changed": changes.changed, "Removed": changes.removed}
+    sentences = [f"{verb} {output.names(names)}." for verb, names in groups.items() if names]
+    if not sentences and not changes.stored:
+        sentences = ["The definitions are as they were."]
+    return " ".join(["Applied.", *sentences])
 
 
 def url(as_json: Json = False) -> None:

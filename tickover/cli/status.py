@@ -1,0 +1,46 @@
+"""`tickover status`."""
+
+import typer
+
+from tickover.cli import output
+from tickover.cli.options import Json
+from tickover.cli.output import Styled
+from tickover.config import connect
+from tickover_store import health
+from tickover_store.workers import Worker
+
+
+def status(as_json: Json = False) -> None:
+    """Say whether the system is healthy, and if not, why. The exit status is 1 if it is not."""
+    found = health.status(connect())
+    if as_json:
+        output.emit(found)
+    else:
+        _print(found)
+    if not found.healthy:
+        raise typer.Exit(1)
+
+
+def _print(found: health.Status) -> None:
+    output.line(Styled("Healthy.", "green") if found.healthy else Styled("Not healthy:", "red"))
+    for problem in found.problems:
+        output.line(Styled("  -", "red"), problem)
+    if not found.projections:  # there is no store to describe
+        return
+    output.line()
+    behind = [
+        f"{each.name} is {output.count(each.lag, 'event')} behind" for each in found.projections if each.lag
+    ]
+    counts = [f"{count:,} {state}" for state, count in found.tasks.items() if count]
+    output.fields(
+        {
+            "tasks": ", ".join(counts) or "none",
+            "workers": "\n".join(map(_worker, found.workers)) or "none",
+            "projections": "\n".join(behind) or "up to date",
+        }
+    )
+
+
+def _worker(worker: Worker) -> str:
+    load = f"{worker.running} of {worker.concurrency} slots busy" if worker.concurrency else "stopping"
+    return f"{worker.host}, pid {worker.pid}, queue {worker.queue}: {load}"
