@@ -31,6 +31,10 @@ class Preview(NamedTuple):
 
 def opening(run: "Run") -> list[Message]:
     """The prompt of a task that has no journal yet. A minute tick takes its signals here."""
+    return run.persistently(_opening, run)
+
+
+def _opening(run: "Run") -> list[Message]:
     task = run.task
     if task.level is None:
         text = task.input if isinstance(task.input, str) else json.dumps(task.input, ensure_ascii=False)

@@ -1,0 +1,76 @@
+import pytest
+
+from tickover_schedules import roster
+from tickover_schedules.catalog import Catalog
+from tickover_schedules.definitions import Definitions
+from tickover_store import leases, signals, tasks, ticks, workers
+from tickover_store.outcomes import Done, Failed
+from tickover_store.task import Lease
+from tickover_workers import context
+from tickover_workers.attempts.run import Run
+from tickover_workers.context.recall import Past
+from tickover_workers.isolation import Stop
+
+
+class Desk:
+    """Takes a worker's place on a real store, so that a long history is made without a model."""
+
+    def __init__(self, store):
+        self.store, self.catalog = store, Catalog(store)
+        self.define()
+        workers.heartbeat(store, workers.Identity(name="desk", host="here", pid=1, queue="default"), 100, [])
+
+    def define(self, model=(), **agent):
+        defined = {
+            "store": {"lease": "1h"},
+            "models": {"default": {"base_url": "http://127.0.0.1:9/v1", "name": "none", **dict(model)}},
+            "agents": {
+                "ops": {"instructions": "Keep the shop online.", **agent},
+                "other": {"instructions": "Rest."},
+            },
+        }
+        roster.apply(self.store, Definitions.model_validate(defined))
+
+    def claim(self, task):
+        claim = leases.claim(self.store, Lease(task.id, tasks.new_id()), "desk")
+        return Run(self.store, self.catalog, None, claim, Stop())
+
+    def start(self, text, agent="ops"):
+        return self.claim(tasks.submit(self.store, agent, text).task)
+
+    def result(self, text, output="OK", agent="ops"):
+        run = self.start(text, agent)
+        run.finish(Done(output=output))
+        return run.task.id
+
+    def failure(self, text, message):
+        run = self.start(text)
+        run.finish(Failed(code="tool_crashed", message=message))
+        return run.task.id
+
+    def signal(self, text):
+        return signals.send(self.store, "ops", text).id
+
+    def start_tick(self, level):
+        return self.claim(ticks.run_now(self.store, "ops", level))
+
+    def tick(self, level, output="QUIET"):
+        """Run a tick to its end, and return all that it was told apart from the system message."""
+        run = self.start_tick(level)
+        _, *told = context.opening(run)
+        run.finish(Done(output=output) if isinstance(output, str) else output)
+        self.last_tick = run.task.id
+        return "\n".join(message.content for message in told)
+
+    def preview(self, level):
+        return context.history(
+            self.store, self.catalog.definitions(), "ops", self.catalog.agent("ops"), level
+        )
+
+    def past(self, task="none"):
+        return Past(self.store, "ops", task, "UTC")
+
+
+@pytest.fixture
+def desk(store):
+    return Desk(store)

@@ -1,0 +1,254 @@
+"""Real probers, fork server and store. Only the tick that pokes them is left out."""
+
+import os
+import threading
+from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import psutil
+import pytest
+
+from tickover.testing.waiting import wait_until
+from tickover_schedules import roster
+from tickover_schedules.catalog import Catalog
+from tickover_schedules.definitions import Definitions
+from tickover_store import events, probes, signals, ticks
+from tickover_store.times import to_time
+from tickover_workers.isolation import ForkServer
+from tickover_workers.probes.prober import CAPACITY, Prober
+
+MODULE = """
+import os, pathlib, signal
+
+async def depth():
+    text = pathlib.Path(os.environ["WATCHED"]).read_text()
+    if text == "raise":
+        raise RuntimeError(f"no luck in process {os.getpid()}")
+    if text == "crash":
+        os.kill(os.getpid(), signal.SIGKILL)
+    return {"depth": text, "tags": ["a"]}
+"""
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("probes")
+    (folder / "shop.py").write_text(MODULE)
+    server = ForkServer(folder, ["tickover_workers.probes.looks:warm"])
+    yield folder, server
+    server.close()
+
+
+class Watch:
+    def __init__(self, store, folder, server, cleanup):
+        self.store, self.folder, self._server, self._cleanup = store, folder, server, cleanup
+        self.prober = self.start()
+
+    def start(self, queue="default"):
+        prober = Prober(self.store, Catalog(self.store), lambda: self._server, [queue])
+        self._cleanup.callback(prober.close)
+        return prober
+
+    def define(self, *listed, **agent):
+        listed = [{"settle": "1ms", "timeout": "60s", **probe} for probe in listed]
+        defined = {
+            "clock": {"second": "10ms"},
+            "models": {"default": {"base_url": "http://127.0.0.1:9/v1", "name": "none"}},
+            "agents": {"ops": {"instructions": "Watch.", "second": {"probes": listed}, **agent}},
+        }
+        roster.apply(self.store, Definitions.model_validate(defined))
+
+    def due(self):
+        return dict(self.store.redis.zrange(self.store.keys.probes_due("default"), 0, -1, withscores=True))
+
+    def busy(self):
+        return any(
+            field.endswith(":token") for field in self.store.redis.hkeys(self.store.keys.probes("ops"))
+        )
+
+    def look(self, times=1):
+        """Let the one probe look, and return the texts of the signals that this adds."""
+        before = len(signals.unread(self.store, "ops", 1000))
+        for _ in range(times):
+            due = self.due()
+            wait_until(lambda due=due: self.store.now() >= max(due.values()))
+            self.prober.poke()
+            wait_until(lambda due=due: self.due() != due and not self.busy(), "a look")
+        return [signal.text for signal in signals.unread(self.store, "ops", 1000)[before:]]
+
+
+@pytest.fixture
+def watch(store, site):
+    with ExitStack() as cleanup:
+        yield Watch(store, *site, cleanup)
+
+
+@pytest.fixture
+def service():
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(server.answer[0])
+            self.end_headers()
+            self.wfile.write(server.answer[1])
+
+        def log_message(self, *args):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.answer = (200, b"ok")
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_an_http_probe_signals_each_change_and_nothing_else(watch, service):
+    watch.define({"http": f"http://me:hunter22@127.0.0.1:{service.server_port}/health?key=hunter22"})
+    logged = events.last_id(watch.store)
+    assert watch.look(3) == []
+    assert events.last_id(watch.store) == logged
+    service.answer = (503, b"database \xff down")
+    (signal,) = watch.look(3)
+    assert "Now: HTTP 503: database \ufffd down\nBefore: HTTP 200: ok" in signal
+    assert "hunter22" not in signal
+    service.shutdown()
+    service.server_close()
+    (signal,) = watch.look(3)
+    assert "Now: unreachable" in signal
+    assert probes.problems(watch.store) == []
+
+
+def test_match_leaves_out_what_always_changes_and_a_huge_body_is_cut(watch, service):
+    watch.define({"http": f"http://127.0.0.1:{service.server_port}/", "match": r"status=\w+"})
+    for number in range(3):
+        service.answer = (200, b"status=fine time=%d" % number)
+        assert watch.look() == []
+    service.answer = (200, b"status=" + b"x" * 1_100_000)
+    (signal,) = watch.look()
+    assert len(signal) < 2000
+
+
+def test_a_files_probe_names_what_was_added_changed_and_removed(watch):
+    inbox = watch.folder / "inbox"
+    (inbox / "deep").mkdir(parents=True)
+    for name in ("old.txt", "edited.txt", "kept.txt"):
+        (inbox / name).write_text("x")
+    watch.define({"files": "inbox/**/*.txt"})
+    assert watch.look(2) == []
+    (inbox / "old.txt").unlink()
+    (inbox / "edited.txt").write_text("longer")
+    (inbox / "deep" / os.fsdecode(b"new\xff.txt")).write_text("x")
+    (inbox / "ignored.md").write_text("x")
+    (signal,) = watch.look(2)
+    assert signal.splitlines()[1:] == [
+        "Added: inbox/deep/new\\xff.txt",
+        "Changed: inbox/edited.txt",
+        "Removed: inbox/old.txt",
+    ]
+
+
+def test_files_that_arrive_during_damping_are_told_later(watch, tmp_path):
+    probe, told = {"files": f"{tmp_path}/*", "settle": "1h"}, []
+    watch.define(probe)
+    watch.look()
+    for number in range(8):
+        (tmp_path / f"file-{number}").touch()
+        told += watch.look()
+    assert len(told) == 4
+    watch.define(probe | {"settle": "1ms"})
+    (rest,) = watch.look(2)
+    assert [f"file-{number}" in rest for number in range(8)] == [False] * 4 + [True] * 4
+
+
+def test_a_command_gets_only_its_granted_secrets_and_they_are_masked(watch, monkeypatch):
+    monkeypatch.setenv("GRANTED", "granted-value")
+    monkeypatch.setenv("WITHHELD", "withheld-value")
+    watch.define({"command": 'echo "<$GRANTED|$WITHHELD>"; echo "$$ $GRANTED" >&2; exit 3'}, env=["GRANTED"])
+    (signal,) = watch.look(3)
+    assert "exit status 3: <[secret:GRANTED]|>" in signal
+    assert "-value" not in signal
+
+
+def test_a_call_that_fails_says_so_once_and_shows_in_status_until_it_works(watch, tmp_path, monkeypatch):
+    monkeypatch.setenv("WATCHED", str(watched := tmp_path / "depth"))
+    watch.define({"call": "shop:depth"}, env=["WATCHED"])
+    told = []
+    for text in ("1", "2", "raise", "crash"):
+        watched.write_text(text)
+        told += watch.look(2)
+    changed, failed = told
+    assert 'Now: {"depth": "2", "tags": ["a"]}' in changed
+    assert "no luck" in failed
+    (problem,) = probes.problems(watch.store)
+    assert "ops" in problem
+    watched.write_text("2")
+    assert ["works again" in signal for signal in watch.look(2)] == [True]
+    assert probes.problems(watch.store) == []
+
+
+def test_a_look_is_killed_with_its_children_at_its_deadline(watch, tmp_path):
+    watch.define({"command": f"sleep 600 & echo $! > {tmp_path}/pid; wait", "timeout": "2s"})
+    (signal,) = watch.look()
+    assert "did not finish in 2 s" in signal
+    wait_until(lambda: not psutil.pid_exists(int((tmp_path / "pid").read_text())))
+
+
+def test_removing_a_broken_probe_leaves_nothing_behind(watch):
+    watch.define({"command": "no-such-program-anywhere"})
+    assert ["cannot look" in signal for signal in watch.look(2)] == [True]
+    watch.define()
+    assert not list(watch.store.redis.scan_iter(f"{watch.store.keys.prefix}probes*"))
+
+
+def test_each_due_probe_runs_once_however_many_workers_and_probes_there_are(watch, tmp_path):
+    count = 3 * CAPACITY
+    watch.define(
+        *({"command": f"echo {number} >> {tmp_path}/ran", "every": "5000w"} for number in range(count))
+    )
+    for prober in (watch.prober, watch.start()):
+        prober.poke()
+    wait_until(lambda: min(watch.due().values()) > watch.store.now() + 10**9 and not watch.busy())
+    assert sorted(map(int, (tmp_path / "ran").read_text().split())) == list(range(count))
+
+
+def test_a_probe_whose_worker_died_is_taken_over_and_the_late_look_is_refused(watch):
+    watch.define({"command": "true", "timeout": "1ms"})
+    (stale,) = probes.claim(watch.store, ["default"], 9)
+    assert probes.claim(watch.store, ["default"], 9) == []
+    (fresh,) = wait_until(lambda: probes.claim(watch.store, ["default"], 9))
+    assert not probes.record(watch.store, stale, probes.Finding(signal="late"), 0)
+    assert [probes.record(watch.store, fresh, probes.Finding(signal="once"), 0) for _ in range(2)] == [
+        True,
+        False,
+    ]
+    assert [signal.text for signal in signals.unread(watch.store, "ops", 9)] == ["once"]
+
+
+def test_only_a_worker_of_the_agents_queue_may_look(watch):
+    watch.define({"command": "true"})
+    watch.define({"command": "true"}, queue="office")
+    assert probes.claim(watch.store, ["default"], 9) == []
+    assert len(probes.claim(watch.store, ["office"], 9)) == 1
+
+
+def test_a_change_during_a_pause_or_inactive_hours_is_noticed_afterwards(watch, tmp_path):
+    probe = {"files": f"{tmp_path}/*"}
+    watch.define(probe)
+    watch.look()
+    (tmp_path / "new").touch()
+    ticks.pause(watch.store, "ops")
+    assert watch.look(2) == []
+    hour = to_time(watch.store.now()).hour
+    watch.define(probe, active=f"{(hour + 3) % 24:02}:00-{(hour + 4) % 24:02}:00")
+    ticks.pause(watch.store, "ops", paused=False)
+    assert watch.look(2) == []
+    watch.define(probe)
+    assert len(watch.look(2)) == 1
+
+
+def test_closing_hands_a_running_probe_back_without_calling_it_a_failure(watch, tmp_path):
+    watch.define({"command": f"touch {tmp_path}/started; sleep 600"})
+    watch.prober.poke()
+    wait_until((tmp_path / "started").exists)
+    watch.prober.close()
+    assert len(probes.claim(watch.store, ["default"], 9)) == 1
+    assert signals.unread(watch.store, "ops", 9) == []
