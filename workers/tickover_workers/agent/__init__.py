@@ -3,6 +3,7 @@
 The two sides import different things, and the fork server should hold only its own.
 """
 
+import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -19,6 +20,8 @@ def execute(run: "Run") -> "Outcome":
 
 def warm() -> None:
     """Do once, in the fork server, what every task's process would otherwise do first."""
+    # httpx would load click, rich and pygments for a command of its own, and every fork would carry them.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     from tickover_workers.agent.rehearsal import rehearse
 
     rehearse()

@@ -3,13 +3,13 @@
 from tickover_schedules.definitions import Definitions
 from tickover_store.entries import Message
 from tickover_store.errors import Invalid
-from tickover_store.outcomes import Failed, Outcome, Snoozed
+from tickover_store.outcomes import Failed, Outcome
 from tickover_workers import context, isolation
 from tickover_workers.agent import inventory, outputs
 from tickover_workers.agent.brief import Brief
 from tickover_workers.agent.grants import granted
 from tickover_workers.agent.order import Order, Result
-from tickover_workers.attempts.run import Run
+from tickover_workers.attempts.run import Interrupted, Run
 from tickover_workers.models.endpoint import Endpoint
 
 
@@ -100,4 +100,4 @@ def _outcome(ending: isolation.Ending, order: Order) -> Outcome:
             return Failed(code="crashed", message=message, retry=True)
         case isolation.Raised(message):
             return Failed(code="error", message=message, retry=True)
-    return Snoozed(reason="Its worker is stopping.")
+    raise Interrupted

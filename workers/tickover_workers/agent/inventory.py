@@ -121,8 +121,6 @@ def _clashes(name: str, agent: Agent, names: dict[str, list[str]]) -> list[str]:
         for source in dict.fromkeys(sources or ()):
             for tool in names.get(source, ()):
                 if tool in owners:
-                    found[tool] = (
-                        f"agents.{name}.tools: {owners[tool]!r} and {source!r} both have a tool named {tool!r}."
-                    )
+                    found[tool] = f"{owners[tool]!r} and {source!r} both have a tool named {tool!r}."
                 owners[tool] = source
-    return [f"{clash} Rename one." for clash in found.values()]
+    return [f"agents.{name}.tools: {clash} Rename one." for clash in found.values()]

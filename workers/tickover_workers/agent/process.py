@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from tickover_schedules.definitions import Definitions
-from tickover_store.errors import Invalid, StoreUnavailable
-from tickover_store.outcomes import Failed, Outcome, Snoozed
+from tickover_store.errors import Invalid
+from tickover_store.outcomes import Failed, Outcome
 from tickover_workers.agent import inventory, loop, outputs, runner
 from tickover_workers.agent.journal import Journal
 from tickover_workers.agent.order import Order, Result
@@ -32,10 +32,7 @@ def main(payload: Any, host: Host) -> Result:
     with closing(
         Scope(order.task, order.agent, definitions, Path(order.folder), host, order.secrets, toolbox)
     ) as scope:
-        try:
-            outcome = _work(order, journal, scope)
-        except StoreUnavailable as error:
-            outcome = Snoozed(reason=str(error), seconds=1)
+        outcome = _work(order, journal, scope)
         if scope.lingers:  # closing may be slow or fatal, and must not cost a reply or a result
             journal.save()
     return journal.close(outcome)

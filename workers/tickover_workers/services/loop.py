@@ -32,7 +32,7 @@ def reserve(
 @service
 def release(run: Run, model: str, message: str, refund: bool, outage: bool) -> float | None:
     return run.persistently(
-        lambda: budgets.release(run.store, run.lease, model, message, refund=refund, outage=outage)
+        budgets.release, run.store, run.lease, model, message, refund=refund, outage=outage
     )
 
 

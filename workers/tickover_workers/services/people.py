@@ -12,4 +12,4 @@ def notify(run: Run, key: str, text: str) -> None:
     limits.check_size("notice", text, limits.SIGNAL_BYTES)
     name = f"notified {key}"
     if not any(isinstance(entry, Note) and entry.name == name for entry in run.journal):
-        run.record(Note(name=name, data={"text": text, "level": run.task.level}, event="task.notified"))
+        run.record(Note(name=name, data={"text": text, "level": run.task.level}, event="agent.notified"))

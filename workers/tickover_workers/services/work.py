@@ -2,12 +2,11 @@
 
 from datetime import datetime
 
-from tickover_schedules.timing import read_time
-
 from tickover_schedules.fields import suggest
+from tickover_schedules.timing import read_time
 from tickover_store import leases, limits, tasks
 from tickover_store.errors import Invalid, Refused
-from tickover_store.task import State, Task
+from tickover_store.task import Kind, State, Task
 from tickover_store.times import to_time
 from tickover_workers.attempts.run import Run
 from tickover_workers.services import service
@@ -23,7 +22,7 @@ def add(run: Run, key: str, text: str, at: str | None) -> Task:
 @service
 def find(run: Run, state: State | None, limit: int) -> list[Task]:
     """Ticks are left out, unless they failed."""
-    kind = None if state == "failed" else "task"
+    kind: Kind | None = None if state == "failed" else "task"
     return run.persistently(
         lambda: tasks.find(run.store, agent=run.task.agent, state=state, kind=kind, limit=limit)
     )

@@ -43,9 +43,9 @@ def _summary(record: JsonValue) -> JsonValue:
         "level": task.level,
         "text": _preview(task.input),
         "output": _preview(task.output),
-        "error": task.error and _preview(f"{task.error.code}: {task.error.message}"),
+        "error": _preview(f"{task.error.code}: {task.error.message}") if task.error else None,
         "waiting_for": task.waiting_for,
-        "due": task.due and task.due.isoformat(timespec="seconds"),
+        "due": task.due.isoformat(timespec="seconds") if task.due else None,
     }
     return {name: value for name, value in fields.items() if value is not None}
 

@@ -1,0 +1,54 @@
+"""An operator's runners, which the runner tests copy beside their tickover.toml."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import strands
+from strands.models.openai import OpenAIModel
+from strands_harness import create_harness
+
+from tickover import current
+from tickover.strands import runner
+
+
+def plain(task, context):
+    return f"{task.input} / {context.instructions.splitlines()[0]} / {context.prompt in str(context)}"
+
+
+async def reporting(task, context):
+    call = context.report_call("search", {"for": "tea"})
+    context.report_result(call, {"found": os.environ["SHOP_TOKEN"]})
+    context.report_reply("Found it.", input_tokens=100, output_tokens=20, model="their-model")
+    return "Found it."
+
+
+def shaky(task, context):
+    context.call_tool("stock", {"item": "tea"})
+    seen = Path(f"{task.id}.key")
+    if not seen.exists():
+        seen.write_text(current().key)
+        raise ConnectionError("try again")
+    return seen.read_text() == current().key
+
+
+def greedy(task, context):
+    for _ in range(5):
+        with suppress(Exception):
+            context.complete(context.messages)
+    return "I ignored the refusals."
+
+
+@strands.tool
+def weigh(item: str) -> str:
+    """Weigh an item."""
+    return f"{item}: 2 kg"
+
+
+harness = runner(create_harness, tools=[weigh], builtin_tools=["read"], session=False)
+
+
+@runner
+def own_model():
+    model = OpenAIModel(client_args={"base_url": os.environ["OWN_URL"], "api_key": "unused"}, model_id="own")
+    return strands.Agent(model=model, tools=[weigh], system_prompt="You weigh things.")

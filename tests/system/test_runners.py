@@ -1,0 +1,116 @@
+from pathlib import Path
+
+import pytest
+
+from tests.system.shop import FILES, echo, effects, work
+from tickover.testing import Answer, HttpError, ScriptedModel, System, ToolUse, by_turn
+from tickover.testing.waiting import wait_until
+from tickover_store import signals, tasks
+from tickover_store.verify import verify
+
+SETTINGS = {
+    "plain": 'budget = { calls = 1, per = "month" }',
+    "reporting": 'env = ["SHOP_TOKEN"]',
+    "shaky": 'tools = ["shop:stock"]',
+    "greedy": "task_budget = { calls = 2 }",
+    "harness": 'tools = ["memory", "shop:restart"]\napprove = ["restart"]',
+    "own_model": 'env = ["OWN_URL"]\ntask_budget = { calls = 2 }',
+}
+CONFIG = """
+[store]
+backoff = "20ms"
+
+[clock]
+minute = "1s"
+
+[models.default]
+base_url = "$MODEL_URL"
+name = "scripted"
+price = { input = 1, output = 10 }
+""" + "".join(
+    f"""
+[agents.{name}]
+instructions = "You are {name}."
+runner = "own:{name}"
+hour.enabled = false
+day.enabled = false
+{extra}
+"""
+    for name, extra in SETTINGS.items()
+)
+
+
+@pytest.fixture(scope="module")
+def system():
+    files = {**FILES, "own.py": Path(__file__).with_name("own_agents.py").read_text()}
+    with ScriptedModel() as model:
+        env = {"SHOP_TOKEN": "shop-token-1", "OWN_URL": model.url, "AWS_EC2_METADATA_DISABLED": "true"}
+        with System(CONFIG, model=model, files=files, env=env, roles=["beat", "worker"]) as system:
+            yield system
+            assert verify(system.store).problems == []
+
+
+def logged(system, task, type, field):
+    return [event.data[field] for event in system.events(type, task=task)]
+
+
+def test_a_runner_gets_the_task_and_its_context_and_counts_as_one_call(system):
+    assert work(system, "plain", "unused", text="Hello.").output == "Hello. / You are plain. / True"
+    assert work(system, "plain", "unused", "waiting").waiting_for == "budget"
+    assert system.model.requests == []
+
+
+def test_what_a_runner_reports_is_masked_logged_and_priced(system):
+    task = work(system, "reporting", "unused")
+    assert (task.output, task.usage.calls, task.usage.usd) == ("Found it.", 1, 0.0003)
+    assert logged(system, task, "tool.returned", "content") == ['{"found": "[secret:SHOP_TOKEN]"}']
+    assert logged(system, task, "model.replied", "answered_by") == ["their-model"]
+
+
+def test_a_runner_that_raises_starts_again_with_the_same_keys(system):
+    task = work(system, "shaky", "unused")
+    first, second = effects(system, task)
+    assert (task.output, task.attempts, first) == ("true", 2, second)
+
+
+def test_a_runner_cannot_swallow_its_budget(system):
+    task = work(system, "greedy", "Fine.")
+    assert (task.error.code, len(system.model.requests)) == ("task_budget", 2)
+
+
+def test_the_strands_harness_serves_five_ticks_in_a_row(system):
+    def script(request):
+        calls = [
+            ToolUse("weigh", {"item": "tea"}),
+            ToolUse("remember", {"key": "tea", "text": "It is heavy."}),
+        ]
+        return by_turn(Answer(calls=calls), lambda request: request.results[0]) if request.tools else "[]"
+
+    def ticks():
+        return tasks.find(system.store, agent="harness", kind="tick", state="done")
+
+    system.model.play(script)
+    for number in range(1, 6):
+        signals.send(system.store, "harness", f"Parcel {number} arrived.")
+        tick = wait_until(lambda number=number: len(ticks()) == number and ticks()[0])
+        assert (tick.output, tick.attempts) == ("tea: 2 kg", 1)
+        assert sorted(logged(system, tick, "tool.returned", "name")) == ["remember", "weigh"]
+        assert tick.usage.calls >= 2
+        assert "You are harness." in system.model.seen(f"Parcel {number} arrived.")[0].system
+    assert "It is heavy." in system.model.seen("Parcel 5 arrived.")[0].text
+
+
+def test_a_strands_agent_keeps_the_fault_handling_and_cannot_pass_an_approval(system):
+    faults = [Answer("Half", fault="no_finish"), HttpError(429, retry_after=0)]
+    task = work(system, "harness", [*faults, by_turn(ToolUse("restart", {"service": "web"}), echo)])
+    assert "needs a person's approval" in task.output
+    assert (task.attempts, effects(system, task)) == (2, [])
+
+
+def test_a_strands_agent_with_its_own_model_reports_usage_and_keeps_the_budget(system):
+    weigh = Answer(calls=[ToolUse("weigh", {"item": "tea"})], usage=(10, 1))
+    task = work(system, "own_model", by_turn(weigh, Answer("Heavy.", usage=(20, 2))))
+    assert (task.output, task.usage.calls, task.usage.input_tokens) == ("Heavy.", 2, 30)
+    assert logged(system, task, "tool.returned", "content") == ["tea: 2 kg"]
+    assert system.model.requests[0].system.startswith("You weigh things.\n\nYou are own_model.")
+    assert (work(system, "own_model", weigh).error.code, len(system.model.requests)) == ("task_budget", 2)
