@@ -18,7 +18,7 @@ _POLL = 0.05
 
 
 class ScriptedModel:
-    """Listens on a loopback port from the moment it is made. Give `url` to a `[models.*]` table.
+    """Listens, by default on a free loopback port, from the moment it is made. Give `url` to a `[models.*]` table.
 
     A script is text, a `ToolUse`, an `Answer`, an `HttpError`, a function from the request to one of
     these, or a list of them, used in order of arrival with the last repeating. An exception in a script
@@ -32,6 +32,7 @@ class ScriptedModel:
         self,
         script: Script = "OK",
         *,
+        host: str = "127.0.0.1",
         port: int = 0,
         api_key: str | None = None,
         context_window: int | None = None,
@@ -43,9 +44,9 @@ class ScriptedModel:
         self._errors: list[Exception] = []
         self._arrived = threading.Condition()
         self._closed = threading.Event()
-        self._server = _Server(("127.0.0.1", port), _Handler)
+        self._server = _Server((host, port), _Handler)
         self._server.model = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        self.url = f"http://{host}:{self._server.server_port}/v1"
         threading.Thread(target=self._server.serve_forever, args=(_POLL,), daemon=True).start()
 
     def __enter__(self) -> Self:
