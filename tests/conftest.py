@@ -11,6 +11,8 @@ from hypothesis import HealthCheck, settings
 from tickover_store.embedded import find_server
 from tickover_store.store import Store
 
+pytest_plugins = ["tickover.testing.plugin"]
+
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 for name in [name for name in os.environ if name.startswith("TICKOVER_") and "_MODEL" not in name]:
     del os.environ[name]  # a developer's own settings must not aim the tests at their data

@@ -3,6 +3,7 @@
 import signal
 import time
 from collections.abc import Sequence
+from functools import partial
 from threading import Event
 from typing import Any
 
@@ -11,7 +12,6 @@ from celery.beat import Scheduler, Service
 
 from tickover_schedules.broker import TICK, create_app
 from tickover_store import ticks
-from tickover_store.errors import TickoverError
 from tickover_store.keys import tick_queue
 from tickover_store.outages import Trouble
 from tickover_store.store import Store
@@ -42,8 +42,6 @@ class SlotScheduler(Scheduler):
                 pause = self._send_what_is_due()
         except Exception as error:
             self._trouble.met(error)
-            if not isinstance(error, TickoverError):
-                self.app.pool.force_close_all()
             pause = 0.5
         else:
             self._trouble.over()
@@ -76,7 +74,7 @@ def run(store: Store) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
     app = create_app(store)
-    service = Service(app)
-    service.scheduler = SlotScheduler(app, store=store, stopping=stopping)
+    scheduler: Any = partial(SlotScheduler, store=store, stopping=stopping)
+    service = Service(app, scheduler_cls=scheduler)
     log.info("beat started", namespace=store.namespace)
     service.start()

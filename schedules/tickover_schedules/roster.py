@@ -75,7 +75,7 @@ def add(store: Store, names: Sequence[str], like: str, variables: Mapping[str, s
 
 
 def remove(store: Store, name: str) -> None:
-    """Remove an agent that was made from a template. Its unfinished tasks are cancelled; its history stays."""
+    """Remove an agent made from a template. Its unfinished tasks are cancelled; its history stays."""
     if agents.require(store, name).template is None:
         raise Refused(f"{name} is defined in tickover.toml. Delete it there and run `tickover apply`.")
     [(_, record)] = agents.records(store, [name])

@@ -84,7 +84,7 @@ def _of_roles(vitals: dict[str, Any], meta: dict[str, int], live: list[Worker]) 
         yield f"No projector is running{since}, so nothing is delivered or archived. {_start('projector')}"
     served = {worker.queue for worker in live}
     for queue in sorted(set(vitals["waiting_queues"]) - served) if live else ():
-        yield f"Tasks wait in the queue {queue}, which no worker serves. Run `tickover worker --queue {queue}`."
+        yield f"No worker serves the queue {queue}, where tasks wait. Run `tickover worker --queue {queue}`."
 
 
 def _of_work(vitals: dict[str, Any]) -> Iterator[str]:
@@ -102,7 +102,8 @@ def _of_work(vitals: dict[str, Any]) -> Iterator[str]:
     if count := vitals["set_aside_count"]:
         yield (
             f"{count} failed tick{'s are' if count > 1 else ' is'} set aside with signals or results "
-            f"({', '.join(vitals['set_aside'])}). `tickover requeue ID` retries one, `tickover cancel ID` drops it."
+            f"({', '.join(vitals['set_aside'])}). "
+            "`tickover requeue ID` retries one, and `tickover cancel ID` drops it."
         )
     if reason := vitals.get("over_budget"):
         yield f"Tasks wait for a budget. {reason}"

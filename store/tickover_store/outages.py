@@ -34,7 +34,7 @@ class Trouble:
 
 
 def persist(store: Store, name: str, step: Callable[[], float | None], stopping: Event) -> None:
-    """Run `step` until `stopping` is set, pausing for as many seconds as it returns. No error ends the loop."""
+    """Run `step` until `stopping` is set, pausing as many seconds as it returns. No error ends the loop."""
     trouble = Trouble(name)
     while not stopping.is_set():
         try:

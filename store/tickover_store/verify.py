@@ -70,9 +70,10 @@ class _Fold:
 
     def _slots(self, event: Event) -> None:
         data, level = event.data, (event.agent, event.data["level"])
-        if data.get("first", data.get("slot")) <= self.slots.get(level, 0):
+        first, last = (data["slot"],) * 2 if "slot" in data else (data["first"], data["last"])
+        if first <= self.slots.get(level, 0):
             self.problems.append(f"A {level[1]} slot of {event.agent} is accounted for twice, at {event.id}.")
-        self.slots[level] = data.get("last", data.get("slot"))
+        self.slots[level] = last
 
     def _task(self, task: str, event: Event) -> None:
         data = event.data
@@ -152,7 +153,7 @@ def _differences(fold: _Fold, began: int) -> Iterator[str]:
     for task, (_, stored) in fold.stored.items():
         logged = fold.logged.get(task)
         if logged is None or stored.state is None:
-            yield f"Task {task} is listed in the store, but {'the log' if stored.state else 'its record'} is missing."
+            yield f"Task {task} is listed in the store, but {'not in the log' if stored.state else 'is gone'}."
             continue
         for name in ("state", "agent", *(_COUNTS[:1] if task in fold.rolled_up else _COUNTS)):
             if (ours := getattr(stored, name)) != (theirs := getattr(logged, name)):

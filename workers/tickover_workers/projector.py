@@ -1,4 +1,4 @@
-"""The projector role: follows the log into every projection, archives it, and sends what is to be delivered."""
+"""The projector role: follows the log into every projection, archives it, and sends deliveries."""
 
 import signal
 import threading

@@ -1,4 +1,4 @@
-"""The worker role: a Celery worker that dispatches ticks and runs tasks, and the loops that keep it honest."""
+"""The worker role: a Celery worker that dispatches ticks and runs tasks, with its heartbeat and sweep."""
 
 import os
 import signal
@@ -27,7 +27,7 @@ from tickover_store.outages import persist
 from tickover_store.store import Store
 from tickover_store.task import Level
 from tickover_store.workers import Identity
-from tickover_workers import companions
+from tickover_workers import companions, revoking
 from tickover_workers.attempts.holder import Holder, RunFailed
 from tickover_workers.attempts.site import Site
 from tickover_workers.consumer import ECHO, Hearing, Reconnecting
@@ -63,6 +63,7 @@ class Worker:
 
     def run(self) -> None:
         self._register_tasks()
+        revoking.install(self._store)
         self._app.set_current()
         self._app.set_default()
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -149,7 +150,7 @@ class Worker:
         while not self._holder.wait_until_idle(0.1) and self._signals == 1 and time.monotonic() < deadline:
             pass
         self._holder.hand_back()
-        state.should_stop = 0  # Celery's exit status
+        state.should_stop = 0  # type: ignore[assignment]  # Celery's exit status
         with suppress(Exception):  # wakes Celery's loop, which otherwise looks within two seconds
             self._app.send_task(ECHO, queue=self._doorbells, ignore_result=True)
 

@@ -6,7 +6,7 @@ local function run(agent, level, d)
   if is_paused(agent) then return nil, 'paused' end
   if not d.active then return nil, 'idle' end -- inactive hours are laid over idle stretches when they are read
   local released = has_held(agent, level) and release_held(agent)
-  local reason = not has_work(agent, level) and 'idle' or hindrance(agent, level)
+  local reason = occupied(agent, level) or (not has_work(agent, level) and 'idle') or hindrance(agent, level)
   if not reason then return start_tick(agent, level, d.slot).id end
   return released or nil, reason
 end

@@ -59,7 +59,7 @@ class Run:
         return self._site.folder(self._edition)
 
     def hold(self, *entries: Entry) -> None:
-        """Journal these with the next write, which saves a wait for the disk. Do nothing lasting in between."""
+        """Journal these with the next write, to save a wait for the disk. Do nothing lasting meanwhile."""
         self.journal.extend(entries)
 
     def record(self, *entries: Entry) -> None:

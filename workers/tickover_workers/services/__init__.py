@@ -21,7 +21,7 @@ _SERVICES: dict[str, Callable[..., Any]] = {}
 def service(function: _Function) -> _Function:
     """Offer `function(run, ...)` to task processes. Its arguments are parsed by their annotations."""
     name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
-    _SERVICES[name] = validate_call(function, config=ConfigDict(arbitrary_types_allowed=True))
+    _SERVICES[name] = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(function)
     return function
 
 

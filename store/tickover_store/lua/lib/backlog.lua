@@ -32,6 +32,7 @@ local function offer(lane, to_the_back)
 end
 
 local function enqueue(t)
+  set(t, {queued = now})
   call('ZADD', K.ready(lane_of(t)), t.kind == 'tick' and -TICK_PRIORITY or -t.priority, place(t.seq, t.id))
   offer(lane_of(t))
 end

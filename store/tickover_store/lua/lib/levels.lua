@@ -50,14 +50,17 @@ local function add_work(agent, level, seq)
   if has_work(agent, level) then wake(agent, level) end
 end
 
+-- The reason to absorb a slot while the level's last tick is unfinished.
+local function occupied(agent, level)
+  local tick = current_tick(agent, level)
+  if not tick or FINISHED[tick.state] then return end
+  return tick.waiting_for == 'budget' and 'budget' or tick.state == 'scheduled' and 'backoff' or 'busy'
+end
+
 -- Why a level that has work cannot run now.
 local function hindrance(agent, level)
-  local tick = current_tick(agent, level)
-  if tick and not FINISHED[tick.state] then
-    return tick.waiting_for == 'budget' and 'budget' or tick.state == 'scheduled' and 'backoff' or 'busy'
-  end
-  if level_number(agent, level, 'until') > now then return 'backoff' end
-  if over_budget(agent) then return 'budget' end
+  return occupied(agent, level) or (level_number(agent, level, 'until') > now and 'backoff')
+    or (over_budget(agent) and 'budget')
 end
 
 local function start_tick(agent, level, slot)

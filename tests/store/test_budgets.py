@@ -1,0 +1,88 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.bench import Bench, reply
+from tickover_store import budgets, journal, tasks
+from tickover_store.budgets import Reservation
+
+
+def reserve(store, claim, tokens=100, **options):
+    call = Reservation(id=tasks.new_id(), model="default", tokens=tokens, nano_usd=tokens * 1000, **options)
+    return budgets.reserve(store, claim.lease, call).refusal
+
+
+def monthly(**limits):
+    return {"ops": {"budget": {"per": "month", **limits}}}
+
+
+def test_a_reservation_counts_until_the_reply_corrects_it(store):
+    bench = Bench(store, monthly(tokens=150))
+    first, second = bench.claim(bench.submit()), bench.claim(bench.submit())
+    assert reserve(store, first) is None
+    assert bench.end(second, reserve(store, second)) == "waiting"
+    journal.append(store, first.lease, 0, [reply(tokens=10)])
+    assert budgets.spent(store, "ops", "month").model_dump() == {"calls": 1, "tokens": 20, "usd": 0.00003}
+    assert bench.get(second.task.id).state == "queued"
+
+
+def test_room_that_appears_before_the_task_waits_is_not_missed(store):
+    bench = Bench(store, monthly(tokens=150))
+    first, second = bench.claim(bench.submit()), bench.claim(bench.submit())
+    reserve(store, first)
+    refusal = reserve(store, second)
+    budgets.release(store, first.lease, "default", "400", refund=True, outage=False)
+    assert bench.end(second, refusal) == "queued"
+
+
+def test_a_lost_call_is_charged_its_reservation(store):
+    bench = Bench(store)
+    claim = bench.claim(bench.submit())
+    reserve(store, claim)
+    bench.expire("leases", claim.task.id)
+    again = bench.claim()
+    reserve(store, again)
+    journal.append(store, again.lease, 0, [reply(tokens=10)])
+    assert budgets.spent(store, budgets.NAMESPACE, "month").tokens == 120
+
+
+def test_a_task_waits_until_the_month_ends_or_the_budget_is_raised(store):
+    bench = Bench(store, budget={"usd": 0.00005, "per": "month"})
+    claim = bench.claim(bench.submit())
+    for _ in range(2):
+        refusal = reserve(store, claim)
+    bench.end(claim, refusal)
+    task, now = bench.get(claim.task.id), datetime.now(UTC)
+    assert "the namespace is $0.00005 per month" in task.reason
+    assert (task.due.day, task.due.hour, task.due.month) == (1, 0, now.month % 12 + 1)
+    assert len(bench.events("budget.exhausted")) == 1
+    bench.apply(budget={"usd": 1})
+    bench.expire("timers", "none")
+    assert reserve(store, bench.claim()) is None
+
+
+def test_past_its_own_budget_a_task_fails(store):
+    bench = Bench(store, {"ops": {"task_budget": {"calls": 1}}})
+    claim = bench.claim(bench.submit())
+    assert reserve(store, claim) is None
+    assert reserve(store, claim).code == "task_budget"
+
+
+def test_the_rate_limit_is_shared_and_says_how_long_to_wait(store):
+    bench = Bench(store)
+    refusals = [reserve(store, bench.claim(bench.submit()), requests_per_minute=2) for _ in range(3)]
+    assert refusals[:2] == [None, None]
+    assert 0 < refusals[2].seconds < 61
+
+
+@pytest.mark.parametrize("outage", [True, False])
+def test_only_a_providers_failures_open_its_breaker(store, outage):
+    bench = Bench(store)
+    claim, waits = bench.claim(bench.submit()), []
+    for _ in range(5):
+        assert reserve(store, claim) is None
+        waits.append(budgets.release(store, claim.lease, "default", "503", refund=True, outage=outage))
+    assert [wait is not None for wait in waits] == [False] * 4 + [outage]
+    assert (reserve(store, claim) is not None) == outage
+    journal.append(store, claim.lease, 0, [reply()])
+    assert reserve(store, claim) is None

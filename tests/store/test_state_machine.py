@@ -1,0 +1,149 @@
+"""Random histories on a real Redis, with `verify` as the oracle."""
+
+import random
+from collections import Counter
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.bench import Bench, reply
+from tickover_store import budgets, journal, leases, mail, signals, tasks, ticks, workers
+from tickover_store.budgets import Reservation
+from tickover_store.entries import Letter
+from tickover_store.errors import LeaseLost, NotFound, Refused
+from tickover_store.leases import Child
+from tickover_store.outcomes import Done, Failed, Snoozed, Waiting
+from tickover_store.task import FINISHED, Request
+
+OUTCOMES = [
+    Done(output="ok"),
+    Done(output="QUIET"),
+    Failed(code="flaky", message="Again.", retry=True),
+    Failed(code="fatal", message="No."),
+    Snoozed(reason="stopping"),
+    Snoozed(reason="429", seconds=3600),
+    Waiting(waiting_for="approval", request=Request(id="r"), seconds=3600),
+    Waiting(waiting_for="children", until="any"),
+    Waiting(waiting_for="children", until="all"),
+]
+
+
+class History:
+    def __init__(self, store, seed):
+        self.store, self.random = store, random.Random(seed)
+        self.bench = Bench(store, self._agents(), slots=2)
+        self.claims = []  # stale ones too
+
+    def _agents(self):
+        return {"a": {"concurrency": 1}, "b": {"budget": {"tokens": self.random.choice([300, 10**6])}}}
+
+    def _ids(self):
+        return self.store.redis.zrange(self.store.keys.tasks, 0, -1) or ["none"]
+
+    def _any(self):
+        return self.random.choice(self._ids()[-12:])
+
+    def _claim(self):
+        return self.random.choice(self.claims[-4:])
+
+    def submit(self):
+        later = {"at": datetime.now(UTC) + timedelta(hours=1)} if self.random.random() < 0.2 else {}
+        key = self.random.choice([None, None, "k1", "k2"])
+        self.bench.submit(
+            agent=self.random.choice("ab"), key=key, priority=self.random.randint(-1, 1), **later
+        )
+
+    def claim(self):
+        if rung := self.bench.rung():
+            self.claims.append(claim := self.bench.claim(self.random.choice(rung)))
+            if claim.task.level == "minute":
+                signals.bind(self.store, claim.lease, 2)
+
+    def call_model(self):
+        claim = self._claim()
+        call = Reservation(id=tasks.new_id(), model="default", tokens=100)
+        if refusal := budgets.reserve(self.store, claim.lease, call).refusal:
+            self.bench.end(claim, refusal)
+        else:
+            journal.append(self.store, claim.lease, len(journal.read(self.store, claim.task.id)), [reply()])
+
+    def spawn(self):
+        child = Child(step=self.random.choice("xyz"), agent=self.random.choice("ab"), input="part")
+        leases.spawn(self.store, self._claim().lease, [child])
+
+    def finish(self):
+        self.bench.end(self._claim(), self.random.choice(OUTCOMES))
+
+    def time_passes(self):
+        self.bench.expire(self.random.choice(["leases", "rung", "timers"]), *self._ids()[-8:])
+
+    def cancel(self):
+        tasks.cancel(self.store, self._any())
+
+    def requeue(self):
+        tasks.requeue(self.store, self._any(), fresh=self.random.random() < 0.3)
+
+    def decide(self):
+        mail.send(
+            self.store, self._any(), Letter(type=self.random.choice(["approve", "reject", "say"]), text=".")
+        )
+
+    def signal(self):
+        signals.send(self.store, self.random.choice("ab"), "news", urgent=self.random.random() < 0.5)
+
+    def tick(self):
+        ticks.run_now(self.store, self.random.choice("ab"), self.random.choice(["minute", "hour", "day"]))
+
+    def workers_change(self):
+        if self.random.random() < 0.3:
+            workers.leave(self.store, "w2")
+        else:
+            self.bench.worker("w2", self.random.randint(0, 3))
+
+    def apply(self):
+        self.bench.apply(self._agents())
+
+    def step(self):
+        steps = [self.submit, self.claim, self.claim, self.claim, self.time_passes, self.cancel, self.requeue]
+        steps += [self.decide, self.signal, self.tick, self.workers_change, self.apply]
+        steps += [self.call_model, self.spawn, self.finish, self.finish, self.finish] * bool(self.claims)
+        with suppress(LeaseLost, Refused, NotFound):
+            self.random.choice(steps)()
+
+    def drain(self):
+        self.bench.apply({"a": {}, "b": {}})
+        for _ in range(200):
+            for index in ("leases", "timers"):
+                self.bench.expire(index, *self._ids())
+            if not self.bench.rung():
+                return
+            for task in self.bench.rung():
+                claim = self.bench.claim(task)
+                if claim.task.level == "minute":
+                    signals.bind(self.store, claim.lease, 100)
+                self.bench.end(claim)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_history_verifies_and_can_be_brought_to_an_end(store, seed):
+    history = History(store, seed)
+    for step in range(1, 301):
+        history.step()
+        assert store.redis.zcard(store.keys.leases) <= 2 + 3
+        if step % 50 == 0:
+            assert history.bench.problems() == []
+    history.drain()
+
+    assert history.bench.problems() == []
+    states = Counter(task.state for task in tasks.find(store, limit=0))
+    assert states["done"] > 0
+    assert set(states) <= set(FINISHED)
+    for family in ("lane", "ready", "assigned", "starved", "turns"):
+        assert store.redis.keys(getattr(store.keys, family)("*")) == []
+    kept = sum(store.redis.llen(key) for family in ("signals", "bound") for key in _keys(store, family))
+    assert kept == len(history.bench.events("signal.received"))
+
+
+def _keys(store, family):
+    return store.redis.keys(getattr(store.keys, family)("*"))
