@@ -66,7 +66,7 @@ def plan(seed: int, *, rounds: int, thorough: bool, gap: float, longest: float) 
 def inflict(fleet: Fleet, faults: list[Fault]) -> None:
     """Returns when the last has healed."""
     began, active = time.monotonic(), {}
-    for moment, fault in sorted((moment, fault) for fault in faults for moment in (fault.start, fault.end)):
+    for moment, fault in sorted((edge, each) for each in faults for edge in (each.start, each.end)):
         time.sleep(max(0, began + moment - time.monotonic()))
         if fault in active:
             active.pop(fault).close()

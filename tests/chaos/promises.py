@@ -36,10 +36,12 @@ class Evidence:
         states = Counter(task.state for task in self.tasks)
         kinds = Counter(event.type for event in self.log)
         results = [event.data["content"] for event in self.log if event.type == "tool.returned"]
+        unknown = sum(result not in ("charged", "shipped") for result in results)
+        ended = ", ".join(f"{count:,} {state}" for state, count in states.items())
         return (
-            f"{len(self.sent.orders):,} orders ({', '.join(f'{n:,} {state}' for state, n in states.items())}), "
-            f"{kinds['tick.ran']:,} ticks, {len(self.log):,} events; {kinds['task.retried']:,} attempts cut short, "
-            f"{sum(result not in ('charged', 'shipped') for result in results)} charges of unknown outcome, "
+            f"{len(self.sent.orders):,} orders ({ended}), "
+            f"{kinds['tick.ran']:,} ticks, {len(self.log):,} events; "
+            f"{kinds['task.retried']:,} attempts cut short, {unknown} charges of unknown outcome, "
             f"{sum(len(keys) > 1 for keys in self.effects.values())} idempotent calls repeated"
         )
 
@@ -99,7 +101,7 @@ def no_journalled_reply_is_asked_for_again(seen: Evidence) -> Iterator[str]:
                 replies.append(event)
             elif event.data.get("was") == "running" and event.type not in _ENDINGS:
                 cut_off[len(replies)] += 1
-        if task.state == "done" and (len(replies) != TURNS or task.output != replies[-1].data["text"]):
+        if task.state == "done" and (len(replies) != TURNS or task.output != replies[-1].data["content"]):
             yield f"{task.key} ({task.id}) has {len(replies)} replies, and the output {task.output!r}."
         for turn, reply in enumerate(replies):
             late = sum(request.time > reply.time.timestamp() for request in asked[task.key, turn])

@@ -1,0 +1,57 @@
+"""Plays the worker and the projector by hand, so that a test of the store needs no process."""
+
+from pathlib import Path
+
+from tickover_schedules import roster
+from tickover_schedules.definitions import Definitions
+from tickover_store import leases, retention, tasks, workers
+from tickover_store.entries import Reply
+from tickover_store.outcomes import Done, Outcome
+from tickover_store.projections import runner
+from tickover_store.store import Store
+from tickover_store.task import Lease
+from tickover_workers.projector import projections
+
+_WORKER = workers.Identity(name="desk", host="here", pid=1, queue="default")
+
+
+class Desk:
+    def __init__(self, store: Store, archive: Path | None) -> None:
+        self.store, self.archive = store, archive
+        self.keep("1h")
+
+    def keep(self, duration: str) -> None:
+        settings = {"keep": duration, "lease": "10m", "archive": self.archive and str(self.archive)}
+        file = {
+            "store": settings,
+            "models": {"default": {"base_url": "http://127.0.0.1:9/v1", "name": "none"}},
+            "agents": {"ops": {"instructions": "Work.", "concurrency": 1_000}},
+        }
+        roster.apply(self.store, Definitions.model_validate(file))
+        workers.heartbeat(self.store, _WORKER, 1_000, [])
+
+    def claim(self, task_id: str) -> Lease:
+        lease = Lease(task_id, tasks.new_id())
+        assert leases.claim(self.store, lease, _WORKER.name)
+        return lease
+
+    def finish(self, task_id: str, outcome: Outcome | None = None) -> str:
+        reply = Reply(content="Déjà vu \u2028 🙂", model="default", input_tokens=7, output_tokens=3)
+        leases.finish(self.store, self.claim(task_id), outcome or Done(output=reply.content), 0, [reply])
+        return task_id
+
+    def submit(self, text: str = "Work", key: str | None = None) -> str:
+        return tasks.submit(self.store, "ops", text, key=key).task.id
+
+    def work(self, count: int = 1) -> list[str]:
+        return [self.finish(self.submit(key=tasks.new_id())) for _ in range(count)]
+
+    def project(self) -> None:
+        for projection in projections(self.store).values():
+            runner.catch_up(self.store, projection)
+
+    def tidy(self) -> None:
+        """One round of what a projector does."""
+        self.project()
+        while not retention.step(self.store):
+            self.project()

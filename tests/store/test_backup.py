@@ -1,0 +1,181 @@
+import gzip
+import shutil
+import stat
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.fleet.contents import contents
+from tests.fleet.desk import Desk
+from tests.fleet.servers import until
+from tickover_store import backup, events, signals, tasks
+from tickover_store.backup import saving
+from tickover_store.errors import Invalid, Refused, StoreLost
+from tickover_store.outcomes import Failed
+from tickover_store.store import Store
+from tickover_store.verify import verify
+
+
+@pytest.fixture
+def desk(store, tmp_path):
+    return Desk(store, tmp_path / "archive")
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "backup.gz"
+
+
+@pytest.fixture
+def elsewhere(store):
+    """Makes empty namespaces."""
+    return lambda: Store(store.url, f"copy-{tasks.new_id()}")
+
+
+def trim_everything(desk):
+    desk.work(3)
+    desk.keep("50ms")
+    until(lambda: desk.tidy() or not desk.store.redis.xlen(desk.store.keys.log))
+
+
+def same_but_for_where(store):
+    found = contents(store)
+    found.pop("archive", None)
+    return found | {"meta": {k: v for k, v in found["meta"].items() if k not in ("archive", "restored")}}
+
+
+def test_a_restored_namespace_holds_the_same_and_needs_nothing_of_the_old(desk, store, file, elsewhere, tmp_path):
+    trim_everything(desk)
+    desk.keep("1h")
+    desk.work(3)
+    desk.claim(desk.submit("Running"))
+    tasks.submit(store, "ops", "x" * 1_000_000, priority=-1_000_000_000)
+    signals.send(store, "ops", "Something happened", key="once")
+    log = list(events.scan(store))
+
+    header = backup.save(store, file)
+    shutil.rmtree(desk.archive)
+    backup.restore(copy := elsewhere(), file, tmp_path / "new")
+
+    assert (header.tasks, header.events) == (5, len(log))
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    assert same_but_for_where(copy) == same_but_for_where(store)
+    assert list(events.scan(copy)) == log
+    assert verify(copy).problems == []
+    expiries = {each.redis.pexpiretime(each.keys.signal_key("ops", "once")) for each in (store, copy)}
+    assert len(expiries) == 1
+    assert expiries != {-1}
+
+
+def test_a_log_that_is_wholly_in_the_archive_goes_on_after_a_restore(desk, store, file, elsewhere):
+    trim_everything(desk)
+    backup.save(store, file)
+    backup.restore(copy := elsewhere(), file)
+    trim_everything(Desk(copy, desk.archive))
+    assert verify(copy).problems == []
+
+
+def test_a_task_that_changes_after_it_was_copied_is_copied_again(desk, store, file, elsewhere, monkeypatch):
+    failed = desk.finish(desk.submit(), Failed(code="x", message="x"))
+    copy_finished = saving._copy_finished
+
+    def then_requeue(*arguments):
+        copied = copy_finished(*arguments)
+        tasks.requeue(store, failed, fresh=True)
+        return copied
+
+    monkeypatch.setattr(saving, "_copy_finished", then_requeue)
+    backup.save(store, file)
+    backup.restore(copy := elsewhere(), file)
+    assert tasks.get(copy, failed).state == "queued"
+    assert same_but_for_where(copy) == same_but_for_where(store)
+
+
+def test_backups_are_consistent_while_tasks_run_expire_and_are_trimmed(desk, store, tmp_path, elsewhere):
+    desk.keep("100ms")
+    stop = threading.Event()
+
+    def churn():
+        for _ in range(300):
+            desk.work(3)
+            desk.tidy()
+            if stop.is_set():
+                return
+
+    files = [tmp_path / f"{number}.gz" for number in range(8)]
+    with ThreadPoolExecutor() as pool:
+        churning = pool.submit(churn)
+        until(lambda: store.redis.hexists(store.keys.meta, "trimmed"))
+        headers = [backup.save(store, file) for file in files]
+        stop.set()
+        churning.result()
+    for file, header in zip(files, headers, strict=True):
+        backup.restore(copy := elsewhere(), file)
+        report = verify(copy)
+        assert (report.problems, report.tasks, report.events) == ([], header.tasks, header.events)
+
+
+def test_a_consumer_group_resumes_at_what_it_had_not_acknowledged(desk, store, file, elsewhere):
+    desk.work(2)
+    store.redis.xgroup_create(store.keys.log, "billing", "0")
+    [[_, entries]] = store.redis.xreadgroup("billing", "one", {store.keys.log: ">"})
+    store.redis.xack(store.keys.log, "billing", *(entry_id for entry_id, _ in entries[:2]))
+    backup.save(store, file)
+    backup.restore(copy := elsewhere(), file)
+    [[_, again]] = copy.redis.xreadgroup("billing", "one", {copy.keys.log: ">"})
+    assert [entry_id for entry_id, _ in again] == [entry_id for entry_id, _ in entries[2:]]
+
+
+def test_a_namespace_that_holds_anything_is_left_alone(desk, store, file):
+    backup.save(store, file)
+    desk.work()
+    before = contents(store)
+    with pytest.raises(Refused, match="not empty"):
+        backup.restore(store, file)
+    assert contents(store) == before
+
+
+def rewritten(change):
+    return lambda packed: gzip.compress(change(gzip.decompress(packed)))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "error", "words"),
+    [
+        (lambda packed: packed[:-20], Invalid, "cut short"),
+        (lambda packed: packed[:30], Invalid, "cut short"),
+        (lambda packed: packed[:-8] + bytes(8), Invalid, "damaged"),
+        (lambda packed: b"", Invalid, "not a backup"),
+        (gzip.decompress, Invalid, "still compressed"),
+        (rewritten(lambda text: b"".join(text.splitlines(True)[:-1])), Invalid, "cut short"),
+        (rewritten(lambda text: text.replace(b'"type":"string"', b'"type":"hash"')), Invalid, "damaged"),
+        (rewritten(lambda text: b'{"record":"tickover-backup","format":2}'), Refused, "format 2.*format 1"),
+    ],
+)
+def test_a_bad_file_restores_nothing(desk, store, file, elsewhere, spoil, error, words):
+    desk.work(2)
+    backup.save(store, file)
+    file.write_bytes(spoil(file.read_bytes()))
+    with pytest.raises(error, match=words):
+        backup.restore(copy := elsewhere(), file)
+    assert contents(copy) == {}
+
+
+def test_a_backup_that_fails_leaves_the_last_one(desk, store, file, elsewhere):
+    trim_everything(desk)
+    backup.save(store, file)
+    good = file.read_bytes()
+    with pytest.raises(StoreLost):
+        backup.save(elsewhere(), file)
+    shutil.rmtree(desk.archive)
+    with pytest.raises(Refused, match="--no-archive"):
+        backup.save(store, file)
+    assert file.read_bytes() == good
+    assert backup.save(store, file, with_archive=False).events
+
+
+def test_a_store_in_a_newer_format_is_refused_by_name(desk, store, file):
+    store.redis.hset(store.keys.meta, "format", 2)
+    with pytest.raises(Refused, match="format 2"):
+        backup.save(store, file)
