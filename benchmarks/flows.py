@@ -62,7 +62,10 @@ def main() -> None:
     with (
         InstantModel() as model,
         System(
-            CONFIG + model_table(model), files={"steps.py": CODE}, roles=["worker", "projector"]
+            CONFIG + model_table(model),
+            files={"steps.py": CODE},
+            roles=["worker", "projector"],
+            embedded=True,
         ) as system,
     ):
         for flow in ("agents", "functions"):

@@ -185,8 +185,11 @@ def test_a_failed_map_keeps_its_finished_items(system):
     assert [trail(system, "map")[f"item{n}"] for n in [*finished, 2]] == [1] * len(finished) + [2]
 
 
-def test_a_map_of_nothing_gives_an_empty_list(system):
-    assert system.wait(system.submit("items", {"items": []})).output["output"] == []
+@pytest.mark.parametrize("size", [0, 210])
+def test_a_map_gives_its_outputs_in_order_and_its_own_turns_do_not_grow_with_it(system, size):
+    task = system.submit("items", {"items": [{"trail": "many", "n": -n} for n in range(size)]})
+    assert system.wait(task, timeout=120).output["output"] == [-10 * n for n in range(size)]
+    assert len(system.events("task.started", task=tasks.steps(system.store, task.id)["all"])) <= 2
 
 
 def test_every_kind_of_node_can_time_out_or_run_out_of_attempts_and_take_its_route(system):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, ValidationError, ValidationInfo, model_validator
+from pydantic import ConfigDict, Field, JsonValue, ValidationError, ValidationInfo, model_validator
 
 from tickover_schedules.fields import (
     CASELESS,
@@ -21,19 +21,6 @@ from tickover_store.errors import TickoverError
 from tickover_store.files import read_json
 
 _FOREIGN = "agentscope"
-_WIRE_PARAMETERS = frozenset(
-    {
-        "frequency_penalty",
-        "max_tokens",
-        "parallel_tool_calls",
-        "presence_penalty",
-        "reasoning_effort",
-        "seed",
-        "stop",
-        "temperature",
-        "top_p",
-    }
-)
 
 
 class _Part(Section):
@@ -81,10 +68,26 @@ class SopStep(_Part):
     """The run fails after this many rejections."""
 
 
+class Parameters(Section):
+    """What a chat endpoint knows. Other parameters are switches of AgentScope's own, and are skipped."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    temperature: float | None = None
+    top_p: float | None = None
+    frequency_penalty: float | None = None
+    presence_penalty: float | None = None
+    max_tokens: Count | None = None
+    seed: int | None = None
+    stop: str | list[str] | None = None
+    reasoning_effort: str | None = None
+    parallel_tool_calls: bool | None = None
+
+
 class ModelChoice(_Part):
     model: str
     """The name of a `[models.*]` table, or the `name` in one."""
-    parameters: dict[str, JsonValue] = Field(default_factory=dict)
+    parameters: Parameters = Field(default_factory=Parameters)
     type: str = ""
     credential_id: str = ""
     model_class: str = ""
@@ -97,8 +100,7 @@ class ModelChoice(_Part):
 
     @property
     def params(self) -> dict[str, JsonValue]:
-        """The parameters that a chat endpoint knows. The others are switches of AgentScope's own."""
-        return {key: v for key, v in self.parameters.items() if key in _WIRE_PARAMETERS and v is not None}
+        return self.parameters.model_dump(exclude_none=True)
 
 
 class SessionSettings(_Part):

@@ -54,7 +54,10 @@ def test_empty_submissions_use_up_the_attempts_and_a_requeue_grants_new_ones(rel
 
 
 def test_a_model_is_matched_by_table_or_name_and_one_that_is_lacking_leaves_the_agents_own(release):
-    release["session_settings"]["drafting"]["chat_model_config"]["parameters"]["thinking_enable"] = True
+    release["session_settings"]["drafting"]["chat_model_config"]["parameters"] = {
+        "temperature": "0.7",
+        "thinking_enable": True,
+    }
     brief = Play(release, models={"big": "example-large", "example-small": "x"}).wanted["step-1"].spec
     assert (brief.model, brief.params, brief.fallback) == ("big", {"temperature": 0.7}, "example-small")
     brief = Play(release, models={"default": "auto"}).wanted["step-1"].spec

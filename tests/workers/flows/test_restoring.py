@@ -48,6 +48,10 @@ def test_a_wrong_scope_version_or_id_is_refused_by_name(change, named):
         ({"next_nodes_to_execute": ["fact"]}, "'fact'.*Did you mean 'facts'"),
         ({"node_results": {}}, "'plan' has finished"),
         ({"node_results": {"plan": {"result": 7}}}, "data.state.node_results.plan.result"),
+        (
+            {"node_results": {"plan": {"result": {"message": {"content": [{"text": None}]}}}}},
+            "message.content",
+        ),
         ({"current_task": [{"image": {}}]}, "'image' content"),
         ({"tickover": {"input": "x", "progress": {"results": {"gone": {}}}}}, "step 'gone'"),
         ({"tickover": {"version": 2, "input": "x", "progress": {}}}, "tickover.version"),

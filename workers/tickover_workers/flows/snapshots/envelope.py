@@ -20,8 +20,14 @@ class Tokens(Value):
     output: int = Field(0, alias="outputTokens")
 
 
+class Block(Value):
+    """Other blocks, such as reasoning and tool calls, are not part of a node's output."""
+
+    text: str = ""
+
+
 class Content(Value):
-    content: list[dict[str, JsonValue]]
+    content: list[Block]
 
 
 class Said(Value):
@@ -98,4 +104,5 @@ def read(document: object, flow: str) -> Snapshot:
         return Snapshot.model_validate(document)
     except ValidationError as error:
         place, why = max(explain(error), key=lambda problem: len(problem[0]))
-        raise Invalid(f"The snapshot is damaged at {dotted(place)}: {why}") from None
+        keys = tuple(key for key in place if key != "Content")  # pydantic names the side of a union
+        raise Invalid(f"The snapshot is damaged at {dotted(keys)}: {why}") from None

@@ -3,8 +3,6 @@
 from collections.abc import Collection
 from contextlib import suppress
 
-from pydantic import JsonValue
-
 from tickover_schedules.fields import quoted, suggest
 from tickover_schedules.flows import Graph, Swarm
 from tickover_store.errors import Invalid, Refused
@@ -19,7 +17,7 @@ def task_text(state: State) -> str:
         return state.current_task
     if others := {key for block in state.current_task for key in block} - {"text", "cachePoint"}:
         raise Refused(f"The snapshot's task holds {quoted(min(others))} content. Only text can be restored.")
-    return _text(Said(message=Content(content=state.current_task)))
+    return "\n".join(text for block in state.current_task if isinstance(text := block.get("text"), str))
 
 
 def graph_origin(graph: Graph, state: State) -> Origin:
@@ -81,5 +79,4 @@ def _result(node: NodeResult) -> Result:
 def _text(said: Said) -> str:
     if not isinstance(said.message, Content):
         return "\n".join(f"{name}: {_text(node.result)}" for name, node in said.results.items())
-    texts: list[JsonValue] = [block["text"] for block in said.message.content if "text" in block]
-    return "\n".join(map(str, texts))
+    return "\n".join(block.text for block in said.message.content if block.text)
