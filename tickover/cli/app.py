@@ -1,6 +1,7 @@
 """Finds the command, runs it, and turns expected errors into a message and an exit status."""
 
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -12,7 +13,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from tickover.cli import output
 from tickover.cli.table import COMMANDS, SECTIONS
-from tickover_store.errors import TickoverError
+from tickover_store.errors import Invalid, TickoverError
 
 _CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
 _HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
@@ -42,6 +43,8 @@ class _Root(TyperGroup):
             self.add_command(TyperCommand(command.name, help=command.summary))
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if any(re.search("[\udc80-\udcff]", word) for word in args):
+            raise Invalid("An argument is not valid UTF-8. Check the terminal's encoding.")
         if args[0] in COMMANDS:
             self.commands[args[0]] = load(args[0])
         return super().resolve_command(ctx, args)
