@@ -8,8 +8,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from tickover_schedules import health
-from tickover_store import deliveries, gauges, intake
+from tickover_store import deliveries, gauges, health, intake
 from tickover_store.errors import TickoverError
 from tickover_store.projections import status, usage
 from tickover_store.store import Store

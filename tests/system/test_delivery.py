@@ -1,0 +1,194 @@
+import base64
+import json
+import threading
+from collections import defaultdict
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from standardwebhooks import Webhook
+
+from tickover.testing import HttpError, System, ToolUse, by_turn, wait_until
+from tickover_store import deliveries, signals, tasks, ticks
+
+SECRET = "whsec_" + base64.b64encode(b"a secret of the team").decode()
+SINKS = ("team", "daily", "flaky", "hung", "gone", "pager", "asked", "bill")
+AGENTS = """
+[store]
+backoff = "50ms"
+[sinks.chat]
+apprise_env = "CHAT_URL"
+[sinks.unset]
+webhook_env = "NOT_SET"
+
+[agents]
+ops = { instructions = "-", deliver = ["team"], day.deliver = ["daily"] }
+retried = { instructions = "-", deliver = ["flaky"] }
+fanned = { instructions = "-", deliver = ["hung", "unset", "team"] }
+moved = { instructions = "-", deliver = ["gone"] }
+broken = { instructions = "-", day.deliver = ["pager"] }
+careful = { instructions = "-", deliver = ["asked"], tools = ["people", "memory"], approve = ["forget"] }
+thrifty = { instructions = "-", deliver = ["bill"], budget = { calls = 1, per = "month" } }
+chatty = { instructions = "-", deliver = ["chat"] }
+"""
+
+
+class Receiver(ThreadingHTTPServer):
+    """Keeps what each path was sent, and answers with its entry in `status`; None never answers."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Hook)
+        self.got = defaultdict(list)
+        self.status = defaultdict(lambda: 204, hung=None, gone=410)
+        self.closing = threading.Event()
+
+    def bodies(self, sink, count, task=None):
+        def arrived():
+            found = [Webhook(SECRET).verify(body, headers) for headers, body in list(self.got[sink])]
+            found = [body for body in found if task in (None, body["data"]["task"])]
+            return len(found) >= count and found
+
+        return wait_until(arrived, f"{count} deliveries to {sink}")
+
+
+class Hook(BaseHTTPRequestHandler):
+    def do_POST(self):
+        sink = self.path.strip("/")
+        status = self.server.status[sink]
+        self.server.got[sink].append(
+            (dict(self.headers), self.rfile.read(int(self.headers["content-length"])))
+        )
+        if status is None:
+            self.server.closing.wait()
+            return
+        with suppress(ConnectionError):
+            self.send_response_only(status)
+            self.end_headers()
+
+
+@pytest.fixture(scope="module")
+def receiver():
+    with Receiver() as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        yield server
+        server.closing.set()
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def system(receiver):
+    address = f"127.0.0.1:{receiver.server_port}"
+    timeouts = {"flaky": 3, "hung": 600}
+    sinks = "".join(
+        f'[sinks.{name}]\nwebhook = "http://{address}/{name}"\nsecret_env = "SECRET"\n'
+        f"timeout = {timeouts.get(name, 60)}\n"
+        for name in SINKS
+    )
+    env = {"SECRET": SECRET, "CHAT_URL": f"json://{address}/chat?format=html"}
+    with System(AGENTS + sinks, roles=["worker", "projector"], env=env) as system:
+        yield system
+
+
+def recorded(system, sink, state, task=None):
+    def found():
+        return [d for d in deliveries.find(system.store, sink=sink, state=state) if task in (None, d.task)]
+
+    return wait_until(found, f"a {state} delivery to {sink}")
+
+
+def test_a_result_arrives_signed_and_a_level_may_have_its_own_sinks(system, receiver):
+    task = system.wait(system.submit("ops", "hello"))
+    [body] = receiver.bodies("team", 1, task.id)
+    assert body.keys() == {"type", "timestamp", "data"}
+    assert (body["type"], body["data"]["agent"], body["data"]["output"]) == ("task.done", "ops", "OK")
+
+    report = ticks.run_now(system.store, "ops", "day")
+    assert receiver.bodies("daily", 1, report.id)[0]["data"]["level"] == "day"
+    assert [d.sink for d in deliveries.find(system.store) if d.task == report.id] == ["daily"]
+
+
+def test_a_tick_with_nothing_to_say_is_recorded_as_quiet(system, receiver):
+    system.model.play("QUIET", when="all is well")
+    signals.send(system.store, "ops", "all is well")
+    tick = ticks.run_now(system.store, "ops", "minute")
+    recorded(system, "team", "quiet", tick.id)
+    [row] = system.rows("deliveries", "--state", "quiet")
+    assert (row["task"], row["attempts"], row["error"]) == (tick.id, 0, None)
+    assert not any(tick.id.encode() in body for _, body in receiver.got["team"])
+
+
+def test_a_500_and_a_killed_sender_end_in_one_id_and_no_new_model_call(system, receiver):
+    receiver.status["flaky"] = 500
+    task = system.submit("retried", "deliver me")
+    receiver.bodies("flaky", 2)
+    assert any("flaky" in problem and "HTTP 500" in problem for problem in deliveries.problems(system.store))
+
+    receiver.status["flaky"] = None
+    receiver.bodies("flaky", len(receiver.got["flaky"]) + 1)
+    system.projector.kill()
+    assert recorded(system, "flaky", "pending", task.id)
+    receiver.status["flaky"] = 200
+    system.projector.start()
+
+    [delivery] = recorded(system, "flaky", "delivered")
+    assert {headers["webhook-id"] for headers, _ in receiver.got["flaky"]} == {delivery.id}
+    assert len({body for _, body in receiver.got["flaky"]}) == 1
+    assert len(system.model.seen("deliver me")) == 1
+    assert not any("flaky" in problem for problem in deliveries.problems(system.store))
+
+
+def test_a_dead_sink_delays_no_other(system, receiver):
+    for task in [system.submit("fanned", f"job {n}") for n in range(3)]:
+        recorded(system, "team", "delivered", task.id)
+    assert len(receiver.bodies("hung", 1)) == 1
+    assert len(recorded(system, "hung", "pending")) == 3
+    assert any("NOT_SET is not set" in problem for problem in system.cli("status", status=1)["problems"])
+    assert system.cli("deliveries", "--sink", "unset", "--discard") == {"discarded": 3}
+
+
+def test_a_delivery_that_was_given_up_can_be_sent_again(system, receiver):
+    system.submit("moved", "hello")
+    [given_up] = recorded(system, "gone", "failed")
+    assert (given_up.attempts, given_up.error) == (1, "HTTP 410.")
+    assert any("gone" in problem and "--retry" in problem for problem in deliveries.problems(system.store))
+    receiver.status["gone"] = 200
+    assert system.cli("deliveries", "--state", "failed", "--retry") == {"retried": 1}
+    assert recorded(system, "gone", "delivered")[0].id == given_up.id
+
+
+def test_a_failed_task_alerts_and_a_failing_level_alerts_once(system, receiver):
+    system.model.play(HttpError(401), when="revoked")
+    signals.send(system.store, "broken", "revoked")
+    tick = system.wait(ticks.run_now(system.store, "broken", "minute"), "failed")
+    system.wait(tasks.requeue(system.store, tick.id), "failed")
+    system.wait(system.submit("broken", "revoked"), "failed")
+    level, task = receiver.bodies("pager", 2)
+    assert (level["type"], task["type"]) == ("level.failing", "task.failed")
+    assert "401" in task["data"]["text"]
+
+
+def test_a_notice_and_a_plea_for_approval_reach_a_person(system, receiver):
+    steps = by_turn(ToolUse("notify", {"text": "starting now"}), ToolUse("forget", {"key": "plan"}))
+    system.model.play(steps, when="tread softly")
+    task = system.submit("careful", "tread softly")
+    notice, plea = receiver.bodies("asked", 2)
+    assert (notice["type"], notice["data"]["text"]) == ("agent.notified", "starting now")
+    assert (plea["type"], plea["data"]["request"]["arguments"]) == ("task.waiting", {"key": "plan"})
+    assert task.id in plea["data"]["text"]
+
+
+def test_a_spent_budget_alerts(system, receiver):
+    system.wait(system.submit("thrifty", "one"))
+    system.submit("thrifty", "two")
+    assert "budget of 1 calls per month" in receiver.bodies("bill", 2)[1]["data"]["text"]
+
+
+def test_text_stays_text_in_chat(system, receiver):
+    system.model.play("<script>x</script> @everyone \x1b[2J ops@example.com", when="shout")
+    system.submit("chatty", "shout")
+    recorded(system, "chat", "delivered")
+    message = json.loads(receiver.got["chat"][0][1])["message"]
+    assert "&lt;script&gt;" in message
+    assert "ops@example.com" in message
+    assert "@everyone" not in message
+    assert "\x1b" not in message
