@@ -1,5 +1,7 @@
 """The bubblewrap command line: new namespaces, in which only the view and the workspace exist."""
 
+from pathlib import Path
+
 from tickover_workers.sandbox.policy import Policy
 from tickover_workers.sandbox.view import View
 
@@ -14,11 +16,18 @@ def command(program: str, policy: Policy, view: View) -> list[str]:
     words += ["--hostname", "localhost", "--proc", "/proc", "--dev", "/dev"]
     for folder in SCRATCH:
         words += ["--size", str(policy.limits.memory // 4), "--tmpfs", folder]
+    # In a project under /tmp, a write beside the workspace should fail, not vanish with the scratch space.
+    mounts = [Path(path).parts for path in (workspace, *view.readable)]
+    covers = sorted(
+        {f"/tmp/{parts[2]}" for parts in mounts if len(parts) > 3 and parts[1] == "tmp"} - {workspace}
+    )
+    for folder in covers:
+        words += ["--tmpfs", folder]
     for path in view.readable:
         words += ["--ro-bind-try", path, path]
     for path, target in view.links:
         words += ["--symlink", target, path]
     words += ["--bind", workspace, workspace]
-    for folder in ("/proc", "/dev", "/"):
+    for folder in (*covers, "/proc", "/dev", "/"):
         words += ["--remount-ro", folder]
     return [*words, "--"]

@@ -21,7 +21,10 @@ from tickover_workers.sandbox.view import packages, search_path, view
 Shipment = list[tuple[str, CodeType]]
 """Modules by name. Each may import, by its full name, any that comes before it."""
 
-_WARDEN = ("kernel", "landlock", "family", "requests", "confinement", "warden")
+WARDEN = [
+    f"{__package__}.inside.{name}"
+    for name in ("kernel", "landlock", "family", "requests", "confinement", "warden")
+]
 _BOOTSTRAP = """\
 import marshal, sys
 def load(modules):
@@ -77,7 +80,7 @@ def draw_up(
     return Orders(
         backend=backend,
         command=list(command),
-        modules=[_compiled(name) for name in modules],
+        modules=[compiled(name) for name in modules],
         channel=channel,
         packages=packages(),
         env={
@@ -101,7 +104,7 @@ def draw_up(
 
 
 def pack(orders: Orders) -> bytes:
-    parcel: Any = [_compiled(f"{__package__}.inside.{name}") for name in _WARDEN], orders
+    parcel: Any = [compiled(name) for name in WARDEN], orders
     data = marshal.dumps(parcel)
     return b"%d\n%b" % (len(data), data)
 
@@ -112,6 +115,6 @@ def _port_rules(closed: frozenset[int], beside_file_rules: bool) -> int:
 
 
 @cache
-def _compiled(name: str) -> tuple[str, CodeType]:
+def compiled(name: str) -> tuple[str, CodeType]:
     spec: Any = find_spec(name)
     return name, spec.loader.get_code(name)

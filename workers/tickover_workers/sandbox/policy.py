@@ -51,3 +51,10 @@ class Finished:
     backend: Backend
     gaps: tuple[str, ...]
     """The promises that this machine kept only in part."""
+
+    @property
+    def ending(self) -> str:
+        """How it ended by itself, to follow its name in a sentence."""
+        if self.status < 0:
+            return f"was killed by signal {-self.status}"
+        return f"ended with exit status {self.status}"

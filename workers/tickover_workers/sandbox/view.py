@@ -46,7 +46,7 @@ def search_path() -> str:
 
 @cache
 def view(hidden: tuple[Path, ...]) -> View:
-    closed = [os.path.realpath(path) for path in (*hidden, *_LOCAL_DATA) if os.path.lexists(path)]
+    closed = [os.path.realpath(path) for path in (*map(str, hidden), *_LOCAL_DATA) if os.path.lexists(path)]
     links: dict[str, str] = {}
     wanted = [*_SYSTEM, *(f"/etc/{name}" for name in _SETTINGS), *_python()]
     found = {_resolve(path, links) for path in wanted if Path(path).exists()}

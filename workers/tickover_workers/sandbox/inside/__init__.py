@@ -1,1 +1,4 @@
-"""What runs within the sandbox. Each call pays for these imports, so they keep to the lightest modules."""
+"""What runs within the sandbox.
+
+Every call pays for these modules' imports, so they do without pathlib, typing and enum.
+"""

@@ -4,7 +4,7 @@
 program: every new process or thread then stands still until it has been counted.
 """
 
-# ruff: noqa: PTH
+# ruff: noqa: PTH123, PTH208
 import os
 import sys
 import time

@@ -1,6 +1,6 @@
 """Landlock: rules on files, ports and signals that a process lays on itself and its descendants."""
 
-# ruff: noqa: PTH
+# ruff: noqa: PTH112
 import ctypes
 import os
 import struct

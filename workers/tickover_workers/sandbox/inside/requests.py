@@ -4,7 +4,7 @@ A path lies in the caller's memory, where another thread could swap it after a c
 copies it, and makes the call itself on the very file that it checked.
 """
 
-# ruff: noqa: PTH
+# ruff: noqa: PTH101, PTH115, PTH118
 import ctypes
 import errno
 import os

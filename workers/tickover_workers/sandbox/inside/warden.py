@@ -5,7 +5,7 @@ Landlock it stands outside the rules. It reports to the task in lines on `contro
 of that socket as the order to stop.
 """
 
-# ruff: noqa: PTH
+# ruff: noqa: PTH102
 import _signal  # type: ignore[import-not-found]  # `signal` and `socket` would import enum
 import _socket
 import os

@@ -1,0 +1,174 @@
+"""`tickover tools`: see, try and move an agent's tools."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tickover import config
+from tickover.cli import output
+from tickover.cli.options import AgentName, Json, Limit, text_or_stdin
+from tickover_store import files
+from tickover_store.errors import Invalid, Refused, TickoverError
+
+if TYPE_CHECKING:
+    from tickover_workers.toolsmith.shelf import Shelf
+
+app = typer.Typer(help="See, try, export and import an agent's tools.")
+
+ToolName = Annotated[str, typer.Argument(metavar="NAME", help="The tool's name.")]
+_STYLES = {"loaded": "green", "unloaded": "dim", "missing": "red", "unavailable": "yellow"}
+
+
+@app.command("list")
+def list_(agent: AgentName, limit: Limit = 0, as_json: Json = False) -> None:
+    """List the tools that an agent has or wrote."""
+    from tickover_workers.toolsmith.inspecting import Inspecting
+
+    with _shelf(agent) as shelf:
+        rows = Inspecting(shelf).rows()[: limit or None]
+    output.listing(
+        rows,
+        as_json,
+        {
+            "name": lambda row: row["name"],
+            "origin": lambda row: row["origin"],
+            "status": lambda row: output.Styled(row["status"], _STYLES[row["status"]]),
+            "description~": lambda row: row["description"],
+        },
+        empty=f"{agent} has no tools.",
+    )
+
+
+@app.command()
+def show(
+    agent: AgentName,
+    name: ToolName,
+    version: Annotated[int | None, typer.Option(metavar="N", help="An earlier version.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show one tool, with its source and versions if the agent wrote it."""
+    from tickover_workers.toolsmith import by_hand
+
+    store = config.connect()
+    with by_hand.shelf_of(store, agent, config.locate().folder, output.remark) as shelf:
+        about = by_hand.details(store, shelf, name, version)
+    if as_json:
+        output.emit(about)
+        return
+    shown = ("name", "origin", "status", "version", "description", "parameters")
+    history = [
+        f"{v['version']}  {output.moment(v['time'])}  {v['task'] or 'by hand'}" for v in about["versions"]
+    ]
+    output.fields({**{field: about.get(field) for field in shown}, "versions": "\n".join(history)})
+    if "source" in about:
+        output.line(f"\n{about['source'].rstrip()}")
+    for path, text in about.get("files", {}).items():
+        output.line(output.Styled(f"\n# {path}", "bold"), f"\n{text.rstrip()}")
+
+
+@app.command()
+def load(agent: AgentName, name: ToolName, as_json: Json = False) -> None:
+    """Make an unloaded tool callable again. Its source is first tried in the sandbox."""
+    _switch(agent, name, as_json, loaded=True)
+
+
+@app.command()
+def unload(agent: AgentName, name: ToolName, as_json: Json = False) -> None:
+    """Make a tool uncallable. Its source is kept."""
+    _switch(agent, name, as_json, loaded=False)
+
+
+@app.command()
+def export(
+    agent: AgentName,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Where to write the snapshot.")],
+    as_json: Json = False,
+) -> None:
+    """Save the tools that an agent wrote as a snapshot."""
+    from tickover_schedules.catalog import Catalog
+    from tickover_store import toolsmith
+    from tickover_workers.toolsmith import records
+
+    store = config.connect()
+    Catalog(store).agent(agent)
+    kept = toolsmith.read_all(store, agent)
+    records.snapshot(kept).save(file)
+    saved = {"agent": agent, "file": str(file), "tools": [stored.entry.name for stored in kept]}
+    output.result(saved, as_json, f"Saved {output.count(len(kept), 'tool')} to {file}.")
+
+
+@app.command("import")
+def import_(
+    agent: AgentName,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A snapshot, in format 1 or 2.")],
+    replace: Annotated[bool, typer.Option("--replace", help="Remove those that the file lacks.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Add or update an agent's tools from a snapshot, running none of their code."""
+    from tickover_schedules.catalog import Catalog
+    from tickover_store import toolsmith
+    from tickover_workers.toolsmith import records
+    from tickover_workers.toolsmith.snapshot import ToolSnapshot
+
+    changes = records.changes(ToolSnapshot.load(file))
+    store = config.connect()
+    offered = "toolsmith" in Catalog(store).agent(agent).tool_sources()
+    toolsmith.save(store, agent, changes, uuid.uuid4().hex, exclusive=replace)
+    imported = {"agent": agent, "file": str(file), "tools": [change.name for change in changes]}
+    output.result(imported, as_json, f"Imported {output.count(len(changes), 'tool')} for {agent}.")
+    if not offered:
+        output.remark(f'Its model is offered them once you add "toolsmith" to agents.{agent}.tools.')
+
+
+@app.command()
+def call(
+    agent: AgentName,
+    name: ToolName,
+    arguments: Annotated[
+        str, typer.Argument(metavar="JSON", help="An object; - reads standard input.")
+    ] = "{}",
+    as_json: Json = False,
+) -> None:
+    """Call a tool on this machine, in the agent's sandbox and workspace."""
+    given = files.parse_json(text_or_stdin(arguments), "The JSON argument")
+    if not isinstance(given, dict):
+        raise Invalid("""The arguments must be a JSON object, such as '{"text": "hello"}'.""")
+    with _shelf(agent) as shelf:
+        result = _called(shelf, name, given)
+    output.result({"result": result}, as_json, output.as_text(result).removesuffix("\n"))
+
+
+def _called(shelf: "Shelf", name: str, arguments: dict[str, Any]) -> object:
+    from tickover_workers.agent.results import error_text
+    from tickover_workers.tools.tool import Call
+
+    toolbox = shelf.scope.toolbox
+    try:
+        tool, checked = shelf.calls.cleared(name, arguments)
+        return toolbox.mask(toolbox.run(tool, Call(checked, uuid.uuid4().hex)))
+    except TickoverError:
+        raise
+    except Exception as error:  # an operator's own tool may raise anything
+        raise Refused(error_text(error, toolbox.mask).removeprefix("Error: ")) from None
+
+
+def _switch(agent: str, name: str, as_json: bool, *, loaded: bool) -> None:
+    from tickover_workers.tools.tool import Call
+    from tickover_workers.toolsmith.writing import Writing
+
+    with _shelf(agent) as shelf:
+        operation = Writing(shelf).load_tool if loaded else Writing(shelf).unload_tool
+        outcome = operation(Call({}, uuid.uuid4().hex), name)
+    output.result(outcome, as_json, f"{name} is {outcome['status']}.")
+
+
+@contextmanager
+def _shelf(agent: str) -> Iterator["Shelf"]:
+    from tickover_workers.toolsmith.by_hand import shelf_of
+
+    with shelf_of(config.connect(), agent, config.locate().folder, output.remark) as shelf:
+        yield shelf
