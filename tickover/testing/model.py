@@ -18,7 +18,7 @@ _POLL = 0.05
 
 
 class ScriptedModel:
-    """Listens, by default on a free loopback port, from the moment it is made. Give `url` to a `[models.*]` table.
+    """Listens on a free loopback port from the moment it is made. Give `url` to a `[models.*]` table.
 
     A script is text, a `ToolUse`, an `Answer`, an `HttpError`, a function from the request to one of
     these, or a list of them, used in order of arrival with the last repeating. An exception in a script

@@ -51,10 +51,10 @@ def test_old_results_are_cut_before_the_latest():
 def test_the_history_is_cut_before_the_request_or_the_instructions():
     entries = [
         Message(role=r, content=c * n)
-        for r, c, n in [("system", "s", 900), ("user", "h", 2000), ("user", "t", 3000)]
+        for r, c, n in [("system", "s", 900), ("user", "h", 4000), ("user", "t", 2000)]
     ]
     system, history, request = (m["content"] for m in prompt.build(entries, [], "main", 1200).messages)
-    assert (system, request) == ("s" * 900, "t" * 3000)
+    assert (system, request) == ("s" * 900, "t" * 2000)
     assert "left out" in history
 
 

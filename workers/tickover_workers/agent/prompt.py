@@ -43,7 +43,7 @@ def declare(tools: Iterable[Tool]) -> list[Json]:
 
 
 def build(entries: Sequence[Entry], tools: Iterable[Tool], model: str, limit: int | None = None) -> Prompt:
-    """What matters least goes first: old results, old turns, the latest results, then the longest messages.
+    """What matters least goes first: old results, the middle of long texts, then whole turns.
 
     The prompt exceeds `limit` only if nothing more can go.
     """
@@ -104,28 +104,36 @@ class _Trimmer:
     def __init__(self, turns: list[list[Json]], returned: dict[str, Returned], limit: int) -> None:
         self._turns = turns
         self._returned = returned
+        self._limit = limit
         self._excess = sum(map(_size, turns)) - limit
 
     def trim(self) -> None:
         replies = [turn for turn in self._turns if turn[0]["role"] == "assistant"]
-        for turn in replies[:-1]:
-            self._cut_results(turn)
-        self._drop(replies[:-1])
-        for turn in replies[-1:]:
-            self._cut_results(turn)
+        earlier, latest = replies[:-1], replies[-1:]
+        self._cut_results(earlier, 0)
+        # A model that forgets what it has done does it again, so no one text may crowd out its turns.
+        room = self._limit * tokens.BYTES_PER_TOKEN
+        self._cut_messages(
+            [message for message in self._messages() if message["role"] != "system"], room // 2
+        )
+        self._cut_results(latest, room // 4)
+        self._drop(earlier)
+        self._cut_results(latest, 0)
+        self._cut_messages(self._messages(), 0)
+
+    def _messages(self) -> list[Json]:
+        """The history first, then the request itself, and the instructions last."""
         messages = [turn[0] for turn in self._turns if turn]
         request = [message for message in messages if message["role"] == "user"][-1:]
-        # The history goes first, then the request itself, and the instructions last.
-        messages.sort(key=lambda m: (m["role"] == "system", m in request, -len(m["content"])))
-        for message in messages:
-            self._cut_message(message)
+        return sorted(messages, key=lambda m: (m["role"] == "system", m in request, -len(m["content"])))
 
-    def _cut_results(self, turn: list[Json]) -> None:
-        for message in sorted(turn[1:], key=lambda m: -len(m["content"])):
+    def _cut_results(self, turns: list[list[Json]], shortest: int) -> None:
+        shortest = max(shortest, _STUB)
+        for message in (m for turn in turns for m in sorted(turn[1:], key=lambda m: -len(m["content"]))):
             result = self._returned[message["tool_call_id"]]
-            size = min(len(result.content), results.SHOWN)
-            while self._excess > 0 and size > _STUB:
-                size = max(self._kept(size), _STUB)
+            size = min(len(result.content), len(message["content"]))
+            while self._excess > 0 and size > shortest:
+                size = max(self._kept(size), shortest)
                 self._replace(message, results.excerpt(result, size))
 
     def _drop(self, turns: list[list[Json]]) -> None:
@@ -136,17 +144,21 @@ class _Trimmer:
             self._excess -= _size(turn) - _size(notice)
             turn[:] = notice
 
-    def _cut_message(self, message: Json) -> None:
-        text = message["content"]
-        size = len(text)
-        while self._excess > 0 and size > _SHORTEST_MESSAGE:
-            size = max(self._kept(size), _SHORTEST_MESSAGE)
-            self._replace(message, text[: size // 2] + _CUT + text[-size // 2 :])
+    def _cut_messages(self, messages: list[Json], shortest: int) -> None:
+        shortest = max(shortest, _SHORTEST_MESSAGE)
+        for message in messages:
+            text = message["content"]
+            size = len(text)
+            while self._excess > 0 and size > shortest:
+                size = max(self._kept(size), shortest)
+                self._replace(message, text[: size // 2] + _CUT + text[-size // 2 :])
 
     def _kept(self, size: int) -> int:
         """Never under half at a step: a character may be worth a quarter of a token or a whole one."""
         return max(size - self._excess * tokens.BYTES_PER_TOKEN, size // 2)
 
     def _replace(self, message: Json, content: str) -> None:
-        self._excess -= tokens.estimate(message["content"]) - tokens.estimate(content)
-        message["content"] = content
+        saved = tokens.estimate(message["content"]) - tokens.estimate(content)
+        if saved > 0:  # the notice of a small cut is longer than the cut
+            self._excess -= saved
+            message["content"] = content
