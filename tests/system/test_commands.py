@@ -83,7 +83,7 @@ def test_a_terminal_gets_the_reply_once_with_its_escape_codes_as_text(system):
         system, "task", "ops", "the streamed one", "--wait", stdout=theirs, stderr=theirs
     ) as process:
         os.close(theirs)
-        with suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+        with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
             while piece := terminal.read(1024):
                 shown += piece
         assert process.wait() == 0

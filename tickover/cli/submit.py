@@ -10,7 +10,7 @@ from tickover.cli import output, waiting
 from tickover.cli.options import AgentName, Json, text_or_stdin
 from tickover.config import connect
 from tickover_store import files, signals, tasks
-from tickover_store.errors import Invalid, NotFound
+from tickover_store.errors import Invalid, NotFound, Refused
 from tickover_store.store import Store
 from tickover_store.times import to_time
 
@@ -94,12 +94,11 @@ def _seconds(duration: str) -> float:
 
 def _start(store: Store, name: str, at: str) -> datetime:
     from tickover_schedules.catalog import Catalog
-
     from tickover_schedules.timing import read_time
 
     try:
         agent = Catalog(store).agent(name)
         zone = "UTC" if agent.unfilled() else agent.timezone
-    except (NotFound, Invalid):  # a flow has no time zone, and submitting reports a name that is neither
+    except (NotFound, Refused):  # a flow has no time zone, and submitting reports a name that is neither
         zone = "UTC"
     return read_time(at, to_time(store.now()), zone)

@@ -29,8 +29,10 @@ def check_code(file: Path, definitions: Definitions) -> None:
             by_grant.setdefault(frozenset(getattr(flow, "env", ())), []).append(("flows", name))
     if not by_grant:
         return
+    from tickover_store import logs
     from tickover_workers.isolation import ForkServer
 
+    logs.configure()  # what the modules print is logged, and must keep off standard output
     server = ForkServer(definitions.folder)
     try:
         problems = [

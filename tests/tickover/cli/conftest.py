@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import subprocess
 import sys
 from typing import NamedTuple
 from unittest import mock
@@ -35,6 +36,12 @@ class Commands:
         ran = Ran(ended.value.code, *self._capsys.readouterr())
         assert ran.status == status, ran
         return ran
+
+    def apart(self, *arguments, status=0):
+        """In a process of its own, for a command that sets up logging."""
+        done = subprocess.run([sys.executable, "-m", "tickover", *arguments], capture_output=True, text=True)
+        assert done.returncode == status, done
+        return Ran(done.returncode, done.stdout, done.stderr)
 
     def rows(self, *arguments, **options):
         return [json.loads(line) for line in self(*arguments, "--json", **options).out.splitlines()]

@@ -1,3 +1,4 @@
+import json
 import re
 import socket
 import tomllib
@@ -68,11 +69,11 @@ def test_the_code_that_the_file_names_is_tried_with_the_agents_secrets(commands)
     (commands.file.parent / ".env").write_text("SHOP_TOKEN=1")
     sound = OPS + 'tools = ["shop:restart"]\napprove = ["restart"]\nenv = ["SHOP_TOKEN"]\n'
     commands.write(sound)
-    assert commands.one("check")["ok"]
+    assert json.loads(commands.apart("check", "--json").out)["ok"]
 
     more = 'second.probes = { call = "shop:depth" }\n[flows.f]\nkind = "runner"\nrunner = "absent:run"\n'
     commands.write(sound.replace('["restart"]', '["restrat"]') + more)
-    refusal = commands("apply", status=2).err
+    refusal = commands.apart("apply", status=2).err
     assert re.search(r"line 4: agents.ops.approve: 'restrat' .* Did you mean 'restart'", refusal)
     assert re.search(r"line 6: agents.ops.second.probes\[0\].call: .* has no 'depth'", refusal)
     assert re.search(r"line 9: flows.f.runner: .* no module 'absent'", refusal)
