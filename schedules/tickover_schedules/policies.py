@@ -44,7 +44,7 @@ def of_agent(clock: Clock, name: str, agent: Agent, origin: Origin) -> Enrolment
         },
     }
     if unfilled:
-        policy["unfilled"] = ", ".join(unfilled)
+        policy["unfilled"] = unfilled
     for key, budget in (("budget", agent.budget), ("task_budget", agent.task_budget)):
         if budget:
             policy[key] = _limits(budget)

@@ -54,6 +54,8 @@ class Listing(Value):
     kind: Literal["agent", "flow"]
     template: str | None
     variables: dict[str, str]
+    unfilled: list[str]
+    """The variables that it lacks. With any, it is only a template."""
     paused: bool
     levels: list[Level]
     queue: str
@@ -140,6 +142,7 @@ def _listing(name: str, record: Mapping[str, str], counts: Iterator[int]) -> Lis
         kind=policy["kind"],
         template=record.get("template"),
         variables=json.loads(record.get("variables", "{}")),
+        unfilled=policy.get("unfilled", []),
         paused="paused" in record,
         levels=list(policy["levels"]),
         queue=policy["queue"],

@@ -52,7 +52,6 @@ class Due(Value):
 
 class Opened(Value):
     due: list[Due]
-    late: int
     version: str
 
 

@@ -153,7 +153,7 @@ def _differences(fold: _Fold, began: int) -> Iterator[str]:
     for task, (_, stored) in fold.stored.items():
         logged = fold.logged.get(task)
         if logged is None or stored.state is None:
-            yield f"Task {task} is listed in the store, but {'not in the log' if stored.state else 'is gone'}."
+            yield f"Task {task} is listed in the store, but {'not logged' if stored.state else 'is gone'}."
             continue
         for name in ("state", "agent", *(_COUNTS[:1] if task in fold.rolled_up else _COUNTS)):
             if (ours := getattr(stored, name)) != (theirs := getattr(logged, name)):

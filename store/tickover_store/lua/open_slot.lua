@@ -6,7 +6,7 @@ if a.slot - period > mark then
   call('ZADD', K.gaps(a.level), a.slot - period, (mark + 1) .. ' ' .. (a.slot - period))
   call('ZREMRANGEBYRANK', K.gaps(a.level), 0, -GAPS - 1)
 end
-if a.slot > mark then call('HSET', K.meta, 'mark:' .. a.level, a.slot) end
+if a.slot > mark then call('HSET', K.meta, 'mark:' .. a.level, a.slot, 'late:' .. a.level, now - a.slot) end
 
 local due, batch = call('ZRANGE', K.due(a.level), '-inf', a.slot, 'BYSCORE', 'LIMIT', 0, a.limit, 'WITHSCORES'), {}
 for i = 1, #due, 2 do
@@ -15,5 +15,4 @@ for i = 1, #due, 2 do
   batch[#batch + 1] = {agent = agent, level = level, since = tonumber(due[i + 1]), template = v[1] or nil,
     variables = v[2] or nil, start = tonumber(v[3]) or now, reason = v[4] or 'idle'}
 end
-call('HSET', K.meta, 'late:' .. a.level, now - a.slot)
-return {due = batch, late = now - a.slot, version = call('HGET', K.meta, 'version')}
+return {due = batch, version = call('HGET', K.meta, 'version')}

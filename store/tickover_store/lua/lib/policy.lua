@@ -17,8 +17,8 @@ end
 local function known_policy(name)
   local found = find_policy(name)
   if found and found.unfilled then
-    refuse('Refused', name .. ' is a template that needs ' .. found.unfilled .. '. Make an agent from it: ' ..
-      'tickover agents add NAME --like ' .. name .. ' --set ...')
+    refuse('Refused', name .. ' is a template that needs ' .. table.concat(found.unfilled, ', ') ..
+      '. Make an agent from it: tickover agents add NAME --like ' .. name .. ' --set ...')
   end
   if found then return found end
   local names = call('ZRANGE', K.agents, 0, 9)

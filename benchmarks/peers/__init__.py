@@ -1,0 +1,1 @@
+"""Tickover beside DBOS, Temporal and plain Celery. `make bench` runs it."""

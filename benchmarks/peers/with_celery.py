@@ -1,0 +1,56 @@
+"""Plain Celery: a prefork worker with late acknowledgement, on a Redis as durable as Tickover's."""
+
+from typing import Any
+
+from celery import Celery, signals
+
+from benchmarks.peers import work
+from benchmarks.peers.contender import CONCURRENCY, Contender
+from tickover_store import embedded
+
+
+class PlainCelery(Contender):
+    name = "Celery prefork"
+
+    def start(self) -> None:
+        data = self.folder / "data"
+        url = embedded.hold(data)
+        self.cleanup.callback(embedded.release, data)
+        self._app = Celery(broker=url, backend=url, set_as_current=False)
+        self.cleanup.callback(self._app.close)
+        self.pids.append(int(self._app.backend.client.info("server")["process_id"]))
+        self.spawn_worker(__name__, url)
+
+    def submit(self, text: str) -> Any:
+        return self._app.send_task("job", (text,), ignore_result=True).id  # the worker stores it all the same
+
+    def result(self, handle: Any) -> object:
+        meta = self._app.backend.wait_for(handle, interval=0.05)
+        return meta["result"]
+
+    def finished(self, handles: list[Any]) -> bool:
+        return all(self._app.backend.get_state(handle) == "SUCCESS" for handle in handles[-2:])
+
+
+def _work() -> None:
+    app = Celery(broker=work.address(), backend=work.address())
+    app.conf.task_acks_late = True
+    app.conf.beat_schedule = {f"idle-{n}": {"task": "look", "schedule": 60} for n in work.schedules()}
+
+    @app.task(name="job", bind=True)
+    def job(task: Any, text: str) -> None:
+        task.backend.mark_as_done(task.request.id, work.ask(text))
+
+    @app.task(name="look", ignore_result=True)
+    def look() -> None:
+        pass
+
+    signals.worker_ready.connect(lambda **_: work.ready(), weak=False)
+    beat = ["--beat", "--schedule", str(work.folder() / "beat")] if work.schedules() else []
+    app.worker_main(
+        ["worker", "--concurrency", str(CONCURRENCY), "--without-mingle", "--without-gossip", *beat]
+    )
+
+
+if __name__ == "__main__":
+    _work()

@@ -1,0 +1,96 @@
+"""Temporal: a workflow with one activity, on the development server with its data on disk."""
+
+import asyncio
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from typing import Any
+
+from temporalio import activity, workflow
+from temporalio.client import (
+    Client,
+    Schedule,
+    ScheduleActionStartWorkflow,
+    ScheduleIntervalSpec,
+    ScheduleSpec,
+    WorkflowExecutionStatus,
+)
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+
+from benchmarks.peers import work
+from benchmarks.peers.contender import CONCURRENCY, Contender, free_port, program, wait_for_port
+
+
+@activity.defn
+def ask(text: str) -> str:
+    return work.ask(text)
+
+
+@workflow.defn
+class Job:
+    @workflow.run
+    async def run(self, text: str) -> str:
+        return await workflow.execute_activity(ask, text, start_to_close_timeout=timedelta(minutes=10))
+
+
+@workflow.defn
+class Look:
+    @workflow.run
+    async def run(self) -> None:
+        pass
+
+
+class Temporal(Contender):
+    name = "Temporal"
+
+    def start(self) -> None:
+        port = free_port()
+        self.spawn(
+            *(
+                program("temporal", "temporalio-cli"),
+                "server",
+                "start-dev",
+                "--headless",
+                "--ip",
+                "127.0.0.1",
+            ),
+            *("--port", port, "--db-filename", self.folder / "temporal.sqlite"),
+            env={"TEMPORAL_VERSION_CHECK_DISABLED": "1"},
+        )
+        wait_for_port(port)
+        self.spawn_worker(__name__, f"127.0.0.1:{port}")
+        self._run = self.cleanup.enter_context(asyncio.Runner()).run
+        self._client = self._run(Client.connect(f"127.0.0.1:{port}"))
+
+    def submit(self, text: str) -> Any:
+        return self._run(self._client.start_workflow(Job.run, text, id=uuid.uuid4().hex, task_queue="bench"))
+
+    def result(self, handle: Any) -> object:
+        return self._run(handle.result())
+
+    def finished(self, handles: list[Any]) -> bool:
+        return self._run(handles[-1].describe()).status == WorkflowExecutionStatus.COMPLETED
+
+
+async def _work() -> None:
+    client = await Client.connect(work.address())
+    worker = Worker(
+        client,
+        task_queue="bench",
+        workflows=[Job, Look],
+        activities=[ask],
+        activity_executor=ThreadPoolExecutor(CONCURRENCY),
+        max_concurrent_activities=CONCURRENCY,
+        workflow_runner=UnsandboxedWorkflowRunner(),  # the faster of its two
+    )
+    async with worker:
+        every_minute = ScheduleSpec(intervals=[ScheduleIntervalSpec(every=timedelta(minutes=1))])
+        for n in work.schedules():
+            action = ScheduleActionStartWorkflow(Look.run, id=f"idle-{n}", task_queue="bench")
+            await client.create_schedule(f"idle-{n}", Schedule(action=action, spec=every_minute))
+        work.ready()
+        await asyncio.Event().wait()
+
+
+if __name__ == "__main__":
+    asyncio.run(_work())
