@@ -16,8 +16,9 @@ import json, os, subprocess, sys
 stray = subprocess.Popen(["sleep", "600"], stdin=-3, stdout=-3, start_new_session=True)
 with open("pids", "a") as pids:
     print(os.getpid(), stray.pid, file=pids)
+who = {"name": "litter", "version": "1"}
 results = {
-    "initialize": {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "s", "version": "1"}},
+    "initialize": {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": who},
     "tools/list": {"tools": [{"name": "ping", "inputSchema": {"type": "object"}}]},
     "tools/call": {"content": [{"type": "text", "text": "pong"}]},
 }
