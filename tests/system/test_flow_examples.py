@@ -1,12 +1,14 @@
 """The flows in examples/flows, as its README runs them."""
 
 import json
+import re
 from pathlib import Path
 
+import httpx
 import pytest
 
 from tests.system.flow_steps import asking
-from tickover.testing import Answer, System, ToolUse
+from tickover.testing import Answer, System, ToolUse, wait_until
 
 EXAMPLES = Path(__file__).parents[2] / "examples/flows"
 
@@ -75,6 +77,21 @@ def test_the_runner_needs_no_model(system):
         "agent_outputs": {"finder": ["is", "Ship"], "mender": "It is done.\nShip it."},
         "tokens": 0,
     }
+
+
+def test_a_flow_starts_and_streams_over_http(system):
+    server = system.start("serve", "--port", 0, env={"TICKOVER_TOKEN": "a-long-random-token"})
+    url = wait_until(lambda: re.search(r"http://\S+", server.log))[0]
+    headers = {"authorization": "Bearer a-long-random-token"}
+    with httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as api:
+        task = api.post("/v1/tasks", json={"agent": "proofread", "text": "Go go."}).json()
+        stream = api.get(f"/v1/tasks/{task['id']}/stream").text
+    assert re.findall(r"(?m)^event: (\w+)\r?$", stream) == [
+        "flow_start",
+        *["agent_start", "reasoning", "agent_done"],
+        *["agent_start", "agent_message", "agent_done"],
+        "flow_done",
+    ]
 
 
 def test_a_flow_is_drawn_for_the_terminal_and_for_mermaid(system):

@@ -5,13 +5,12 @@ import random
 from collections import Counter
 from pathlib import Path
 
-from tickover_store.verify import verify
-
 from tests.system.flow_steps import CODE, asking, descendants, trail
 from tests.workers.flows import random_graphs
 from tickover.testing import System, ToolUse, by_turn
 from tickover.testing.waiting import wait_until
 from tickover_store import tasks
+from tickover_store.verify import verify
 
 NESTED = """
 [store]
@@ -63,6 +62,17 @@ def test_on_one_slot_a_restart_repeats_a_runner_but_no_step_of_flows_nested_thre
         assert trail(system, "runner") == {"began": 2}
 
 
+# The chosen calls hang until their worker is killed, so every kill cuts off a step, however fast the machine.
+HANGING = """
+def work(name, nodes, work=work):
+    with open("calls", "ab", buffering=0) as calls:
+        calls.write(b".")
+        if calls.tell() in %s:
+            __import__("time").sleep(600)
+    return work(name, nodes)
+"""
+
+
 def toml(value):
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{key} = {toml(item)}" for key, item in value.items()) + " }"
@@ -75,13 +85,13 @@ def test_random_graphs_end_as_the_reference_says_while_workers_are_killed():
     expected = {name: random_graphs.reference(blocks) for name, blocks in graphs.items()}
     tables = "\n".join(f"{name} = {toml(random_graphs.table(blocks))}" for name, blocks in graphs.items())
     config = f'[store]\nlease = "2s"\n[agents.ops]\ninstructions = "Idle."\n[flows]\n{tables}'
-    files = {"random_graphs.py": Path(random_graphs.__file__).read_text()}
-    total = sum(runs.total() for _, runs in expected.values())
+    marks = sorted(rng.sample(range(1, sum(runs.total() for _, runs in expected.values())), 3))
+    files = {"random_graphs.py": Path(random_graphs.__file__).read_text() + HANGING % marks, "calls": ""}
 
     with System(config, files=files, roles=["worker"], concurrency=4) as system:
         worker, runs = system.worker, {name: system.submit(name, "go") for name in graphs}
-        for mark in sorted(rng.sample(range(1, total // 2), 3)):
-            wait_until(lambda mark=mark: len(system.events("node_done")) >= mark, f"{mark} steps")
+        for mark in marks:
+            wait_until(lambda mark=mark: (system.folder / "calls").stat().st_size >= mark, f"{mark} steps")
             worker.kill()
             worker = system.start("worker")
 
@@ -91,6 +101,6 @@ def test_random_graphs_end_as_the_reference_says_while_workers_are_killed():
             assert Counter(step.step.partition("#")[0] for step in descendants(system, task.id)) == counts
             for type in ("node_start", "node_done"):
                 assert Counter(event.data["node"] for event in system.events(type, task=task)) == counts
-        assert system.events("task.retried"), "no kill interrupted anything"
+        assert len(system.events("task.retried")) >= len(marks)
         assert not tasks.find(system.store, state="waiting")
         assert verify(system.store).problems == []
