@@ -1,4 +1,4 @@
-"""Stands where a task's process would: runs each command on its input in a sandbox, and prints the outcome."""
+"""Stands where a task's process would: runs each command that it reads, and prints the outcome."""
 
 import dataclasses
 import json

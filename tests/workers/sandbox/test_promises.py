@@ -198,7 +198,8 @@ def test_nothing_outside_the_workspace_can_be_changed(worker):
 def test_the_workers_files_and_other_workspaces_cannot_be_read(worker):
     paths = " ".join(map(str, worker.private))
     finished = worker.shell(
-        f"cat {paths} ../other/notes.txt /proc/{worker.process.pid}/cwd/.env; ln -s ../../../.env peek; cat peek\n"
+        f"cat {paths} ../other/notes.txt /proc/{worker.process.pid}/cwd/.env\n"
+        "ln -s ../../../.env peek; cat peek\n"
         f"ls -a {worker.project} ..; grep -r only-the-worker {worker.project}; python -c 'import shop'"
     )
     assert SECRET not in finished.output
@@ -209,7 +210,7 @@ def test_the_workers_files_and_other_workspaces_cannot_be_read(worker):
 def test_only_granted_variables_are_seen(worker):
     pid = worker.process.pid
     finished = worker.shell(
-        f"env; cat /proc/self/environ /proc/1/environ /proc/{pid}/environ /proc/{pid}/cmdline | tr '\\0' '\\n'",
+        f"env; cat /proc/self/environ /proc/1/environ /proc/{pid}/environ /proc/{pid}/cmdline",
         env={"SHOP_TOKEN": "granted"},
     )
     assert "SHOP_TOKEN=granted" in finished.output

@@ -37,7 +37,7 @@ def check(folder: Path, workspace: Path) -> None:
 
 
 def _is_module(workspace: Path) -> bool:
-    if not workspace.name.isidentifier():
+    if not workspace.name.isidentifier() or workspace.name in sys.stdlib_module_names:  # those come first
         return False
     found = PathFinder.find_spec(
         workspace.name, [p for p in sys.path if Path(p).resolve() != workspace.parent]
