@@ -1,4 +1,4 @@
-"""Tickover under strain: tick lateness and memory with every slot busy, a long backlog, and a command's cost."""
+"""Tickover under strain: lateness and memory with every slot busy, a long backlog, and a command."""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""Tickover beside DBOS, Temporal and plain Celery, in one run against one model. Then Tickover's own limits."""
+"""Tickover beside DBOS, Temporal and plain Celery, in one run against one model. Then its own limits."""
 
 import time
 from contextlib import ExitStack

@@ -9,7 +9,7 @@ from benchmarks.peers.contender import Contender
 
 
 def drain(system: Contender, count: int) -> float:
-    """Tasks a second. The backlog builds while the model holds its replies; the clock starts as it lets go."""
+    """Tasks a second. The backlog builds while the model holds its replies, and is timed from then."""
     model, before = system.model, system.model.count()
     model.hold()
     handles = [system.submit(f"Task {n}") for n in range(count)]
