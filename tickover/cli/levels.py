@@ -29,10 +29,9 @@ def next_(
     """List a level's coming slots, leaving out those outside active hours."""
     from itertools import islice
 
-    from tickover_schedules.catalog import Catalog
-
-    from tickover.cli.timing import read_time
     from tickover_schedules.calendars import calendar
+    from tickover_schedules.catalog import Catalog
+    from tickover_schedules.timing import read_time
     from tickover_store.task import LEVELS
 
     name, store = choice(level, LEVELS, "level"), config.connect()
@@ -61,7 +60,6 @@ def context(
 ) -> None:
     """Show the history that a new tick of this level would be given now."""
     from tickover_schedules.catalog import Catalog
-
     from tickover_store.task import LEVELS
     from tickover_workers.context import history
 

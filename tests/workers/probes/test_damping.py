@@ -1,4 +1,5 @@
 import random
+from itertools import pairwise
 
 from tickover_workers.probes.damping import Timing, judge
 from tickover_workers.probes.looks import FAILED, Look, trouble
@@ -62,4 +63,4 @@ def test_the_agent_always_ends_up_knowing_the_truth():
             looks += [rng.choice([UP, DOWN, page("200", rng.randrange(3))])] * rng.choice([1, 1, 2, 15])
         told = heard(looks + looks[-1:] * 11)
         assert (told[-1][2] if told else UP) == looks[-1]
-        assert len(told) <= sum(one != other for one, other in zip(looks, looks[1:], strict=False))
+        assert len(told) <= sum(one != other for one, other in pairwise(looks))
