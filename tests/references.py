@@ -3,13 +3,11 @@
 import json
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
+from tests.pages import DOCS
 from tickover.cli import app, output, table
 from tickover.config.schema import json_schema
 from tickover_schedules import definitions as d
-
-DOCS = Path(__file__).parents[1] / "docs"
 
 TABLES = {
     "Top level": d.Definitions,

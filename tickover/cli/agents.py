@@ -60,7 +60,7 @@ def _state(agent: Listing) -> output.Styled:
 
 @app.command()
 def add(
-    names: Annotated[list[str], typer.Argument(metavar="NAME...", help="The new agents' names.")],
+    names: Annotated[list[str], typer.Argument(metavar="NAME", help="The new agents' names.")],
     like: Annotated[str, typer.Option(metavar="AGENT", help="The agent in the file that they follow.")],
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="K=V", help="A value for `${K}`. Repeat it for each.")

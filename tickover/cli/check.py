@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -39,14 +40,14 @@ def check(
     for finding in _findings(settings, definitions, doubts, live=live):
         findings.append(finding)
         if not as_json:
-            mark = output.Styled("ok    ", "green") if finding.ok else output.Styled("failed", "red")
-            output.line(mark, output.Styled(f"{finding.name}:", "bold"), finding.detail)
+            mark = output.Styled("ok     ", "green") if finding.ok else output.Styled("failed ", "red")
+            output.hanging(mark, f"{finding.name}: {finding.detail}")
     failed = {finding.name for finding in findings if not finding.ok}
     if as_json:
         output.emit({"ok": not failed, "file": str(settings.file), "checks": findings, "warnings": doubts})
     else:
         for doubt in doubts:
-            output.line(output.Styled("warning", "yellow"), doubt)
+            output.hanging(output.Styled("warning", "yellow"), doubt)
     if failed:
         raise typer.Exit(StoreUnavailable.exit_status if "store" in failed else 1)
 
@@ -60,7 +61,7 @@ def _findings(
     counts = ", ".join(output.count(len(table), noun) for noun, table in tables.items() if table)
     yield Finding("file", True, f"{settings.file} defines {counts or 'no agent'}")
     yield Finding("isolation", True, isolation.describe())
-    for finding in _sandboxes(definitions, doubts):
+    for finding in _sandboxes(definitions, settings.folder, doubts):
         if finding.ok or live:
             yield finding
         else:  # the workers may run on another machine
@@ -70,12 +71,12 @@ def _findings(
         yield from (_model(definitions, name) for name in definitions.models)
 
 
-def _sandboxes(definitions: Definitions, doubts: list[str]) -> Iterator[Finding]:
+def _sandboxes(definitions: Definitions, folder: Path, doubts: list[str]) -> Iterator[Finding]:
     for name, agent in definitions.agents.items():
         if {"shell", "toolsmith"} & set(agent.tool_sources()):
             from tickover_workers.sandbox.report import inspect
 
-            if report := inspect(definitions, name, definitions.folder):
+            if report := inspect(definitions, name, folder):
                 doubts += [f"sandbox of {name}: {gap}" for gap in report.gaps]
                 yield Finding(f"sandbox of {name}", not report.problem, report.problem or report.summary)
 

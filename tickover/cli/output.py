@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple, TextIO, TypeVar
@@ -127,9 +128,19 @@ def fields(pairs: Mapping[str, object]) -> None:
     shown = {label: value for label, value in pairs.items() if value is not None and value != ""}
     width = max(map(len, shown), default=0)
     for label, value in shown.items():
-        text, style = value if isinstance(value, Styled) else (value, "")
-        hanging = as_text(text).replace("\n", "\n" + " " * (width + 2))
-        line(Styled(label.ljust(width + 1), "dim"), Styled(hanging, style))
+        hanging(Styled(label.ljust(width + 1), "dim"), value)
+
+
+def hanging(label: Styled, value: object) -> None:
+    """A label, and beside it text whose lines all start in one column. A terminal gets it wrapped."""
+    text, style = value if isinstance(value, Styled) else (value, "")
+    indent = len(str(label.text)) + 1
+    lines = safe(as_text(text)).split("\n")
+    if sys.stdout.isatty():
+        width = max(shutil.get_terminal_size().columns - indent, _LEAST_WIDTH)
+        wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
+        lines = [piece for whole in lines for piece in wrapper.wrap(whole) or [""]]
+    line(label, Styled(("\n" + " " * indent).join(lines), style))
 
 
 def as_text(value: object) -> str:

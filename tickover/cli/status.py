@@ -24,7 +24,7 @@ def status(as_json: Json = False) -> None:
 def _print(found: health.Status) -> None:
     output.line(Styled("Healthy.", "green") if found.healthy else Styled("Not healthy:", "red"))
     for problem in found.problems:
-        output.line(Styled("  -", "red"), problem)
+        output.hanging(Styled("  -", "red"), problem)
     if not found.projections:  # there is no store to describe
         return
     output.line()

@@ -21,7 +21,7 @@ RequestId = Annotated[
 
 def requeue(
     task_ids: Annotated[
-        list[str] | None, typer.Argument(metavar="[ID]...", help="Failed or cancelled tasks.")
+        list[str] | None, typer.Argument(metavar="ID", help="Failed or cancelled tasks.")
     ] = None,
     failed: Annotated[
         bool, typer.Option("--failed", help="Every failed task. A flow's steps follow their flow.")

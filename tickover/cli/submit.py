@@ -22,7 +22,7 @@ Key = Annotated[
 def task(
     name: Annotated[str, typer.Argument(metavar="NAME", help="An agent or a flow.")],
     text: Annotated[
-        str | None, typer.Argument(metavar="[TEXT]", help="What to do; `-` reads standard input.")
+        str | None, typer.Argument(metavar="TEXT", help="What to do; `-` reads standard input.")
     ] = None,
     input_json: Annotated[
         str | None,

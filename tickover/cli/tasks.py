@@ -117,7 +117,7 @@ def show(
             f"> {wording.call(each['name'], each['arguments'])}" for each in message.get("tool_calls", ())
         ]
         for part in filter(None, [message["content"], *calls]):
-            output.line("  " + _cut(part, full).replace("\n", "\n  "))
+            output.hanging(Styled(" ", ""), _cut(part, full))
 
 
 def _transcript(entries: "Iterable[Entry]") -> Iterator[dict[str, Any]]:

@@ -9,7 +9,20 @@ from tickover_store.event import Event
 from tickover_store.task import Request, Task, Usage
 
 _TEXTS = ("output", "input", "text", "content", "message", "reason")
-_ROUTINE = {"state", "kind", "version", "slot", "first", "last", "due", "renews", "call", "id", "position"}
+_ROUTINE = {
+    "state",
+    "was",
+    "kind",
+    "version",
+    "slot",
+    "first",
+    "last",
+    "due",
+    "renews",
+    "call",
+    "id",
+    "position",
+}
 
 
 def when(time: datetime | None) -> str:
@@ -38,7 +51,7 @@ def held(task: Task) -> str | None:
     if task.state == "scheduled":
         return f"Scheduled{f' for {until}' if until else ''}{f': {reason}' if reason else ''}."
     if task.request and task.waiting_for == "approval":
-        commands = f"tickover approve {task.id}, or tickover reject {task.id} --reason TEXT"
+        commands = f"tickover approve {task.id} (or reject)"
         return f"Waiting for approval: {asked(task.request)}\nDecide with: {commands}"
     if task.request:
         return f"Waiting for an answer: {asked(task.request)}\nReply with: tickover answer {task.id} TEXT"
