@@ -128,9 +128,7 @@ def test_an_overflow_that_shrinking_cannot_mend_is_named(system):
 
 
 def test_a_known_window_is_never_exceeded(system):
-    task = work(
-        system, "small", by_turn(*[ToolUse("dump", {"size": 9_000})] * 5, "Fine."), text="word " * 9_000
-    )
+    task = work(system, "small", [*[ToolUse("dump", {"size": 9_000})] * 5, "Fine."], text="word " * 9_000)
     assert task.output == "Fine."
     assert max(len(request.text) for request in system.model.requests) <= 2_500 * 4
 

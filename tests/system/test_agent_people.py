@@ -1,5 +1,6 @@
 """Approvals, questions, notices and delegation."""
 
+import json
 import threading
 
 import pytest
@@ -16,7 +17,7 @@ CONFIG = """
 instructions = "Keep the shop online."
 tools = ["shop:tools", "people", "delegate"]
 approve = ["restart"]
-delegates = ["helper"]
+delegates = ["helper", "chain"]
 concurrency = 1
 
 [agents.hasty]
@@ -27,6 +28,10 @@ approval_timeout = "100ms"
 
 [agents.helper]
 instructions = "Help."
+
+[flows.chain]
+kind = "graph"
+nodes.only = { agent = "helper" }
 """
 RESTART = ToolUse("restart", {"service": "web", "force": "true"})
 
@@ -130,3 +135,20 @@ def test_delegated_tasks_run_side_by_side_while_their_parent_waits(system):
     assert "ended as failed" in failed
     assert "may not delegate to 'hasty'" in refused
     assert len(tasks.find(system.store, parent=task.id)) == 3
+
+
+def test_a_flow_can_be_delegated_to(system):
+    delegate = by_turn(ToolUse("delegate", {"agent": "chain", "text": "Count."}), echo)
+    task = work(system, "ops", lambda request: "Three." if request.system.startswith("Help.") else delegate)
+    assert json.loads(task.output)["output"] == "Three."
+
+
+def test_a_rejection_stands_after_the_tool_stops_needing_approval(system):
+    task = work(system, "ops", by_turn(RESTART, echo), "waiting")
+    system.apply(CONFIG.replace('approve = ["restart"]', ""))
+    try:
+        decide(system, task, "reject")
+        assert "rejected" in system.wait(task).output
+    finally:
+        system.apply(CONFIG)
+    assert effects(system, task) == []

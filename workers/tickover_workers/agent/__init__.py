@@ -24,4 +24,13 @@ def warm() -> None:
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     from tickover_workers.agent.rehearsal import rehearse
 
-    rehearse()
+    rehearse("memory", "people", "delegate")
+
+
+def warm_workspace_tools() -> None:
+    """The same for the larger groups, where some agent has one. It follows `warm`."""
+    from tickover_workers.agent.rehearsal import rehearse
+    from tickover_workers.toolsmith import warming
+
+    warming.warm()
+    rehearse("files", "shell", "http", "toolsmith")

@@ -7,19 +7,26 @@ from tickover_store.entries import Letter
 from tickover_store.outcomes import Waiting
 from tickover_store.task import Request
 from tickover_workers.agent.journal import Journal
+from tickover_workers.agent.order import Order
 from tickover_workers.tools.tool import Call, Suspend, ToolError
 
 
-def require(name: str, call: Call, journal: Journal, timeout: float) -> None:
-    """Return if a person approved this call with these very arguments. Otherwise wait, or tell the model."""
+def check(name: str, call: Call, journal: Journal, order: Order, *, needed: bool) -> None:
+    """Return if the call may run, with these very arguments. Otherwise wait, or tell the model why not.
+
+    A rejection stands even if the tool has since been taken out of `approve`.
+    """
     shown = json.dumps([call.key, name, call.arguments], sort_keys=True)
     request = Request(id=hashlib.sha256(shown.encode()).hexdigest()[:32], tool=name, arguments=call.arguments)
     letter = journal.decision(request.id)
-    if letter is None:
-        reason = f"A call to {name} needs approval."
-        raise Suspend(Waiting(waiting_for="approval", reason=reason, request=request, seconds=timeout))
-    if letter.type != "approve":
+    if letter and letter.type != "approve":
         raise ToolError(f"{name} did not run. {refusal(letter)}")
+    if letter or not needed:
+        return
+    if order.brief.unattended:
+        raise ToolError(f"{name} did not run: it needs approval, and this step may not ask for it.")
+    reason, seconds = f"A call to {name} needs approval.", order.agent.approval_timeout
+    raise Suspend(Waiting(waiting_for="approval", reason=reason, request=request, seconds=seconds))
 
 
 def refusal(letter: Letter) -> str:

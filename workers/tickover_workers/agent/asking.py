@@ -84,7 +84,7 @@ def _limit(endpoint: Endpoint, journal: Journal) -> int | None:
     for note in reversed(journal.notes(_OVERFLOWED)):
         if (note["model"], note["window"]) == (endpoint.name, window) and isinstance(note["limit"], int):
             return note["limit"]
-    return window - endpoint.reply_tokens if window else None
+    return endpoint.prompt_tokens
 
 
 def _with_unique_ids(reply: Reply, journal: Journal) -> Reply:

@@ -1,10 +1,11 @@
 """Running the tool calls of one reply, each at most once unless it is idempotent."""
 
+import traceback
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 
 from tickover_store.entries import Called, Note, Reply, Returned, ToolCall
-from tickover_store.errors import StoreUnavailable
+from tickover_store.errors import StoreUnavailable, TickoverError
 from tickover_store.outcomes import Waiting
 from tickover_workers.agent import approvals, arguments, results
 from tickover_workers.agent.journal import Journal
@@ -76,12 +77,8 @@ class Calls:
         key = self._order.key(asked.id)
         # Masked again because parsing can unescape a secret, and what is shown must be what runs.
         call = Call(self._toolbox.mask(checked), key, self._journal.decision(key))
-        if self._toolbox.needs_approval(tool.name):
-            if self._order.brief.unattended:
-                raise ToolError(
-                    f"{tool.name} did not run: it needs approval, and this step may not ask for it."
-                )
-            approvals.require(tool.name, call, self._journal, self._order.agent.approval_timeout)
+        needed = self._toolbox.needs_approval(tool.name)
+        approvals.check(tool.name, call, self._journal, self._order, needed=needed)
         return _Ready(asked.id, tool, call, resumed=isinstance(latest, Note) and tool.idempotent)
 
     def _run_together(self, batch: list[_Ready]) -> None:
@@ -111,6 +108,8 @@ class Calls:
         except (MemoryError, StoreUnavailable):
             raise  # neither is for the model to work around
         except BaseException as error:  # such as SystemExit or CancelledError
+            if not isinstance(error, ToolError | TickoverError):
+                traceback.print_exc()  # for the worker's log
             return self._failure(ready.id, name, error)
         return Returned(call=ready.id, name=name, content=text)
 

@@ -19,7 +19,6 @@ from tickover_workers.agent.order import Order
 from tickover_workers.isolation import Host
 from tickover_workers.models.endpoint import Endpoint
 
-_GROUPS = ("memory", "tasks", "people", "delegate")
 _CALL = {"index": 0, "id": "a", "function": {"name": "list_tasks", "arguments": "{}"}}
 _REPLIES = [{"tool_calls": [_CALL]}, {"content": "OK"}]
 _RUNS = 10
@@ -36,27 +35,28 @@ class _Understudy:
         pass
 
 
-def rehearse() -> None:
+def rehearse(*groups: str) -> None:
+    """With the `tasks` group and these others, none of which may touch anything until it is called."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.settimeout(5)
         server = threading.Thread(target=_answer, args=(listener,), daemon=True)
         server.start()
         try:
-            payload = _order(listener.getsockname()[1]).model_dump(mode="json")
+            payload = _order(listener.getsockname()[1], ("tasks", *groups)).model_dump(mode="json")
             for _ in range(_RUNS):
                 process.main(payload, cast(Host, _Understudy())).model_dump_json()
         finally:
             server.join()
 
 
-def _order(port: int) -> Order:
+def _order(port: int, groups: tuple[str, ...]) -> Order:
     model = Model(base_url=f"http://127.0.0.1:{port}/v1", name="rehearsal", idle_timeout=5)
     return Order(
         task=Task(id="rehearsal", agent="rehearsal", kind="task", state="running", created=datetime.now(UTC)),
         agent=Agent(instructions="Rehearse."),
         brief=Brief(),
         folder=".",
-        sources=_GROUPS,
+        sources=groups,
         endpoints=(Endpoint(name="rehearsal", model=model),),
         journal=(Message(role="user", content="Begin."),),
     )

@@ -1,9 +1,11 @@
 """Running the operator's own agent, `runner(task, context)`, in place of the built-in loop."""
 
+import traceback
+
 from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
-from tickover_store.errors import Invalid
+from tickover_store.errors import Invalid, TickoverError
 from tickover_store.outcomes import Done, Failed, Outcome
 from tickover_workers.agent import outputs, results
 from tickover_workers.agent.journal import Journal
@@ -33,6 +35,8 @@ def run(reference: str, order: Order, journal: Journal, scope: Scope) -> Outcome
     except MemoryError:
         raise
     except (Exception, SystemExit) as error:
+        if not isinstance(error, TickoverError):
+            traceback.print_exc()  # for the worker's log
         message = results.error_text(error, scope.toolbox.mask).removeprefix("Error: ")
         return context._end("") or Failed(code="runner", message=f"{reference} raised {message}", retry=True)
     text = "" if value is None else results.as_text(value, scope.toolbox.mask)

@@ -10,8 +10,8 @@ from tickover_schedules.definitions import Model
 from tickover_store.task import NANO, Value
 from tickover_workers.models.faults import ModelFault
 
-ASSUMED_REPLY = 4096
-"""Tokens set aside for a reply when `max_tokens` does not say."""
+_USUAL_REPLY = 1024
+_LONG_REPLY = 4096
 
 
 class Endpoint(Value):
@@ -38,12 +38,21 @@ class Endpoint(Value):
 
     @property
     def reply_tokens(self) -> int:
-        """The longest reply to expect."""
+        """How many tokens a call reserves for its reply."""
+        return self._max_tokens or _USUAL_REPLY
+
+    @property
+    def prompt_tokens(self) -> int | None:
+        """How much of the window a prompt may fill."""
+        window = self.model.context_window
+        return window and window - (self._max_tokens or min(_LONG_REPLY, window // 4))
+
+    @property
+    def _max_tokens(self) -> int | None:
         for name in ("max_completion_tokens", "max_tokens"):
             if isinstance(limit := self.model.params.get(name), int) and limit > 0:
                 return limit
-        window = self.model.context_window
-        return self.model.max_tokens or (min(ASSUMED_REPLY, window // 4) if window else ASSUMED_REPLY)
+        return self.model.max_tokens
 
     def cost(self, input_tokens: int, output_tokens: int) -> int:
         """In billionths of a dollar, rounded up."""

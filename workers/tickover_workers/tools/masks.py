@@ -48,5 +48,7 @@ class Mask:
         if not any(form in text for form in self._labels):
             return text
         if self._pattern is None:
-            self._pattern = re.compile("|".join(map(re.escape, sorted(self._labels, key=len, reverse=True))))
-        return self._pattern.sub(lambda found: self._labels[found[0]], text)
+            # Labels match too, and stay as they are, so that masking twice changes nothing.
+            forms = sorted({*self._labels, *self._labels.values()}, key=len, reverse=True)
+            self._pattern = re.compile("|".join(map(re.escape, forms)))
+        return self._pattern.sub(lambda found: self._labels.get(found[0], found[0]), text)

@@ -61,15 +61,17 @@ class Signature:
 
 
 def signature_of(function: Callable[..., Any]) -> Signature:
-    if not inspect.isfunction(function) or hasattr(function, "__wrapped__"):
+    plain = function.__func__ if inspect.ismethod(function) else function
+    if not inspect.isfunction(plain) or hasattr(plain, "__wrapped__") or hasattr(plain, "__signature__"):
         return _read(function)
     key = (
-        function.__code__,
-        function.__name__,
-        function.__doc__,
-        function.__defaults__,
-        *(function.__kwdefaults__ or {}).items(),
-        *function.__annotations__.values(),
+        plain is function,
+        plain.__code__,
+        plain.__name__,
+        plain.__doc__,
+        plain.__defaults__,
+        *(plain.__kwdefaults__ or {}).items(),
+        *plain.__annotations__.values(),
     )
     try:
         known = _KNOWN.get(key)
