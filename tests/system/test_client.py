@@ -134,11 +134,11 @@ def test_a_stream_runs_past_a_failure_that_was_requeued(system, client):
 
 
 def test_events_are_filtered_and_paged(client):
-    task = client.wait(client.submit("ops", "page").id, timeout=60)
+    task = client.wait(client.submit("helper", "page").id, timeout=60)
     first, second, last = client.events(task=task.id, type="task.*")
     assert list(client.events(task=task.id, type="task.*", limit=2)) == [second, last]
     assert list(client.events(task=task.id, after=first.id, limit=1)) == [second]
-    assert not list(client.events(task=task.id, agent="helper"))
+    assert not list(client.events(task=task.id, agent="ops"))
 
 
 def test_many_async_waits_share_one_thread(system):

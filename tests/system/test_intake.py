@@ -18,6 +18,10 @@ from tickover_store import health, intake, signals, tasks
 CONFIG = """
 [agents.ops]
 instructions = "Help."
+[agents.clerk]
+instructions = "Ship orders."
+[agents.fated]
+instructions = "Fail."
 [agents.artist]
 instructions = "Draw."
 queue = "gpu"
@@ -48,14 +52,14 @@ def submit(app, text, *, agent="ops", key=None, **options):
 def test_every_message_id_gets_the_finished_task(system, app):
     gate = threading.Event()
     system.model.play(Answer("shipped", gate=gate), when="order seven")
-    early = [submit(app, "order seven", key="order-7") for _ in range(3)]
+    early = [submit(app, "order seven", agent="clerk", key="order-7") for _ in range(3)]
     system.model.wait(1, "order seven")
     wait_until(lambda: not intake.depth(system.store))
     gate.set()
     answers = [result.get(timeout=60) for result in early]
-    answers.append(submit(app, "order seven", key="order-7").get(timeout=60))
+    answers.append(submit(app, "order seven", agent="clerk", key="order-7").get(timeout=60))
 
-    assert answers == [system.cli("task", "ops", "order seven", "--key", "order-7")] * 4
+    assert answers == [system.cli("task", "clerk", "order seven", "--key", "order-7")] * 4
     assert (answers[0]["state"], answers[0]["output"]) == ("done", "shipped")
     assert len(system.model.seen("order seven")) == 1
     wait_until(lambda: not system.store.redis.exists(system.store.keys.awaited))
@@ -71,9 +75,9 @@ def test_without_a_key_the_message_id_is_the_key(app, options):
 
 def test_a_failed_task_is_returned_and_a_refusal_raises(system, app):
     system.model.play(HttpError(401), when="doomed")
-    assert submit(app, "doomed", key="doom").get(timeout=60)["state"] == "failed"
+    assert submit(app, "doomed", agent="fated", key="doom").get(timeout=60)["state"] == "failed"
     with pytest.raises(tickover.Conflict):
-        submit(app, "other words", key="doom").get(timeout=60)
+        submit(app, "other words", agent="fated", key="doom").get(timeout=60)
     with pytest.raises(tickover.NotFound, match="nobody"):
         submit(app, "hello", agent="nobody").get(timeout=60)
     with pytest.raises(tickover.Refused, match="expired"):

@@ -8,7 +8,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from tickover_store.extras import require
-
 from tickover_workers.tools.tool import Tool
 
 if TYPE_CHECKING:
@@ -17,12 +16,19 @@ if TYPE_CHECKING:
 
 def warm() -> None:
     """Import the SDK in the fork server, so that no attempt pays for it."""
+    _load_sdk()
+    import anyio
+
+    anyio.run(anyio.sleep, 0)  # It imports its back end on first use.
+
+
+def _load_sdk() -> None:
     require("mcp", "mcp")
     import_module("tickover_workers.tools.mcp_session")
 
 
 def tools(scope: "Scope", server_name: str) -> Iterable[Tool]:
-    warm()
+    _load_sdk()
     from tickover_workers.tools.mcp_session import Session
 
     session = Session(server_name, scope.definitions.mcp[server_name], scope.folder, scope.secrets)
