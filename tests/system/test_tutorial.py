@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.pages import DOCS, blocks
 from tickover.testing import System, ToolUse, by_turn, wait_until
 
@@ -48,10 +50,14 @@ class Reader:
             wait_until(lambda: events("task.waiting"), "the request for approval")
         elif command == "tickover show ID":
             self.system.wait(events("task.waiting")[0].task)
+        elif command == "mkdir alerts":
+            store = self.system.store
+            wait_until(lambda: ":state" in str(store.redis.hkeys(store.keys.probes("ops"))), "the first look")
         elif command.startswith("tickover events"):
             wait_until(lambda: len(events("task.done", agent="ops")) > 1, "the tick for the alert")
 
 
+@pytest.mark.timeout(400)
 def test_the_tutorial_works_as_written():
     with System("", model=script, roles=(), embedded=True) as system:
         (system.folder / "tickover.toml").unlink()

@@ -55,7 +55,9 @@ def _state(agent: Listing) -> output.Styled:
         return output.Styled("paused", "yellow")
     if agent.tasks.get("running"):
         return output.Styled("working", "cyan")
-    return output.Styled("flow" if agent.kind == "flow" else "idle", "dim")
+    if agent.kind == "flow":
+        return output.Styled("flow", "dim")
+    return output.Styled("template" if agent.unfilled else "idle", "dim")
 
 
 @app.command()

@@ -148,7 +148,7 @@ def test_agents_are_added_kept_by_apply_paused_and_removed(cli):
     cli("pause", "eu")
     cli("agents", "remove", "us")
     states = [line.split()[:2] for line in cli("agents").out.splitlines()[1:]]
-    assert states == [["eu", "paused"], ["ops", "idle"], ["team", "flow"], ["watcher", "idle"]]
+    assert states == [["eu", "paused"], ["ops", "idle"], ["team", "flow"], ["watcher", "template"]]
     cli("resume", "eu")
     assert not any(agent["paused"] for agent in cli.rows("agents"))
 
