@@ -8,9 +8,10 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from typing import Any
 
 from tickover_store import connection, events
-from tickover_store.errors import StoreUnavailable
+from tickover_store.errors import LimitExceeded, StoreUnavailable
 from tickover_store.store import Store
 from tickover_store.task import Value
 from tickover_store.times import to_ms, to_time
@@ -42,6 +43,8 @@ def on_broker(store: Store) -> Iterator[None]:
     try:
         with store.reaching():
             yield
+    except LimitExceeded as error:  # This must not read as a refusal of the message at hand.
+        raise StoreUnavailable("The broker's Redis is full. Raise its `maxmemory`.") from error
     except StoreUnavailable as error:
         if store.broker_url == store.url:
             raise
@@ -57,24 +60,24 @@ class Inlet:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._taken = store.keys.intake_taken
-        self._broker = connection.connect(
+        self._broker: Any = connection.connect(
             store.broker_url, decode=False, timeout=_BLOCK_SECONDS + connection.TIMEOUT
         )
 
     def take(self, queue: str) -> bytes | None:
         """Block for the oldest message, or for a while."""
         with on_broker(self._store):
-            raw = self._broker.blmove(queue, self._taken, _BLOCK_SECONDS, "RIGHT", "RIGHT")
-        return raw if isinstance(raw, bytes) else None
+            raw: bytes | None = self._broker.blmove(queue, self._taken, _BLOCK_SECONDS, "RIGHT", "RIGHT")
+        return raw
 
     def taken(self) -> list[bytes]:
         """The oldest of those that any worker has taken and not released."""
         with on_broker(self._store):
-            return [raw for raw in self._broker.lrange(self._taken, 0, 99) if isinstance(raw, bytes)]
+            return list(self._broker.lrange(self._taken, 0, 99))
 
     def release(self, raw: bytes) -> None:
         with on_broker(self._store):
-            self._broker.execute_command("LREM", self._taken, 1, raw)
+            self._broker.lrem(self._taken, 1, raw)
 
     def close(self) -> None:
         self._broker.close()
@@ -92,9 +95,9 @@ def set_aside(store: Store, raw: bytes, message_id: str | None, reason: str) -> 
     start = raw[:_REJECT_BYTES].decode(errors="backslashreplace")
     reject = Reject(time=to_time(store.now()), id=message_id, reason=reason, message=start)
     key = store.keys.intake_rejects
-    events.emit(store, "message.rejected", {"id": message_id, "reason": reason})
     with store.reaching():
         store.redis.pipeline().lpush(key, reject.model_dump_json()).ltrim(key, 0, _REJECTS_KEPT - 1).execute()
+    events.emit(store, "message.rejected", {"id": message_id, "reason": reason})
 
 
 def rejects(store: Store, limit: int = _REJECTS_KEPT) -> list[Reject]:

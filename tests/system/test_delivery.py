@@ -29,6 +29,8 @@ moved = { instructions = "-", deliver = ["gone"] }
 broken = { instructions = "-", day.deliver = ["pager"] }
 careful = { instructions = "-", deliver = ["asked"], tools = ["people", "memory"], approve = ["forget"] }
 thrifty = { instructions = "-", deliver = ["bill"], budget = { calls = 1, per = "month" } }
+planner = { instructions = "Plan.", deliver = ["team"], tools = ["tasks", "delegate"], delegates = ["aide"] }
+aide = { instructions = "-", deliver = ["team"] }
 chatty = { instructions = "-", deliver = ["chat"] }
 """
 
@@ -105,6 +107,19 @@ def test_a_result_arrives_signed_and_a_level_may_have_its_own_sinks(system, rece
     report = ticks.run_now(system.store, "ops", "day")
     assert receiver.bodies("daily", 1, report.id)[0]["data"]["level"] == "day"
     assert [d.sink for d in deliveries.find(system.store) if d.task == report.id] == ["daily"]
+
+
+def test_an_agents_own_tasks_are_delivered_and_delegated_ones_are_not(system, receiver):
+    steps = [
+        ToolUse("delegate", {"agent": "aide", "text": "fetch"}),
+        ToolUse("add_task", {"text": "follow up"}),
+    ]
+    system.model.play([*steps, "planned"], when="Plan.")
+    task = system.wait(system.submit("planner", "begin"))
+    own, delegated = tasks.find(system.store, parent=task.id)
+    receiver.bodies("team", 1, own.id)
+    assert delegated.state == "done"
+    assert not deliveries.find(system.store, agent="aide")
 
 
 def test_a_tick_with_nothing_to_say_is_recorded_as_quiet(system, receiver):

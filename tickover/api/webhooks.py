@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from standardwebhooks.webhooks import WebhookVerificationError
 from starlette.exceptions import HTTPException
 
+from tickover_store.errors import Invalid
 from tickover_workers.delivery.signatures import signer
 
 _VARIABLE = "TICKOVER_WEBHOOK_SECRET"
@@ -31,6 +32,6 @@ def verify(agent: str, body: bytes, headers: Mapping[str, str]) -> str:
     named = {name.replace("svix-", "webhook-"): value for name, value in headers.items()}
     try:
         signer(variable, secret).verify(body, named, json_parse=False)
-    except (WebhookVerificationError, ValueError) as error:
-        raise HTTPException(401, f"The webhook's signature was refused: {error}.") from None
+    except (WebhookVerificationError, ValueError, Invalid) as error:
+        raise HTTPException(401, f"The webhook's signature was refused: {str(error).rstrip('.')}.") from None
     return f"webhook:{named['webhook-id']}"

@@ -79,7 +79,10 @@ class _Follower:
         root = tasks.get(self._store, self._root)
         family = [root, *self._descendants(root)] if self._resuming else [root]
         if self._resuming:
-            self._writing = {task.id: self._resume for task in family}
+            since = position(self._resume)[0] - _MARGIN_MS
+            self._writing = {
+                t.id: self._resume for t in family if not t.finished or to_ms(t.finished) >= since
+            }
         self._cursor = max(self._cursor, before(root), key=position)
         self._ended_ms = to_ms(root.finished) if root.finished else math.inf
         self._family = {task.id: task.agent for task in family}

@@ -6,7 +6,7 @@ Celery's own revoke would only drop a doorbell, which the sweep rings again, and
 from contextlib import suppress
 from typing import Any
 
-from celery.worker.control import control_command, nok, ok
+from celery.worker.control import control_command
 
 from tickover_store import doorbells, tasks
 from tickover_store.errors import NotFound, Refused, StoreUnavailable
@@ -24,8 +24,8 @@ def install(store: Store) -> None:
                 ):  # Every worker hears this, and only the first has work to do.
                     tasks.cancel(store, doorbells.task_of(run), "Revoked through Celery.")
         except StoreUnavailable as error:
-            return nok(str(error))
-        return ok(f"cancelled if unfinished: {', '.join(map(doorbells.task_of, runs))}")
+            return {"error": str(error)}
+        return {"ok": f"cancelled if unfinished: {', '.join(map(doorbells.task_of, runs))}"}
 
     control_command(name="revoke", variadic="task_id", signature="[id1 [id2 [... [idN]]]]")(revoke)
     control_command(

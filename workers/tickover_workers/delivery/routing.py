@@ -6,7 +6,6 @@ from contextlib import suppress
 from functools import partial
 
 from tickover_schedules.catalog import Catalog
-
 from tickover_schedules.definitions import Agent
 from tickover_store import deliveries, tasks
 from tickover_store.deliveries import Delivery
@@ -29,9 +28,20 @@ def _apply(catalog: Catalog, store: Store, batch: list[Event]) -> Iterable[Comma
     new = [
         _delivery(store, event, news, sink)
         for event, news in worth_telling
+        if not _answers_to_parent(store, event)
         for sink in dict.fromkeys(_sinks(catalog, store, event, news))
     ]
     return list(deliveries.adding(store, new, round(definitions.store.keep * 1000)))
+
+
+def _answers_to_parent(store: Store, event: Event) -> bool:
+    """The end of a flow's step or of delegated work is its parent's business, unlike an agent's own to-do."""
+    if event.type not in ("task.done", "task.failed") or not (parent := event.data.get("parent")):
+        return False
+    try:
+        return tasks.get(store, parent).agent != event.agent
+    except NotFound:
+        return True
 
 
 def _sinks(catalog: Catalog, store: Store, event: Event, news: News) -> Sequence[str]:

@@ -2,11 +2,10 @@
 
 import random
 import threading
-import time
 
 import structlog
-from tickover_schedules.catalog import Catalog
 
+from tickover_schedules.catalog import Catalog
 from tickover_store import deliveries
 from tickover_store.deliveries import Delivery
 from tickover_store.outages import persist
@@ -15,7 +14,6 @@ from tickover_store.store import Store
 _LONGEST_BACKOFF = 600.0
 _LONGEST_RETRY_AFTER = 3600.0
 _CLAIM_MARGIN = 5.0
-_PARTING_SECONDS = 2.0
 
 log = structlog.get_logger()
 
@@ -32,10 +30,8 @@ def run(store: Store, catalog: Catalog, stopping: threading.Event) -> None:
         deliveries.wait(store)
 
     persist(store, "delivery", step, stopping)
-    deadline = time.monotonic() + _PARTING_SECONDS
     for sender in senders.values():
         sender.bell.set()
-        sender.join(max(0, deadline - time.monotonic()))
 
 
 class _Sender(threading.Thread):

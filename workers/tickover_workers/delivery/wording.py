@@ -22,13 +22,13 @@ def news_of(event: Event) -> News | None:
         return {name: data.get(name) for name in names}
 
     match event.type:
-        case "task.done" if not data.get("parent"):  # A child's result belongs to its parent.
+        case "task.done":
             text = _as_text(data.get("output"))
             quiet = bool(data.get("quiet")) or text.strip() in ("", "QUIET")
             return News("result", text, details("kind", "level", "output"), quiet)
         case "agent.notified":
             return News("notice", str(data.get("text", "")), {})
-        case "task.failed" if not data.get("parent") and data.get("kind") != "tick":
+        case "task.failed" if data.get("kind") != "tick":
             text = f"Task {event.task} failed: {_reason(data)}\nTo try again: tickover requeue {event.task}"
             return News("alert", text, details("error"))
         case "level.failing" if data.get("first"):
