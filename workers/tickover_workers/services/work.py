@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from tickover_schedules.fields import suggest
+from tickover_schedules.policies import flow_spec
 from tickover_schedules.timing import read_time
 from tickover_store import leases, limits, tasks
 from tickover_store.errors import Invalid, Refused
@@ -44,7 +45,7 @@ def _child(run: Run, key: str, agent: str, text: str, at: datetime | None) -> Ta
     if not text.strip():
         raise Invalid("The task has no text. Say what is to be done.")
     limits.check_size("task's text", text, limits.TASK_BYTES)
-    flow = run.definitions.flows.get(agent)
-    child = leases.Child(step=key, agent=agent, input=text, at=at, kind="flow" if flow else "task")
+    spec = flow_spec(run.definitions, agent) if agent in run.definitions.flows else None
+    child = leases.Child(step=key, agent=agent, input=text, at=at, kind="flow" if spec else "task", spec=spec)
     [child_id] = run.persistently(leases.spawn, run.store, run.lease, [child])
     return run.persistently(tasks.get, run.store, child_id)
