@@ -57,8 +57,12 @@ def _findings(
 ) -> Iterator[Finding]:
     from tickover_workers import isolation
 
-    tables = {"model": definitions.models, "agent": definitions.agents, "flow": definitions.flows}
-    counts = ", ".join(output.count(len(table), noun) for noun, table in tables.items() if table)
+    sizes = {
+        "model": len(definitions.models),
+        "agent": len(definitions.agents),
+        "flow": len(definitions.flows),
+    }
+    counts = ", ".join(output.count(size, noun) for noun, size in sizes.items() if size)
     yield Finding("file", True, f"{settings.file} defines {counts or 'no agent'}")
     yield Finding("isolation", True, isolation.describe())
     for finding in _sandboxes(definitions, settings.folder, doubts):
