@@ -108,9 +108,8 @@ def no_journalled_reply_is_asked_for_again(seen: Evidence) -> Iterator[str]:
             if late > cut_off[turn] or not asked[task.key, turn]:
                 yield f"{task.key} ({task.id}) asked {late} more times for turn {turn}."
             for request in asked[task.key, turn + 1]:
-                if [m["content"] for m in request.messages if m["role"] == "assistant"][-1] != reply.data[
-                    "text"
-                ]:
+                said = [message["content"] for message in request.messages if message["role"] == "assistant"]
+                if said[-1] != reply.data["content"]:
                     yield f"{task.key} ({task.id}) went on from a reply that its journal does not have."
 
 
