@@ -82,12 +82,19 @@ def split(line):
             break
         words.append(word)
     if words[0] in ("--config", "-c"):
-        words = words[2:]
+        words = words[2:] or ["COMMAND"]
     for length in (2, 1):
         if " ".join(words[:length]) in commands():
             return commands()[" ".join(words[:length])], words[length:]
     assert words[0] in (*table.COMMANDS, "COMMAND") or words[0].startswith("--"), line
     return None, []
+
+
+def check_flags(line):
+    command, _ = split(re.sub(r"\\?\|\w+", "", line))
+    if command:
+        flags = {flag for each in command.params for flag in [*each.opts, *each.secondary_opts, "--help"]}
+        assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", line)) <= flags, line
 
 
 @each_block("sh", "bash", "shell", "console")
@@ -97,17 +104,16 @@ def test_a_command_line_example_parses(block):
         r"(?m)(?:^\$? *(?:\w+=\S+ )*|[|&;] *|\$\()(?:\.venv/bin/)?tickover +([^\n]+)", text
     ):
         command, arguments = split(line)
-        if command and "--help" not in arguments:
+        if "[--" in line:  # a synopsis, not something to type
+            check_flags(line)
+        elif command and "--help" not in arguments:
             assert command.make_context("tickover", arguments)
 
 
 @EACH_PAGE
 def test_the_commands_and_flags_that_prose_names_exist(page):
     for line in re.findall(r"`tickover ([^`]+)`", FENCE.sub("", page.read_text())):
-        command, _ = split(re.sub(r"\\?\|\w+", "", line))
-        if command:
-            flags = {flag for each in command.params for flag in [*each.opts, *each.secondary_opts, "--help"]}
-            assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", line)) <= flags, line
+        check_flags(line)
 
 
 @EACH_PAGE

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from importlib.util import find_spec
 
 from tickover_schedules import flows
 from tickover_schedules.definitions import Definitions
@@ -11,7 +12,12 @@ from tickover_schedules.fields import Place, Problem, dotted
 
 def warnings(definitions: Definitions) -> list[str]:
     names = {table: model.name for table, model in definitions.models.items()}
-    found = [*_unset(definitions), *_unusable(definitions), *flows.warnings(definitions.flows, names)]
+    found = [
+        *_unset(definitions),
+        *_unusable(definitions),
+        *_uninstalled(definitions),
+        *flows.warnings(definitions.flows, names),
+    ]
     return [f"{dotted(place)}: {why}" for place, why in found]
 
 
@@ -41,3 +47,11 @@ def _unusable(definitions: Definitions) -> Iterator[Problem]:
             yield ("agents", name, "delegates"), "It is empty, so the delegate tool can reach nobody."
         if agent.second.probes and not agent.second.enabled:
             yield ("agents", name, "second"), "It is not enabled, so its probes do not run."
+
+
+def _uninstalled(definitions: Definitions) -> Iterator[Problem]:
+    needed: list[tuple[Place, str]] = [(("mcp", name), "mcp") for name in definitions.mcp]
+    needed += [(("sinks", name), "apprise") for name, sink in definitions.sinks.items() if sink.apprise_env]
+    for place, extra in needed:
+        if find_spec(extra) is None:
+            yield place, f"It needs the `{extra}` extra, which is not installed on this machine."
