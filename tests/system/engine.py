@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tickover.testing import wait_until
+from tickover.testing import by_turn, wait_until
 from tickover.testing.processes import living
 from tickover_store.verify import verify
 
@@ -14,6 +14,24 @@ def agent(name, *settings):
     """The table of an agent that has every tool of mischief.py and works only on tasks."""
     levels = [f"{level}.enabled = false" for level in ("hour", "day")]
     return "\n".join([f"[agents.{name}]", 'instructions = "Work."', f"tools = {_TOOLS}", *levels, *settings, ""])
+
+
+_scripts = {}
+
+
+def play(system, text, script):
+    """Go by the task's own text: its history, which is in the request too, names other tasks."""
+    _scripts[text] = script
+    system.model.play(lambda request: _scripts.get(request.prompt, "OK"))
+
+
+def ask(system, name, text, *steps):
+    play(system, text, by_turn(*steps))
+    return system.submit(name, text)
+
+
+def asked(system, text):
+    return [request for request in system.model.seen() if request.prompt == text]
 
 
 def traces(system, name):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.system.engine import FILES, agent, assert_sound, let_go, lingering, traces, wait_gone
+from tests.system.engine import FILES, agent, ask, asked, assert_sound, let_go, lingering, traces, wait_gone
 from tickover.testing import Answer, System, ToolUse, by_turn, wait_until
 from tickover.testing.processes import living
 
@@ -28,11 +28,6 @@ def system():
         yield system
         assert system.worker.alive
         assert_sound(system)
-
-
-def ask(system, name, marker, *steps):
-    system.model.play(by_turn(*steps), when=marker)
-    return system.submit(name, marker)
 
 
 def test_a_task_that_lasts_many_leases_runs_once(system):
@@ -67,7 +62,7 @@ def test_the_deadline_ends_a_dripping_model_and_a_tool_that_spins_and_forks(syst
 def test_a_model_that_repeats_a_call_for_ever_stops_at_the_turn_cap(system):
     failed = system.wait(ask(system, "brief", "looping job", ToolUse("effect", {"name": "loop"})))
     assert (failed.state, failed.error.code, failed.attempts) == ("failed", "max_turns", 1)
-    assert len(system.model.seen("looping job")) == 4
+    assert len(asked(system, "looping job")) == 4
 
 
 def test_a_task_past_its_memory_limit_fails_and_names_the_setting(system):

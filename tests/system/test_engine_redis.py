@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.system.engine import FILES, agent, assert_sound, let_go, lingering, traces
+from tests.system.engine import FILES, agent, ask, asked, assert_sound, let_go, lingering, traces
 from tickover.testing import System, ToolUse, by_turn, wait_until
 from tickover_store import health, signals
 from tickover_store.errors import StoreUnavailable
@@ -28,8 +28,7 @@ def assert_recovered(system):
 
 
 def test_every_role_resumes_after_three_restarts_and_nothing_acknowledged_is_lost(system):
-    system.model.play(by_turn(ToolUse("linger", {"name": "through"}), "came through"), when="long job")
-    running = system.submit("ops", "long job")
+    running = ask(system, "ops", "long job", ToolUse("linger", {"name": "through"}), "came through")
     processes = lingering(system, "through")
     acknowledged = []
     for restart in range(3):
@@ -41,7 +40,6 @@ def test_every_role_resumes_after_three_restarts_and_nothing_acknowledged_is_los
         system.redis.start()
         time.sleep(0.3)
     let_go(system, "through")
-    system.model.play("noted", when="after the storm")
     signals.send(system.store, "ops", "after the storm")
 
     assert len(acknowledged) >= 27
@@ -62,5 +60,5 @@ def test_a_submission_to_a_frozen_redis_fails_and_its_retry_makes_one_task(syste
     assert "Traceback" not in refused.stderr
     assert system.cli(*submission, "--wait")["state"] == "done"
     assert len([task for task in system.rows("tasks", "--limit", 0) if task["key"] == "order-7"]) == 1
-    assert len(system.model.seen("frozen job")) == 1
+    assert len(asked(system, "frozen job")) == 1
     assert_recovered(system)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from tests.system.engine import FILES, agent, assert_sound, let_go, lingering, wait_gone
+from tests.system.engine import FILES, agent, play, assert_sound, let_go, lingering, wait_gone
 from tickover.testing import System, ToolUse, by_turn, wait_until
 from tickover_schedules import timeline
 from tickover_schedules.catalog import Catalog
@@ -57,7 +57,8 @@ def assert_every_slot_counts_once(system, name):
     assert len(ran) == len(set(ran))
 
 
-def test_an_idle_agent_costs_no_request_no_process_and_no_growth(system):
+def test_an_idle_agent_costs_no_request_no_process_and_no_growth(start_system):
+    system = start_system(FAST + IDLE)
     redis = system.store.redis
 
     def footprint():
@@ -119,7 +120,7 @@ def test_applying_again_duplicates_nothing_and_old_schedules_never_fire(system):
 
 def test_ticks_the_sweep_and_cancel_go_on_while_every_slot_is_taken(system):
     system.apply(FAST + agent("slow"))
-    system.model.play(by_turn(ToolUse("linger", {"name": "full"}), "done"), when="slow job")
+    play(system, "slow job", by_turn(ToolUse("linger", {"name": "full"}), "done"))
     first, second = system.submit("slow", "slow job"), system.submit("slow", "slow job")
     lingering(system, "full", 2)
     delayed = system.submit("slow", "delayed job", at=second.created + timedelta(seconds=3))
@@ -136,6 +137,7 @@ def test_ticks_the_sweep_and_cancel_go_on_while_every_slot_is_taken(system):
 
 
 def test_status_says_so_when_only_beat_has_stopped(system):
+    system.apply(FAST + IDLE)
     wait_until(lambda: health.status(system.store).healthy, "a healthy system")
     assert system.beat.stop() == 0
     time.sleep(4)

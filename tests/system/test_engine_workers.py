@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from tests.system.engine import FILES, agent, assert_sound, let_go, lingering, traces, wait_gone
+from tests.system.engine import FILES, agent, ask, asked, play, assert_sound, let_go, lingering, traces, wait_gone
 from tickover.testing import Answer, System, ToolUse, by_turn, wait_until
 from tickover_store.workers import live
 
@@ -37,18 +37,12 @@ def workers(_system):
         worker.kill()
 
 
-def ask(system, marker, *steps):
-    system.model.play(by_turn(*steps), when=marker)
-    return system.submit("ops", marker)
-
-
 def test_another_worker_resumes_what_a_killed_one_left(system, workers):
     victim, succeed = workers
     report = lambda request: request.results[-1]  # noqa: E731
-    safe = ask(
-        system, "safe job", ToolUse("effect", {"name": "once"}), ToolUse("linger_safely", {"name": "safe"}), report
+    safe = ask(system, "ops", "safe job", ToolUse("effect", {"name": "once"}), ToolUse("linger_safely", {"name": "safe"}), report
     )
-    risky = ask(system, "risky job", ToolUse("linger", {"name": "risky"}), report)
+    risky = ask(system, "ops", "risky job", ToolUse("linger", {"name": "risky"}), report)
     lingering(system, "safe"), lingering(system, "risky")
     beneath = victim.descendants()
     victim.kill()
@@ -57,7 +51,7 @@ def test_another_worker_resumes_what_a_killed_one_left(system, workers):
     succeed()
 
     assert (system.wait(safe).output, system.wait(safe).attempts) == ("let go", 1)
-    assert [request.turn for request in system.model.seen("safe job")] == [0, 1, 2]
+    assert [request.turn for request in asked(system, "safe job")] == [0, 1, 2]
     assert len(traces(system, "once")) == 1
     first_key, second_key = traces(system, "safe-keys")
     assert first_key == second_key
@@ -68,9 +62,10 @@ def test_another_worker_resumes_what_a_killed_one_left(system, workers):
 def test_a_worker_frozen_past_its_lease_can_neither_write_nor_start_a_tool(system, workers):
     stale, succeed = workers
     frozen = threading.Event()
-    system.model.play([Answer(calls=[ToolUse("effect", {"name": "stale"})], gate=frozen), "fresh"], when="icy job")
+    answers = iter([Answer(calls=[ToolUse("effect", {"name": "stale"})], gate=frozen), "fresh"])
+    play(system, "icy job", lambda request: next(answers))
     task = system.submit("ops", "icy job")
-    system.model.wait(1, "icy job")
+    wait_until(lambda: asked(system, "icy job"))
     attempt = stale.descendants()[-1]
     stale.freeze()
     frozen.set()
@@ -88,8 +83,8 @@ def test_a_worker_frozen_past_its_lease_can_neither_write_nor_start_a_tool(syste
 
 def test_sigterm_lets_work_finish_within_the_grace_and_hands_back_the_rest(system, workers):
     leaving, succeed = workers
-    quick = ask(system, "quick job", ToolUse("linger", {"name": "quick"}), "in time")
-    slow = ask(system, "slow job", ToolUse("linger_safely", {"name": "slow"}), "handed back")
+    quick = ask(system, "ops", "quick job", ToolUse("linger", {"name": "quick"}), "in time")
+    slow = ask(system, "ops", "slow job", ToolUse("linger_safely", {"name": "slow"}), "handed back")
     lingering(system, "quick"), lingering(system, "slow")
     beneath = leaving.descendants()
     leaving.signal(signal.SIGTERM)

@@ -8,7 +8,7 @@ import socket
 import psutil
 import pytest
 
-from tests.system.engine import FILES, agent, let_go, lingering, wait_gone
+from tests.system.engine import FILES, agent, play, let_go, lingering, wait_gone
 from tickover.config.settings import DATA
 from tickover.roles.supervisor import next_pause
 from tickover.testing import System, ToolUse, by_turn, wait_until
@@ -48,7 +48,7 @@ def test_up_brings_back_whatever_dies_and_leaves_nothing_when_it_is_killed(syste
     assert system.cli("task", "ops", "Hello", "--wait")["output"] == "OK"
     wait_until(lambda: system.cli("status", status=None)["healthy"], "a healthy system")
 
-    system.model.play(by_turn(ToolUse("linger", {"name": "orphan"}), "resumed"), when="long job")
+    play(system, "long job", by_turn(ToolUse("linger", {"name": "orphan"}), "resumed"))
     task = system.submit("ops", "long job")
     lingering(system, "orphan")
     everything = [*up.descendants(), psutil.Process(redis_pid(system))]
@@ -59,7 +59,7 @@ def test_up_brings_back_whatever_dies_and_leaves_nothing_when_it_is_killed(syste
 
 def test_commands_work_while_up_is_stopped_and_ctrl_c_lets_work_finish(system):
     embedded.release(system.folder / DATA)
-    system.model.play(by_turn(ToolUse("linger", {"name": "graceful"}), "finished"), when="early job")
+    play(system, "early job", by_turn(ToolUse("linger", {"name": "graceful"}), "finished"))
     task = system.cli("task", "ops", "early job")
     wait_gone([redis_pid(system)])
 

@@ -41,7 +41,7 @@ class RedisServer(Process):
 
     def _answers(self) -> bool:
         try:
-            with closing(Store(self.url)) as store:
-                return bool(store.now())
+            with closing(Store(self.url)) as store, store.reaching():
+                return bool(store.redis.ping())
         except StoreUnavailable:
             return False

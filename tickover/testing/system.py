@@ -31,7 +31,7 @@ from tickover_store.task import FINISHED, State, Task
 
 _ROLES = ("beat", "worker", "projector")
 _LEAK_SECONDS = 15
-_LOG_CHARACTERS = 6000
+_LOG_LINES = 20
 
 
 class System:
@@ -94,6 +94,11 @@ class System:
     def projector(self) -> Process:
         return self._processes["projector"]
 
+    @property
+    def processes(self) -> list[Process]:
+        """Every role that was started, running or not."""
+        return list(self._processes.values())
+
     def start(
         self, role: str, *arguments: object, env: Mapping[str, str] | None = None, wait: bool = True
     ) -> Process:
@@ -116,9 +121,8 @@ class System:
 
     def logs(self) -> str:
         """The end of each role's log."""
-        return "\n".join(
-            f"--- {process!r}\n{process.log[-_LOG_CHARACTERS:]}" for process in self._processes.values()
-        )
+        ends = {process: process.log.splitlines()[-_LOG_LINES:] for process in self._processes.values()}
+        return "\n".join(line for process, end in ends.items() for line in (f"--- {process!r}", *end))
 
     def close(self) -> None:
         """Kill the roles and delete the folder. Raises if a process outlives the role that started it."""
