@@ -9,7 +9,14 @@ from tickover.cli import output
 from tickover.cli.output import Styled
 from tickover_store.event import Event
 
-_STYLES = {"you": "red", "probe": "yellow", "tool": "cyan", "minute": "green", "hour": "blue", "day": "magenta"}
+_STYLES = {
+    "you": "red",
+    "probe": "yellow",
+    "tool": "cyan",
+    "minute": "green",
+    "hour": "blue",
+    "day": "magenta",
+}
 _WIDTH = 100
 _MARGIN = 18
 
@@ -29,6 +36,7 @@ class Narrator:
     lines: list[Line] = field(default_factory=list)
     began: float = field(default_factory=time.time)
     _levels: dict[str | None, str] = field(default_factory=dict)
+    _summing_up: bool = False
     _started: set[str | None] = field(default_factory=set)
 
     def heading(self, text: str) -> None:
@@ -41,19 +49,29 @@ class Narrator:
         self.lines.append(line)
         if self.aloud:
             wrapped = ("\n" + " " * _MARGIN).join(textwrap.wrap(output.safe(text), _WIDTH - _MARGIN))
-            output.line(Styled(f"{line.seconds:6.1f}s ", "dim"), Styled(who.ljust(8), _STYLES.get(who, "dim")), wrapped)
+            output.line(
+                Styled(f"{line.seconds:6.1f}s ", "dim"),
+                Styled(who.ljust(8), _STYLES.get(who, "dim")),
+                wrapped,
+            )
 
     def tell(self, event: Event) -> None:
         if event.type == "task.submitted":
             self._levels[event.task] = event.data.get("level", "task")
-        if told := self._in_words(event, self._levels.get(event.task, "task")):
+        level = self._levels.get(event.task, "task")
+        if event.type == "task.done" and level in ("hour", "day") and not self._summing_up:
+            self._summing_up = True
+            self.heading("The hour and the day are summed up")
+        if told := self._in_words(event, level):
             self.say(*told, at=event.time.timestamp())
 
     def _in_words(self, event: Event, level: str) -> tuple[str, str] | None:
         data = event.data
         match event.type:
             case "signal.received":
-                seen = [line.removeprefix("Now: ") for line in data["text"].splitlines() if line[:4] == "Now:"]
+                seen = [
+                    line.removeprefix("Now: ") for line in data["text"].splitlines() if line[:4] == "Now:"
+                ]
                 return "probe", f"sees a change: {output.brief(seen[0] if seen else data['text'])}"
             case "task.started":
                 return self._start(event, level)
@@ -64,12 +82,17 @@ class Narrator:
             case "tool.returned":
                 return "tool", f"  -> {output.brief(data['content'])}"
             case "task.retried" if data.get("lost"):
-                return "sweep", f"{self.workers[data['worker']]} has let its lease expire; the task is queued again"
+                return (
+                    "sweep",
+                    f"{self.workers[data['worker']]} has let its lease expire; the task is queued again",
+                )
             case "task.retried" | "task.deferred":
                 return level, f"will try again: {output.brief(data.get('reason'), 300)}"
             case "task.done":
                 title = {"hour": "digest: ", "day": "report: "}.get(level, "")
-                said = "has nothing to say" if data["quiet"] else f'{title}"{output.brief(data["output"], 400)}"'
+                said = (
+                    "has nothing to add" if data["quiet"] else f'{title}"{output.brief(data["output"], 400)}"'
+                )
                 return level, said
         return None
 

@@ -30,7 +30,9 @@ def own_model() -> OwnModel | None:
     if not url and not name:
         return None
     if not url or not name:
-        raise Invalid("Set both TICKOVER_MODEL_URL and TICKOVER_MODEL for your model, or neither for a script.")
+        raise Invalid(
+            "Set both TICKOVER_MODEL_URL and TICKOVER_MODEL for your model, or neither for a script."
+        )
     try:
         return OwnModel(check_url(url), name, key or None)
     except ValueError as error:
@@ -91,11 +93,17 @@ def _script(request: ModelRequest) -> Answer | ToolUse | str:
     """It answers only from what the request shows it, as a model would."""
     knows = "pool" in request.text
     if request.prompt.endswith(_DIGEST):
-        return "One outage: checkout ran out of connections, and one restart cured it." if knows else "QUIET"
+        return "One outage: checkout's pool ran dry, and one restart cured it." if knows else "QUIET"
     if request.prompt.endswith(_REPORT):
-        return "The shop is healthy after one short outage. Raise checkout's pool above 20." if knows else "QUIET"
+        return (
+            "The shop is healthy after one short outage. Raise checkout's pool above 20."
+            if knows
+            else "QUIET"
+        )
     if "Now: checkout answers 503" not in request.prompt:
         return "QUIET"
     if request.turn < 2:
-        return Answer(calls=[ToolUse(("read_logs", "restart")[request.turn], {"service": "checkout"})], delay=0.4)
+        return Answer(
+            calls=[ToolUse(("read_logs", "restart")[request.turn], {"service": "checkout"})], delay=0.4
+        )
     return Answer("Checkout had exhausted its connection pool. I restarted it, and it is up.", pace=0.08)

@@ -66,7 +66,10 @@ class Story:
 
     def _quiet(self) -> None:
         self._narrator.heading("Nothing happens, and it costs nothing")
-        self._follow(lambda: self._slots("minute")[1] >= _QUIET_MINUTES and len(self._lines(shop.LOOKS)) > 1, "the clock")
+        self._follow(
+            lambda: self._slots("minute")[1] >= _QUIET_MINUTES and len(self._lines(shop.LOOKS)) > 1,
+            "the clock",
+        )
         looks = self._lines(shop.LOOKS)
         seconds, minutes = self._slots("second")[1], self._slots("minute")[1]
         self._narrator.say("probe", f"has looked {len(looks)} times, without a model: {looks[-1]}")
@@ -77,9 +80,13 @@ class Story:
         self._narrator.heading("An incident")
         self._system.write(str(shop.FAULT), setting.FAULT)
         self._narrator.say("you", "break the checkout service")
-        self._follow(lambda: self._find("tool.returned", name="restart") or self._find("task.done"), "the agent")
+        self._follow(
+            lambda: self._find("tool.returned", name="restart") or self._find("task.done"), "the agent"
+        )
         if not self._find("tool.returned", name="restart"):
-            self._narrator.say("note", "this model did not restart the service; a larger one uses tools better")
+            self._narrator.say(
+                "note", "this model did not restart the service; a larger one uses tools better"
+            )
         self._follow(self._kill_a_busy_worker, "a task to interrupt")
         self._follow(self._resumed, "the other worker")
 
@@ -100,10 +107,8 @@ class Story:
         return self._victim is None or any(event.task == self._victim for event in self._find("task.done"))
 
     def _summing_up(self) -> None:
-        self._follow(lambda: not self._busy("minute"), "the agent to finish")
         if self._victim and len(self._lines(shop.RESTARTS)) == 1:
             self._narrator.say("shop", "was restarted only once: a tool call in the journal is not repeated")
-        self._narrator.heading("The hour and the day are summed up")
 
         def reported() -> bool:
             levels = [event.data["level"] for event in self._find("task.done")]
@@ -114,7 +119,9 @@ class Story:
     def _summary(self) -> Summary:
         counts = [self._slots(level) for level in LEVELS]
         check = verify(self._store)
-        said = {event.data["level"]: event.data.get("output") for event in self._find("task.done", quiet=False)}
+        said = {
+            event.data["level"]: event.data.get("output") for event in self._find("task.done", quiet=False)
+        }
         return Summary(
             model=self._model.name if self._model else "scripted",
             scripted=self._model is None,
@@ -147,9 +154,6 @@ class Story:
 
     def _find(self, type: str, **data: object) -> list[Event]:
         return [event for event in self._seen if event.type == type and data.items() <= event.data.items()]
-
-    def _busy(self, level: str) -> bool:
-        return len(self._find("task.submitted", level=level)) > len(self._find("task.done", level=level))
 
     def _slots(self, level: Level) -> tuple[int, int]:
         """How many there have been, and how many of them were absorbed."""

@@ -1,0 +1,79 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tickover.testing import Answer, HttpError, ScriptedModel
+from tickover.testing.processes import with_variable
+
+
+@pytest.fixture
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+
+    def run(*arguments, **env):
+        ours = {name: value for name, value in os.environ.items() if not name.startswith("TICKOVER_")}
+        done = subprocess.run(
+            [sys.executable, "-m", "tickover", "demo", *arguments],
+            cwd=folder,
+            env={**ours, **env, "TMPDIR": str(folder), "DEMO_OF": str(folder)},
+            capture_output=True,
+            text=True,
+        )
+        assert list(folder.iterdir()) == []
+        assert with_variable("DEMO_OF", str(folder)) == []
+        assert "Traceback" not in done.stderr
+        return done
+
+    return run
+
+
+def test_the_demo_tells_the_whole_story_and_leaves_the_users_store_alone(demo):
+    done = demo("--seconds", "10", TICKOVER_REDIS_URL="not even a URL")
+    assert done.returncode == 0, done.stderr
+    story = done.stdout
+    for words in [
+        "The model is scripted",
+        "absorbed, with 0 model calls",
+        "checkout answers 503",
+        "restart(service='checkout')",
+        "kill -9 worker",
+        "resumes it from the journal",
+        "restarted only once",
+        'digest: "One outage',
+        'report: "The shop is healthy',
+        "$0.0",
+        "events agree",
+    ]:
+        assert words in story, done.stdout
+        story = story.partition(words)[2]
+
+
+def test_the_demo_uses_your_model_and_admits_that_it_used_no_tool(demo):
+    with ScriptedModel(Answer("I would \x1b[2Jrather talk.", delay=0.5), api_key="sk-mine") as mine:
+        env = {"TICKOVER_MODEL_URL": mine.url, "TICKOVER_MODEL": "talker", "TICKOVER_MODEL_KEY": "sk-mine"}
+        done = demo("--seconds", "10", "--json", **env)
+    assert done.returncode == 0, done.stderr
+    summary = json.loads(done.stdout)
+    assert (summary["model"], summary["scripted"], summary["restarts"]) == ("talker", False, 0)
+    assert summary["resumed"]
+    assert summary["report"] == "I would \x1b[2Jrather talk."
+    told = " ".join(line["text"] for line in summary["story"])
+    assert "did not restart" in told
+    assert "\x1b" not in told
+    assert {request.body["model"] for request in mine.requests} == {"talker"}
+
+
+def test_the_demo_stops_with_the_cause_if_your_model_refuses(demo):
+    with ScriptedModel(HttpError(401, "no such key")) as mine:
+        done = demo("--seconds", "10", TICKOVER_MODEL_URL=mine.url, TICKOVER_MODEL="locked")
+    assert done.returncode == 1
+    assert "401" in done.stderr
+
+
+def test_half_a_model_is_refused(demo):
+    done = demo(TICKOVER_MODEL="llama")
+    assert done.returncode == 2
+    assert "TICKOVER_MODEL_URL" in done.stderr
