@@ -9,6 +9,8 @@ from tickover_schedules.catalog import Edition
 from tickover_schedules.definitions import Definitions
 from tickover_workers.isolation import ForkServer
 
+_WORKSPACE_GROUPS = {"files", "shell", "http", "toolsmith"}
+
 
 def folder_for(own: Path, definitions: Definitions) -> Path:
     """This machine's folder, unless it has no file and the one that was applied from is here."""
@@ -48,6 +50,8 @@ class Site:
 
 def _warm(definitions: Definitions) -> Iterator[str]:
     yield "tickover_workers.agent:warm"
+    if any(_WORKSPACE_GROUPS.intersection(agent.tool_sources()) for agent in definitions.agents.values()):
+        yield "tickover_workers.agent:warm_workspace_tools"
     if any(agent.second.probes for agent in definitions.agents.values()):
         yield "tickover_workers.probes.looks:warm"
     if definitions.mcp:
