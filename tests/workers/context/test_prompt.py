@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from tickover_store import history, memory, signals, tasks
+from tickover_store import history, leases, memory, signals, tasks
 from tickover_store.outcomes import Done, Failed
 from tickover_store.task import LEVELS
 from tickover_workers import context
@@ -42,6 +42,15 @@ def test_a_task_ends_with_its_own_text_and_starts_with_text_that_never_changes(d
     assert "Count the orders. => There are 41." in background.content
     assert "for the tick alone" not in background.content
     assert "First." not in background.content
+
+
+def test_a_step_sees_memory_but_not_what_its_siblings_said(desk):
+    memory.remember(desk.store, "ops", "owner", "The platform team")
+    desk.result("Draft it.", "A sibling's draft.")
+    step = leases.Child(step="check", agent="ops", input="Check it.", spec={})
+    (child,) = leases.spawn(desk.store, desk.start("The parent.", "other").lease, [step])
+    background = context.opening(desk.claim(tasks.get(desk.store, child)))[1].content
+    assert ("The platform team" in background, "sibling" in background) == (True, False)
 
 
 def test_recall_is_mentioned_only_to_a_level_that_has_it(desk):

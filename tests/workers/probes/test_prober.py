@@ -168,6 +168,12 @@ def test_a_command_gets_only_its_granted_secrets_and_they_are_masked(watch, monk
     assert "-value" not in signal
 
 
+def test_a_command_may_print_much_and_leave_a_process_behind(watch):
+    watch.define({"command": "sleep 600 & yes | head -c 5000000; exit 1"})
+    (signal,) = watch.look(2)
+    assert "exit status 1: y\ny" in signal
+
+
 def test_a_call_that_fails_says_so_once_and_shows_in_status_until_it_works(watch, tmp_path, monkeypatch):
     monkeypatch.setenv("WATCHED", str(watched := tmp_path / "depth"))
     watch.define({"call": "shop:depth"}, env=["WATCHED"])

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, tzinfo
+from functools import lru_cache
 from html import escape
 from typing import NamedTuple
 
@@ -51,12 +52,8 @@ class Writer(NamedTuple):
     zone: tzinfo = UTC
 
     def time(self, ms: int) -> str:
-        local = to_time(ms).astimezone(self.zone).isoformat(" ", "seconds")
-        return (
-            local[11:19]
-            if local[:10] == to_time(self.now).astimezone(self.zone).date().isoformat()
-            else local[:16]
-        )
+        local, today = _local(ms // 1000, self.zone), _local(self.now // 1000, self.zone)[:10]
+        return local[11:19] if local.startswith(today) else local[:16]
 
     def clock(self) -> str:
         return f"It is {to_time(self.now).astimezone(self.zone):%A %Y-%m-%d %H:%M:%S %z} ({self.zone}).\n\n"
@@ -96,6 +93,11 @@ class Writer(NamedTuple):
         if summary.count:
             label += f' absorbed="{counted(summary.count, "result")}, id {results_id(summary.after, summary.through)}"'
         return Item(((f"{label}>", inert(summary.text)), (f"</{tag}>", "")), (0, summary.seq), keep_end=True)
+
+
+@lru_cache(maxsize=256)
+def _local(second: int, zone: tzinfo) -> str:
+    return datetime.fromtimestamp(second, zone).isoformat(" ")
 
 
 def _line(text: str) -> str:

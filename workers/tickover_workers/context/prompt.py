@@ -40,7 +40,7 @@ def _opening(run: "Run") -> list[Message]:
         text = task.input if isinstance(task.input, str) else json.dumps(task.input, ensure_ascii=False)
         model = run.spec.get("model") if isinstance(run.spec, dict) else None
         draft = _Draft(run.definitions, run.agent, None, text, model if isinstance(model, str) else None)
-        want = sections.STEP_WANTS if task.step and run.spec else sections.TASK_WANTS
+        want = sections.STEP_WANTS if task.step and run.spec is not None else sections.TASK_WANTS
         past = stored.read(run.store, task.agent, "minute", want, draft.room, task=task.id, tick=False)
         return draft.write(past).messages
 

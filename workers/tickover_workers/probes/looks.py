@@ -5,12 +5,13 @@ import hashlib
 import json
 import os
 import re
+import select
 import ssl
 import stat
 import subprocess
-import tempfile
 from contextlib import suppress
 from functools import cache
+from subprocess import DEVNULL, PIPE
 
 import httpx
 from pydantic import JsonValue
@@ -115,20 +116,33 @@ def _files(order: Order) -> Look:
 
 def _command(order: Order) -> Look:
     """Standard error counts only when the command fails: otherwise it is progress and warnings."""
-    # Files, not pipes, so that something which the command leaves running cannot hold the look open.
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        status = subprocess.call(
-            order.target, shell=True, stdin=subprocess.DEVNULL, stdout=output, stderr=errors
-        )
-        output.seek(0)
-        errors.seek(0)
-        text = output.read(COMPARED_BYTES).decode(errors="replace")
-        complaint = errors.read(COMPARED_BYTES).decode(errors="replace") if status else ""
+    status, text, errors = _run(order.target)
+    complaint = errors if status else ""
     explained = _seen(order.model_copy(update={"match": None}), "", complaint).text
     if status in (126, 127):
         return trouble(FAILED, explained or "The shell could not run the command.")
     seen = _seen(order, f"exit status {status}", text, well=status == 0)
     return seen.model_copy(update={"text": f"{seen.text}\n{explained}".strip()})
+
+
+def _run(command: str) -> tuple[int, str, str]:
+    """Unlike `communicate`, this keeps only so much, and does not wait for what the command leaves running."""
+    process = subprocess.Popen(command, shell=True, stdin=DEVNULL, stdout=PIPE, stderr=PIPE)
+    assert process.stdout
+    assert process.stderr
+    kept = {process.stdout.fileno(): b"", process.stderr.fileno(): b""}
+    unfinished = list(kept)
+    while unfinished:
+        ended = process.poll() is not None
+        ready = select.select(unfinished, [], [], 0 if ended else 0.05)[0]
+        if ended and not ready:
+            break
+        for pipe in ready:
+            if not (data := os.read(pipe, 1 << 16)):
+                unfinished.remove(pipe)
+            kept[pipe] += data[: COMPARED_BYTES - len(kept[pipe])]
+    output, errors = (data.decode(errors="replace") for data in kept.values())
+    return process.wait(), output, errors
 
 
 def _call(order: Order) -> Look:
