@@ -14,9 +14,14 @@ from tickover_workers.toolsmith.snapshot import PythonTool, ToolSnapshot
 
 TOKEN = "hunter2-for-the-shop"
 TOOLS = ["toolsmith", "files", "shop:restart", "people"]
+SETTINGS = [
+    'approve = ["restart"]',
+    'env = ["SHOP_TOKEN"]',
+    'sandbox_limits = { time = "4m", memory = "150MB" }',
+]
 CONFIG = (
-    "".join(agent(f"smith{n}", TOOLS, 'approve = ["restart"]', 'env = ["SHOP_TOKEN"]') for n in range(20))
-    + agent("hasty", TOOLS, 'sandbox_limits = { time = "3s", memory = "100MB" }')
+    "".join(agent(f"smith{n}", TOOLS, *SETTINGS) for n in range(20))
+    + agent("hasty", TOOLS, 'sandbox_limits = { time = "1s" }')
     + agent("watched", TOOLS, 'approve = ["create_tool"]')
 )
 SHOP = '''
@@ -155,21 +160,24 @@ def test_what_cannot_be_a_tool_is_refused_with_the_reason(system, smith):
     assert toolsmith.entries(system.store, smith) == []
 
 
-def test_a_tool_that_exits_loops_or_fails_at_import_costs_only_its_call(system):
+def test_a_tool_that_exits_loops_or_fails_at_import_costs_only_its_call(system, smith):
     faults = {
         "exits": (source("exits", "raise SystemExit(4)"), "called exit(4)"),
         "dies": (source("dies", "print('last words'); os._exit(9)", "", "import os"), "last words"),
-        "loops": (source("loops", "while True: pass"), "time limit of 3 s"),
         "swells": (source("swells", "return len(b'x' * (200 << 20))"), "memory limit"),
         "floods": (source("floods", "return 'x' * (2 << 20)"), "output limit"),
         "nests": (source("nests", "return eval('[' * 80 + ']' * 80)"), "limit of 64 levels"),
         "broken": ("import no_such_module", "No module named 'no_such_module'"),
     }
     fine = source("fine", "print('noise'); return 'fine'")
-    plant(system, "hasty", fine=fine, **{name: text for name, (text, _) in faults.items()})
-    *told, after = use(system, "hasty", *map(call, faults), call("fine"))
+    plant(system, smith, fine=fine, **{name: text for name, (text, _) in faults.items()})
+    *told, after = use(system, smith, *map(call, faults), call("fine"))
     assert all(refused(result, why) for result, (_, why) in zip(told, faults.values(), strict=True)), told
     assert after == "fine"
+    plant(system, "hasty", loops=source("loops", "while True: pass"))
+    looped, stats = use(system, "hasty", call("loops"), call("inspect_tool_stats", name="loops"))
+    assert refused(looped, "time limit of 1 s")
+    assert stats["cancelled_count"] == 1
 
 
 def test_unloaded_source_never_runs(system, smith):
@@ -201,9 +209,11 @@ def test_written_code_runs_only_in_the_sandbox_and_never_on_import(system, smith
     data["tools"][1]["source"] = "open('ran', 'w')\n" + text
     (tmp_path / "tools.json").write_text(json.dumps(data))
     system.cli("tools", "import", smith, tmp_path / "tools.json")
-    assert not list(system.folder.rglob("ran"))
+    assert not (system.folder / "ran").exists()
+    assert not (system.folder / ".tickover/workspaces" / smith / "ran").exists()
     told = use(system, smith, call("create_tool", source=text), call("word_count", text=""))
     assert all(refused(result, "escaped") for result in told)
+    assert (system.folder / ".tickover/workspaces" / smith / "ran").exists()
     assert not outside.exists()
 
 
@@ -233,7 +243,10 @@ def test_nested_calls_reach_host_tools_but_nothing_that_needs_a_person(system, s
 
 
 def test_nesting_stops_at_32(system, smith):
-    body = "try: return harness.call_tool_sync('dive', depth=depth + 1)\n    except Exception as e: return [depth, str(e)]"  # noqa: E501
+    body = (
+        "try: return harness.call_tool_sync('dive', depth=depth + 1)\n"
+        "    except Exception as error: return [depth, str(error)]"
+    )
     plant(system, smith, dive=source("dive", body, "depth: int"))
     assert use(system, smith, call("dive", depth=1)) == [
         [32, "Calls are nested 32 deep, which is the limit."]
@@ -360,7 +373,7 @@ def test_after_a_full_restart_a_tick_on_another_worker_calls_the_tool(start_syst
     use(system, "ops", create("triple", "return 3 * n", "n: int"))
     system.worker.kill()
     system.redis.restart()
-    elsewhere = system.write("elsewhere/.env", "").parent
+    elsewhere = system.write("elsewhere/tickover.toml", "").parent
     system.start("worker", env={"TICKOVER_CONFIG": str(elsewhere)})
     system.start("beat")
     system.model.play(by_turn(call("triple", n=14), "done"), when="stock arrived")

@@ -246,7 +246,7 @@ def test_requests_keep_to_the_listed_hosts_through_redirects(system, sites):
         f"{listed.url}/go?to=/go?to=//{unlisted.host}/": "redirect was not followed",
         f"{listed.url}/loop": "more than 10 times",
         f"file://{system.folder}/.env": "must start with http",
-        "http://[": "request failed",
+        "http://127.0.0.1:port/": "request failed",
     }
     *told, fronted = use(
         system,
