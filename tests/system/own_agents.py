@@ -48,7 +48,14 @@ def weigh(item: str) -> str:
 harness = runner(create_harness, tools=[weigh], builtin_tools=["read"], session=False)
 
 
-@runner
-def own_model():
+def _weigher():
     model = OpenAIModel(client_args={"base_url": os.environ["OWN_URL"], "api_key": "unused"}, model_id="own")
     return strands.Agent(model=model, tools=[weigh], system_prompt="You weigh things.")
+
+
+own_model = runner(_weigher)
+
+
+def finished(task, context):
+    """An agent that is already built. It waits until now only because the test's port is not known sooner."""
+    return runner(_weigher())(task, context)

@@ -1,7 +1,9 @@
 """Approvals, questions, notices and delegation."""
 
 import json
+import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +14,7 @@ from tickover_store import mail, tasks
 from tickover_store.entries import Letter
 from tickover_store.verify import verify
 
-CONFIG = """
+CONFIG = f"""
 [agents.ops]
 instructions = "Keep the shop online."
 tools = ["shop:tools", "people", "delegate"]
@@ -26,12 +28,25 @@ tools = ["shop:restart", "people"]
 approve = ["shop:restart"]
 approval_timeout = "100ms"
 
+[agents.careless]
+instructions = "Ask about nothing that exists."
+tools = ["mcp:shop"]
+approve = ["whoamj"]
+
+[agents.careful]
+instructions = "Ask about everything."
+tools = ["mcp:shop"]
+approve = ["mcp:shop"]
+
 [agents.helper]
 instructions = "Help."
 
 [flows.chain]
 kind = "graph"
-nodes.only = { agent = "helper" }
+nodes.only.agent = "helper"
+
+[mcp.shop]
+command = {json.dumps([sys.executable, str(Path(__file__).parents[1] / "fixtures" / "mcp_server.py")])}
 """
 RESTART = ToolUse("restart", {"service": "web", "force": "true"})
 
@@ -101,6 +116,13 @@ def test_a_request_that_nobody_decides_expires(system, call):
     assert "expired" in task.output
     assert effects(system, task) == []
     assert [event.data["decision"] for event in system.events("task.decided", task=task)] == ["expired"]
+
+
+def test_approve_covers_an_mcp_servers_tools_and_a_misspelt_one_stops_the_task(system):
+    assert work(system, "careful", ToolUse("whoami"), "waiting").request.tool == "whoami"
+    task = work(system, "careless", ToolUse("whoami"))
+    assert (task.error.code, system.model.requests) == ("tools", [])
+    assert "Did you mean 'whoami'?" in task.error.message
 
 
 def test_an_answer_is_the_result_of_the_question(system):

@@ -15,6 +15,7 @@ SETTINGS = {
     "greedy": "task_budget = { calls = 2 }",
     "harness": 'tools = ["memory", "shop:restart"]\napprove = ["restart"]',
     "own_model": 'env = ["OWN_URL"]\ntask_budget = { calls = 2 }',
+    "finished": 'env = ["OWN_URL"]\ntools = ["shop:stock"]',
 }
 CONFIG = """
 [store]
@@ -114,3 +115,10 @@ def test_a_strands_agent_with_its_own_model_reports_usage_and_keeps_the_budget(s
     assert logged(system, task, "tool.returned", "content") == ["tea: 2 kg"]
     assert system.model.requests[0].system.startswith("You weigh things.\n\nYou are own_model.")
     assert (work(system, "own_model", weigh).error.code, len(system.model.requests)) == ("task_budget", 2)
+
+
+def test_a_finished_strands_agent_gains_the_files_tools(system):
+    task = work(system, "finished", by_turn(ToolUse("stock", {"item": "tea"}), echo))
+    assert task.output == '{"item": "tea", "left": 3}'
+    assert sorted(system.model.requests[0].tools) == ["stock", "weigh"]
+    assert logged(system, task, "tool.called", "name") == ["stock"]

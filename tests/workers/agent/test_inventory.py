@@ -33,7 +33,10 @@ def test_sound_tools_have_no_problems(settings):
     ("settings", "said"),
     [
         ({"tools": [f"{SHOP}:restart"], "approve": ["restrat"]}, "Did you mean 'restart'?"),
-        ({"approve": ["shell"]}, "agents.ops.approve: 'shell' matches none of its tools"),
+        (
+            {"tools": [f"{SHOP}:stock"], "approve": ["shell"]},
+            "agents.ops.approve: 'shell' matches none of its tools",
+        ),
         ({"tools": [f"{SHOP}:tools", f"{SHOP}:restart"]}, "both have a tool named 'restart'"),
         ({"tools": ["no_such_module:tool"], "approve": ["tool"]}, "there is no module"),
         ({"tools": [f"{SHOP}:os"]}, "not a function"),
