@@ -13,6 +13,8 @@ class Delta(Value):
     """Names one model call. A new name replaces whatever the last one left half-written."""
     text: str = ""
     reasoning: str = ""
+    position: int = 0
+    """The journal's length when it was written. A reply at or after that completes the stream."""
 
 
 def write(store: Store, lease: Lease, stream: str, text: str = "", reasoning: str = "") -> None:

@@ -34,7 +34,7 @@ local function create(id, record, at, hold)
   local later = at and at > now
   move(t, (later or hold) and 'scheduled' or 'queued', 'task.submitted', {kind = t.kind, level = t.level,
     slot = tonumber(t.slot), parent = t.parent, step = t.step, key = t.key, priority = tonumber(t.priority),
-    due = later and at or nil}, {input = t.input})
+    due = later and at or nil, order = t.seq}, {input = t.input})
   if later then
     set_timer(t, at)
   elseif hold then
