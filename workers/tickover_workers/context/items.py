@@ -79,7 +79,8 @@ class Writer(NamedTuple):
         if task.agent_requeues:
             label += f", requeued {counted(task.agent_requeues, 'time')}"
         if len(same) > 1:
-            label += f" ({len(same)} like this since {self.time(min(one.finished or one.created for one in same))})"
+            since = min(one.finished or one.created for one in same)
+            label += f" ({len(same)} like this since {self.time(since)})"
         parts = [(f"{label}: ", _line(task.input))] if task.input else [(label, "")]
         if task.error:
             parts.append((" => ", _line(f"{task.error.code}: {task.error.message}")))
@@ -91,7 +92,8 @@ class Writer(NamedTuple):
         tag = "digest" if summary.level == "hour" else "report"
         label = f'<{tag} id="{summary.task}" time="{self.time(summary.time)}"'
         if summary.count:
-            label += f' absorbed="{counted(summary.count, "result")}, id {results_id(summary.after, summary.through)}"'
+            absorbed = results_id(summary.after, summary.through)
+            label += f' absorbed="{counted(summary.count, "result")}, id {absorbed}"'
         return Item(((f"{label}>", inert(summary.text)), (f"</{tag}>", "")), (0, summary.seq), keep_end=True)
 
 

@@ -126,7 +126,7 @@ def _command(order: Order) -> Look:
 
 
 def _run(command: str) -> tuple[int, str, str]:
-    """Unlike `communicate`, this keeps only so much, and does not wait for what the command leaves running."""
+    """Unlike `communicate`, this keeps only so much, and waits for nothing that is left running."""
     process = subprocess.Popen(command, shell=True, stdin=DEVNULL, stdout=PIPE, stderr=PIPE)
     assert process.stdout
     assert process.stderr
