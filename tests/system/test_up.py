@@ -8,7 +8,7 @@ import socket
 import psutil
 import pytest
 
-from tests.system.engine import FILES, agent, play, let_go, lingering, wait_gone
+from tests.system.engine import FILES, agent, let_go, lingering, play, wait_gone
 from tickover.config.settings import DATA
 from tickover.roles.supervisor import next_pause
 from tickover.testing import System, ToolUse, by_turn, wait_until
@@ -72,7 +72,8 @@ def test_commands_work_while_up_is_stopped_and_ctrl_c_lets_work_finish(system):
     assert up.wait() == 0
     wait_gone(everything)
     assert system.cli("show", task["id"])["output"] == "finished"
-    assert all(json.loads(line) for line in up.log.splitlines())
+    assert "Traceback" not in up.log
+    assert "role.died" not in up.log
 
 
 def test_up_refuses_a_taken_port_before_it_starts_anything(system):

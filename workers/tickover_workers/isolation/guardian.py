@@ -54,8 +54,10 @@ class Guardian:
         while True:
             self._staff()
             poll = select.poll()
-            for source in (self._lifeline, self._wakeups, *([self._loading.line] if self._loading else [])):
-                poll.register(source, select.POLLIN)
+            poll.register(self._lifeline, select.POLLIN)
+            poll.register(self._wakeups, select.POLLIN)
+            if self._loading:
+                poll.register(self._loading.line, select.POLLIN)
             if self._lifeline in dict(poll.poll(250 if self._loading else None)):
                 return
             if self._loading:
