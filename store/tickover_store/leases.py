@@ -60,6 +60,8 @@ class Child(Value):
     spec: JsonValue = None
     max_attempts: int | None = None
     at: datetime | None = None
+    detached: bool = False
+    """It is work of its own, which the parent will not wait for."""
 
 
 def claim(store: Store, lease: Lease, worker: str) -> Claim | None:
@@ -93,6 +95,7 @@ def spawn(store: Store, lease: Lease, children: Sequence[Child]) -> list[str]:
             "input": encode_input(child.input),
             "spec": None if child.spec is None else encode(child.spec),
             "max_attempts": child.max_attempts,
+            "detached": child.detached,
             "at": child.at and to_ms(child.at),
         }
         for child in children

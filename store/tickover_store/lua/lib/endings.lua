@@ -13,7 +13,7 @@ local function tell_parent(t)
 end
 
 local function add_result(t)
-  if t.kind == 'flow' or t.level == 'hour' or t.level == 'day' then return end
+  if t.kind == 'flow' or t.level == 'hour' or t.level == 'day' or get(t, 'summing') then return end
   local seq = next_seq()
   call('ZADD', K.results(t.agent), seq, t.id)
   add_work(t.agent, 'hour', seq)
