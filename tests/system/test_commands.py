@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from tickover.testing import Answer, HttpError, System, ToolUse, by_turn
+from tickover_store import tasks
 
 TICKOVER = Path(sys.executable).with_name("tickover")
 FILE = """
@@ -31,6 +32,9 @@ tools = ["people", "shop:restart"]
 approve = ["restart"]
 
 [agents.counted]
+instructions = "Work."
+
+[agents.talker]
 instructions = "Work."
 
 [agents.sleeper]
@@ -75,21 +79,42 @@ def test_a_pipe_gets_the_result_alone_and_usage_survives_a_rebuild(system):
     assert (row["calls"], row["input_tokens"], row["output_tokens"], row["usd"]) == (1, 1000, 500, 0.002)
 
 
+@contextmanager
+def on_a_terminal(system, *arguments):
+    ours, theirs = pty.openpty()
+    with (
+        started(system, *arguments, stdout=theirs, stderr=theirs) as process,
+        os.fdopen(ours, "rb", 0) as screen,
+    ):
+        os.close(theirs)
+        yield process, screen
+
+
+def read(screen, until=None):
+    shown = b""
+    with suppress(OSError):  # how Linux says that the other end has closed
+        while not (until and until in shown) and (piece := screen.read(1024)):
+            shown += piece
+    return shown.decode()
+
+
 def test_a_terminal_gets_the_reply_once_with_its_escape_codes_as_text(system):
     system.model.play(Answer("One two \x1b[2Jthree four five.", pace=0.05), when="the streamed one")
-    ours, theirs = pty.openpty()
-    shown = b""
-    with started(
-        system, "task", "ops", "the streamed one", "--wait", stdout=theirs, stderr=theirs
-    ) as process:
-        os.close(theirs)
-        with suppress(OSError), os.fdopen(ours, "rb", buffering=0) as terminal:
-            while piece := terminal.read(1024):
-                shown += piece
+    with on_a_terminal(system, "task", "ops", "the streamed one", "--wait") as (process, screen):
+        reply, summary = read(screen).splitlines()
         assert process.wait() == 0
-    reply, summary = shown.decode().splitlines()
     assert reply == "One two \\x1b[2Jthree four five."
     assert "done  1 call" in summary
+
+
+def test_a_terminal_gets_the_start_of_a_reply_that_never_ends(system):
+    system.model.play(Answer("Beginning of it", fault="drip"), when="the endless one")
+    with on_a_terminal(system, "task", "talker", "the endless one", "--wait") as (process, screen):
+        assert read(screen, until=b"Beginning").startswith("Beginning")
+        [task] = tasks.find(system.store, agent="talker", kind="task", state="running")
+        tasks.cancel(system.store, task.id)
+        assert "was cancelled" in read(screen)
+        assert process.wait() == 1
 
 
 def test_a_wait_says_what_needs_approval_and_ends_once_it_is_given(system):

@@ -9,8 +9,9 @@ from tickover.cli import output, waiting
 from tickover.cli.options import AgentName, Json, LevelName, Limit, choice
 from tickover.config import connect
 from tickover_store import agents
-from tickover_store.errors import NotFound
-from tickover_store.task import LEVELS
+from tickover_store.errors import NotFound, Refused, TickoverError
+from tickover_store.store import Store
+from tickover_store.task import LEVELS, Level, Task
 from tickover_store.ticks import run_now
 
 
@@ -26,13 +27,7 @@ def tick(
     """Run a level now, between its slots, whether or not it has work. Prints each tick's task."""
     wanted = choice(level, LEVELS, "level")
     store = connect()
-    if agent:
-        names = [agent]
-    else:
-        names = [each.name for each in agents.listing(store) if wanted in each.levels and not each.paused]
-    if not names:
-        raise NotFound(f"No agent that is not paused runs a model at the {wanted} level.")
-    started = [run_now(store, name, wanted) for name in names]
+    started = [run_now(store, agent, wanted)] if agent else _run_all(store, wanted)
     fine = True
     for task in started:
         try:
@@ -43,11 +38,24 @@ def tick(
         raise typer.Exit(1)
 
 
+def _run_all(store: Store, level: Level) -> list[Task]:
+    started = []
+    refusal: TickoverError = NotFound(f"Every agent is paused, or has its {level} level off.")
+    for agent in agents.listing(store):
+        if level in agent.levels and not agent.paused:
+            try:
+                started.append(run_now(store, agent.name, level))
+            except Refused as error:  # such as a second level without a prompt
+                refusal = error
+    if not started:
+        raise refusal
+    return started
+
+
 def ticks(agent: AgentName, level: LevelName, limit: Limit = 50, as_json: Json = False) -> None:
     """Account for every slot of a level, oldest first: it ran, or it was absorbed for a reason."""
-    from tickover_schedules.catalog import Catalog
-
     from tickover_schedules import timeline
+    from tickover_schedules.catalog import Catalog
 
     wanted = choice(level, LEVELS, "level")
     store = connect()

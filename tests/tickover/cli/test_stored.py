@@ -160,6 +160,12 @@ def test_a_tick_by_hand_leaves_out_paused_agents_and_templates(cli):
     assert (tick["agent"], tick["kind"], tick["level"]) == ("ops", "tick", "hour")
 
 
+def test_a_tick_for_all_passes_over_agents_with_nothing_to_run(cli):
+    assert "no `prompt`" in cli("tick", "second", status=1).err
+    cli.apply(FILE + '[agents.quick]\ninstructions = "Work."\nsecond.prompt = "Look."\n')
+    assert cli.one("tick", "second")["agent"] == "quick"
+
+
 def test_status_names_each_role_that_is_missing(cli):
     status = cli.one("status", status=1)
     assert (status["healthy"], status["workers"], len(status["problems"])) == (False, [], 3)
