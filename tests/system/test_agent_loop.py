@@ -162,14 +162,20 @@ def test_a_tool_gets_only_its_secrets_and_none_is_logged(system):
     assert [value for value in ENV.values() if value in kept] == []
 
 
-def test_a_slow_reply_streams_and_a_retry_starts_a_new_stream(system):
-    script = [Answer("one two three", pace=0.3, fault="disconnect"), Answer("four five six", pace=0.3)]
-    task = work(system, "ops", script)
-    streams = {}
-    for delta in deltas.read(system.store, {task.id: "0"}):
-        streams[delta.stream] = streams.get(delta.stream, "") + delta.text
-    broken, whole = streams.values()
-    assert (broken.split()[0], whole, task.output) == ("one", "four five six", "four five six")
+def test_a_reply_streams_while_it_is_unfinished_and_a_new_call_starts_a_new_stream(system):
+    def streams():
+        texts = {}
+        for delta in deltas.read(system.store, {task.id: "0"}):
+            texts[delta.stream] = texts.get(delta.stream, "") + delta.text
+        return list(texts.values())
+
+    script = [Answer(text, fault="drip") for text in ("It is shop-token-1.", "One more.")]
+    task = work(system, "ops", script, "running")
+    wait_until(lambda: streams() == ["It is [secret:SHOP_TOKEN]."])
+    tasks.cancel(system.store, task.id)
+    tasks.requeue(system.store, task.id)
+    wait_until(lambda: streams()[-1:] == ["One more."])
+    assert tasks.cancel(system.store, task.id).output is None
 
 
 def test_what_a_person_says_during_a_tool_call_reaches_the_next_request(system):

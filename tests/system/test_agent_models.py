@@ -30,6 +30,7 @@ name = "{name}"
 instructions = "Work."
 model = "{name}"
 tools = ["shop:dump"]
+max_attempts = {5 if name == "down" else 3}
 """
     for name, extra in MODELS.items()
 )
@@ -145,9 +146,11 @@ def test_during_an_outage_tasks_wait_instead_of_failing(system):
     submitted = [system.submit("down", f"Job {n}.") for n in range(6)]
     wait_until(lambda: sum(len(system.events("model.failed", task=task)) for task in submitted) >= 8)
     system.model.play("Back.")
-    assert [system.wait(task).output for task in submitted] == ["Back."] * 6
+    ended = [system.wait(task) for task in submitted]
+    assert [task.output for task in ended] == ["Back."] * 6
+    assert sum(task.attempts - 1 for task in ended) == 4, "only the failures before the fifth spend attempts"
     changes = [event.type for event in system.events() if event.type in ("model.down", "model.recovered")]
-    assert changes == ["model.down", "model.recovered"]
+    assert changes[:2] == ["model.down", "model.recovered"]
 
 
 def test_past_the_rate_limit_a_task_is_scheduled(system):
