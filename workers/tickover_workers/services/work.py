@@ -1,11 +1,11 @@
 """An agent's own tasks, and those that it hands to others."""
 
-from datetime import datetime
+from typing import Literal
 
 from tickover_schedules.fields import suggest
 from tickover_schedules.policies import flow_spec
 from tickover_schedules.timing import read_time
-from tickover_store import leases, limits, tasks
+from tickover_store import leases, tasks
 from tickover_store.errors import Invalid, Refused
 from tickover_store.task import Kind, State, Task
 from tickover_store.times import to_time
@@ -17,7 +17,9 @@ from tickover_workers.services import service
 def add(run: Run, key: str, text: str, at: str | None) -> Task:
     """A child, so that it is made once whatever the attempts, and a chain of them has a limit."""
     start = read_time(at, to_time(run.persistently(run.store.now)), run.agent.timezone) if at else None
-    return _child(run, key, run.task.agent, text, start)
+    return _spawn(
+        run, leases.Child(step=key, agent=run.task.agent, input=_checked(text), at=start, detached=True)
+    )
 
 
 @service
@@ -38,14 +40,17 @@ def requeue(run: Run, key: str, id: str) -> Task:
 def delegate(run: Run, key: str, agent: str, text: str) -> Task:
     if agent not in run.agent.delegates:
         raise Refused(f"You may not delegate to {agent!r}. {suggest(agent, run.agent.delegates)}")
-    return _child(run, key, agent, text, None)
+    spec = flow_spec(run.definitions, agent) if agent in run.definitions.flows else None
+    kind: Literal["flow", "task"] = "flow" if spec else "task"
+    return _spawn(run, leases.Child(step=key, agent=agent, input=_checked(text), kind=kind, spec=spec))
 
 
-def _child(run: Run, key: str, agent: str, text: str, at: datetime | None) -> Task:
+def _checked(text: str) -> str:
     if not text.strip():
         raise Invalid("The task has no text. Say what is to be done.")
-    limits.check_size("task's text", text, limits.TASK_BYTES)
-    spec = flow_spec(run.definitions, agent) if agent in run.definitions.flows else None
-    child = leases.Child(step=key, agent=agent, input=text, at=at, kind="flow" if spec else "task", spec=spec)
+    return text
+
+
+def _spawn(run: Run, child: leases.Child) -> Task:
     [child_id] = run.persistently(leases.spawn, run.store, run.lease, [child])
     return run.persistently(tasks.get, run.store, child_id)
