@@ -29,6 +29,15 @@ minute.prompt = "ACT"
 hour.prompt = "DIGEST"
 day.prompt = "REPORT"
 
+[agents.delegator]
+instructions = "[delegator]"
+hour.flow = "summing"
+day.flow = "summing"
+
+[flows.summing]
+kind = "graph"
+nodes.sum = { agent = "delegator", prompt = "Sum up." }
+
 [agents.lookout]
 instructions = "[lookout]"
 second = { prompt = "GLANCE", probes = [{ command = "cat level.txt" }] }
@@ -175,6 +184,21 @@ def test_a_fact_flows_up_guidance_flows_down_and_then_all_is_at_rest(system):
     assert len(system.model.seen("[flow]")) == calls
     for level, period in PERIODS.items():
         assert_every_slot_is_accounted_for(slots(system, "flow", level), period)
+
+
+def test_a_level_that_runs_a_flow_is_not_woken_by_its_own_steps(system):
+    system.model.play("Summed up.", when="[delegator]")
+    system.wait(system.submit("delegator", "The only job."))
+    reported(system, "delegator", 1)
+    since = system.store.now()
+
+    def idle():
+        rows = [slots(system, "delegator", level)[-1] for level in ("hour", "day")]
+        return all(row.reason == "idle" and to_ms(row.last) > since for row in rows)
+
+    wait_until(idle, "both levels to idle")
+    assert [digest.count for digest in history.summaries(system.store, "delegator", "hour")] == [1]
+    assert system.model.seen("The only job.")[1].prompt.count("Sum up.") == 1
 
 
 def test_a_probe_wakes_the_second_level_which_wakes_the_minute_only_when_it_matters(system):
