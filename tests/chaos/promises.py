@@ -37,12 +37,15 @@ class Evidence:
         kinds = Counter(event.type for event in self.log)
         results = [event.data["content"] for event in self.log if event.type == "tool.returned"]
         unknown = sum(result not in ("charged", "shipped") for result in results)
+        ends = [event.time for event in self.log if event.type == "task.done" and event.agent == "shop"]
+        stall = max(((later - earlier).total_seconds() for earlier, later in pairwise(ends)), default=0)
         ended = ", ".join(f"{count:,} {state}" for state, count in states.items())
         return (
             f"{len(self.sent.orders):,} orders ({ended}), "
             f"{kinds['tick.ran']:,} ticks, {len(self.log):,} events; "
             f"{kinds['task.retried']:,} attempts cut short, {unknown} charges of unknown outcome, "
-            f"{sum(len(keys) > 1 for keys in self.effects.values())} idempotent calls repeated"
+            f"{sum(len(keys) > 1 for keys in self.effects.values())} idempotent calls repeated; "
+            f"at most {stall:.0f} s without a finished task"
         )
 
 

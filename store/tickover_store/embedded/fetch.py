@@ -1,4 +1,4 @@
-"""A script that installs conda-forge's Valkey: `fetch.py PREFIX DOWNLOADS`."""
+"""A script that installs packages from conda-forge: `fetch.py PREFIX DOWNLOADS SPEC...`."""
 
 import asyncio
 import os
@@ -6,12 +6,12 @@ import sys
 from pathlib import Path
 
 
-async def fetch(prefix: Path, downloads: Path) -> None:
+async def fetch(prefix: Path, downloads: Path, specs: list[str]) -> None:
     from rattler import Gateway, VirtualPackage, install, solve
 
     records = await solve(
         ["conda-forge"],
-        ["valkey-server >=8"],
+        specs,
         gateway=Gateway(cache_dir=downloads / "index"),
         virtual_packages=VirtualPackage.detect(),
     )
@@ -21,7 +21,7 @@ async def fetch(prefix: Path, downloads: Path) -> None:
 if __name__ == "__main__":
     status = 0
     try:
-        asyncio.run(fetch(Path(sys.argv[1]), Path(sys.argv[2])))
+        asyncio.run(fetch(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:]))
     except Exception as error:
         print(error, file=sys.stderr, flush=True)
         status = 1
