@@ -21,10 +21,15 @@ CONFIG = """
 base_url = "$MODEL_URL"
 name = "scripted"
 price = { input = 1, output = 2 }
+[agents.ops]
+instructions = "Help."
+tools = ["people", "memory"]
+approve = ["forget"]
+hour.enabled = false
+day.enabled = false
 [agents]
-ops = { instructions = "Help.", tools = ["people", "memory"], approve = ["forget"] }
 inbox = { instructions = "Read.", minute.every = "24h" }
-counted = { instructions = "Count." }
+counted = { instructions = "Count.", hour.enabled = false, day.enabled = false }
 stuck = { instructions = "Wait.", queue = "unserved" }
 """
 TOKEN = "a-long-random-token"
