@@ -338,3 +338,18 @@ def test_processes_that_have_ended_do_not_count(worker):
 def test_output_is_limited(worker):
     finished = worker.shell("yes | head -c 50000000; sleep 30", limits={"output": 1000})
     assert (finished.stopped, finished.output) == ("output", "y\n" * 500)
+
+
+def test_where_tracing_is_forbidden_the_limits_are_polled_and_that_is_reported(worker, marker):
+    """A sandbox forbids tracing, so one within another stands for such a machine."""
+    if worker.backend != "bubblewrap" or not landlock.version():
+        pytest.skip("needs Landlock within bubblewrap")
+    shutil.copytree(worker.project, worker.workspace / "copy", ignore=shutil.ignore_patterns(".*"))
+    inner = {
+        "command": ["sh", "-c", f"for n in $(seq 12); do sleep {marker} & done; wait"],
+        "limits": {"processes": 5},
+    }
+    printed = worker.shell(f"cd copy; echo '{json.dumps(inner)}' | python driver.py landlock /tmp").output
+    finished = json.loads(printed)
+    assert finished["stopped"] == "processes"
+    assert any("Tracing is forbidden" in gap for gap in finished["gaps"])

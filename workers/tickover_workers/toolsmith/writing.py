@@ -98,7 +98,9 @@ class Writing:
         kept = {path: text for path, text in old.files.items() if path not in (remove or ())}
         draft = _draft(name, source, kept | (files or {}))
         if entry.loaded:
-            tool = self._described(draft, name, entrypoint or _still_there(old, source), description)
+            tool = self._described(
+                draft, name, entrypoint or _still_there(old, source), description, old.description
+            )
         else:  # unloaded source never runs, so it is described when it is loaded
             _check_syntax(draft)
             given = {

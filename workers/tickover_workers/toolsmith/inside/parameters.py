@@ -4,7 +4,8 @@ Importing pydantic takes longer than all the rest of a call. So arguments that a
 annotated types skip it, and it decides every other case.
 """
 
-from types import FunctionType, GenericAlias, NoneType, UnionType
+import sys
+from types import FunctionType, NoneType, UnionType
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,8 +31,8 @@ def schema(function: "Callable[..., Any]", notes: dict[str, str]) -> "dict[str, 
 
 
 def bind(function: "Callable[..., Any]", arguments: "dict[str, Any]") -> "dict[str, Any]":
-    if _fit_already(function, arguments):
-        return arguments
+    if (fitted := _without_pydantic(function, arguments)) is not None:
+        return fitted
     from pydantic import ValidationError
 
     model = _model(function)
@@ -43,9 +44,9 @@ def bind(function: "Callable[..., Any]", arguments: "dict[str, Any]") -> "dict[s
     return {name.removeprefix("p_"): value for name, value in parsed}
 
 
-def _fit_already(function: "Callable[..., Any]", arguments: "dict[str, Any]") -> bool:
+def _without_pydantic(function: "Callable[..., Any]", arguments: "dict[str, Any]") -> "dict[str, Any] | None":
     if not isinstance(function, FunctionType) or function.__code__.co_flags & _VARIADIC:
-        return False
+        return None
     code = function.__code__
     names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     defaults = dict(
@@ -53,29 +54,39 @@ def _fit_already(function: "Callable[..., Any]", arguments: "dict[str, Any]") ->
     )
     defaults |= function.__kwdefaults__ or {}
     if not {*names} - {*defaults} <= {*arguments} <= {*names}:
-        return False
+        return None
     if any(type(default) not in _PLAIN for default in defaults.values()):  # it may be a pydantic Field
-        return False
+        return None
     try:
         hints = {
             name: eval(hint, function.__globals__) if isinstance(hint, str) else hint
             for name, hint in function.__annotations__.items()
         }
     except NameError:
-        return False
-    return all(name in hints and _is(value, hints[name]) for name, value in arguments.items())
+        return None
+    fitted = {
+        name: float(value) if hints.get(name) is float and type(value) is int else value
+        for name, value in arguments.items()
+    }
+    return fitted if all(_is(value, hints.get(name)) for name, value in fitted.items()) else None
 
 
 def _is(value: "Any", hint: "Any") -> bool:
-    if isinstance(hint, UnionType):
-        return any(_is(value, choice) for choice in hint.__args__)
-    if not isinstance(hint, GenericAlias):
+    if type(hint) is type:
         return type(value) is hint
-    if type(value) is not hint.__origin__:
+    origin, parts = getattr(hint, "__origin__", None), getattr(hint, "__args__", ())
+    typing = sys.modules.get("typing")
+    if hasattr(hint, "__metadata__"):  # Annotated, perhaps with constraints
         return False
-    if isinstance(value, dict):
-        return hint.__args__[0] is str and all(_is(item, hint.__args__[-1]) for item in value.values())
-    return isinstance(value, list) and all(_is(item, hint.__args__[0]) for item in value)
+    if isinstance(hint, UnionType) or (typing and origin is typing.Union):
+        return any(_is(value, part) for part in parts)
+    if typing and origin is typing.Literal:
+        return any(type(value) is type(part) and value == part for part in parts)
+    if origin is list and type(value) is list and len(parts) == 1:
+        return all(_is(item, parts[0]) for item in value)
+    if origin is dict and type(value) is dict and len(parts) == 2:
+        return parts[0] is str and all(_is(item, parts[1]) for item in value.values())
+    return bool(typing and hint is typing.Any)
 
 
 def _model(function: "Callable[..., Any]") -> "type[BaseModel]":

@@ -1,6 +1,7 @@
 """One request to a written tool: describe yourself, or take this call."""
 
 import os
+import re
 import sys
 from types import CoroutineType
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _MESSAGE_CHARS = 4000
+_MAY_NEED_A_LOOP = r"asyncio|\basync\b(?! def)|\bawait\b(?! harness\.call_tool\()"
 
 
 def main(channel: int) -> None:
@@ -44,8 +46,7 @@ def _serve(request: "dict[str, Any]", harness: Harness) -> object:
 
 def _finish(coroutine: "CoroutineType[Any, Any, object]", source: str) -> object:
     """Importing asyncio doubles the cost of a call, and code that only awaits the harness needs no loop."""
-    plain = source.count("await") == source.count("await harness.call_tool(")
-    if plain and "asyncio" not in sys.modules and source.count("async") == source.count("async def"):
+    if "asyncio" not in sys.modules and not re.search(_MAY_NEED_A_LOOP, source):
         try:
             coroutine.send(None)
         except StopIteration as ended:
