@@ -10,7 +10,6 @@ from flower.app import Flower
 from flower.command import apply_env_options, extract_settings
 from flower.options import options
 from flower.urls import settings
-from tickover_store.store import Store
 from tornado.httpserver import HTTPServer
 from tornado.httputil import HTTPServerRequest
 from tornado.ioloop import IOLoop
@@ -18,6 +17,7 @@ from tornado.web import ErrorHandler, OutputTransform
 
 from tickover.api.listening import from_another_site, is_loopback
 from tickover_store.errors import Invalid
+from tickover_store.store import Store
 from tickover_workers import app
 
 

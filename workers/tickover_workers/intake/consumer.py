@@ -9,8 +9,8 @@ from contextlib import closing
 from functools import partial
 
 import structlog
-from tickover_schedules.catalog import Catalog
 
+from tickover_schedules.catalog import Catalog
 from tickover_store import agents, intake, signals, tasks
 from tickover_store.errors import Invalid, Refused, StoreLost, StoreUnavailable, TickoverError
 from tickover_store.inputs import text_or_input
