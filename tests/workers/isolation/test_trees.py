@@ -10,21 +10,15 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from tickover.testing.waiting import wait_until
-from tickover_workers.isolation import Crashed, Returned, Stop, Stopped, TimedOut
+from tickover.testing import wait_until
+from tickover.testing.processes import living
+from tickover_workers.isolation import Crashed, Returned, Stop, Stopped, TimedOut, trees
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux can track orphans")
 
 
 def alive(pids):
-    found = []
-    for pid in pids:
-        try:
-            if psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
-                found.append(pid)
-        except psutil.NoSuchProcess:
-            pass
-    return found
+    return [process.pid for process in living(pids)]
 
 
 def sprawl(server, then="stay", meanwhile=lambda pids: None, **options):
@@ -87,6 +81,14 @@ def test_a_retired_server_ends_after_its_runs(folder, make_server):
     ending, pids = sprawl(server, "return", meanwhile=lambda _: server.retire())
     assert ending == Returned(None)
     wait_until(lambda: not alive([*pids["tree"], pids["server"], pids["guardian"]]))
+
+
+def test_a_tree_is_found_where_proc_does_not_list_children(server, monkeypatch):
+    def meanwhile(pids):
+        monkeypatch.setattr(trees, "_proc_lists_children", lambda: False)
+        assert sorted(trees.members(pids["tree"][0])) == sorted(pids["tree"])
+
+    assert sprawl(server, "return", meanwhile)[0] == Returned(None)
 
 
 @contextmanager

@@ -53,8 +53,11 @@ def warm() -> None:
     """Do once, before any fork, what each run would otherwise do for the first time."""
     near, far = socket.socketpair()
     with near, far:
-        far.sendall(wire.encode(1, None, None))
-        Host(near).call("warm")
+        for _ in range(10):  # Python rewrites bytecode that has run a few times
+            far.sendall(wire.encode(1, None, None))
+            Host(near).call("warm")
+            modules.resolve("os:environ")
+            _flush()
     trees.members(os.getpid())
 
 

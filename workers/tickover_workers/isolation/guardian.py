@@ -128,7 +128,6 @@ def _serve(requests: socket.socket, guardian: socket.socket, names: list[str]) -
     trees.on_parent_death(signal.SIGKILL)  # an import that hangs is not watching the guardian
     preloaded = modules.preload(names, lambda name: guardian.sendall(f"{name}\n".encode()))
     trees.on_parent_death(0)
-    socket.setdefaulttimeout(None)
     with suppress(OSError):  # a machine that is out of memory should lose a run, not the worker or Redis
         Path("/proc/self/oom_score_adj").write_text("500")
     gc.freeze()

@@ -13,6 +13,7 @@ class Host:
     """Asks the worker for what needs the store. Any thread of the run's own process may use it."""
 
     def __init__(self, talk: socket.socket) -> None:
+        talk.setblocking(True)  # whatever default timeout an operator's module has set
         self._talk = talk
         self._pid = os.getpid()
         self._lines = wire.Lines()
