@@ -344,7 +344,7 @@ def test_where_tracing_is_forbidden_the_limits_are_polled_and_that_is_reported(w
     """A sandbox forbids tracing, so one within another stands for such a machine."""
     if worker.backend != "bubblewrap" or not landlock.version():
         pytest.skip("needs Landlock within bubblewrap")
-    shutil.copytree(worker.project, worker.workspace / "copy", ignore=shutil.ignore_patterns(".*"))
+    shutil.copytree(worker.project, worker.workspace / "copy", ignore=shutil.ignore_patterns(".*", "*.sock"))
     inner = {
         "command": ["sh", "-c", f"for n in $(seq 12); do sleep {marker} & done; wait"],
         "limits": {"processes": 5},

@@ -74,7 +74,7 @@ def _without_pydantic(function: "Callable[..., Any]", arguments: "dict[str, Any]
 def _is(value: "Any", hint: "Any") -> bool:
     if type(hint) is type:
         return type(value) is hint
-    origin, parts = getattr(hint, "__origin__", None), getattr(hint, "__args__", ())
+    origin, parts = getattr(hint, "__origin__", None), list(getattr(hint, "__args__", ()))
     typing = sys.modules.get("typing")
     if hasattr(hint, "__metadata__"):  # Annotated, perhaps with constraints
         return False
