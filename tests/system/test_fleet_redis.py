@@ -2,9 +2,10 @@
 
 import pytest
 
+from tests.fleet.scripts import submit_scripted
 from tests.fleet.servers import PASSWORD, encrypted, replicated, until
 from tests.system.engine import FILES, agent, assert_sound, let_go, lingering, traces
-from tickover.testing import System, ToolUse, by_turn
+from tickover.testing import System, ToolUse
 from tickover_store import health, signals
 
 FILE = '[clock]\nminute = "1s"\n' + agent("ops")
@@ -36,8 +37,7 @@ def test_every_role_follows_a_failover_and_what_was_replicated_runs_once(tmp_pat
             ToolUse("linger_safely", {"name": "over"}),
             "came through",
         )
-        system.model.play(by_turn(*steps), when="long job")
-        submitted = [system.submit("ops", "long job")]
+        submitted = [submit_scripted(system, "long job", *steps)]
         lingering(system, "over")
         submitted += [system.submit("ops", f"short job {number}") for number in range(10)]
         written = primary.redis.info("replication")["master_repl_offset"]

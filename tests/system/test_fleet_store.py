@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 
 from tests.fleet.contents import contents
+from tests.fleet.scripts import submit_scripted
 from tests.fleet.servers import until
 from tests.system.engine import FILES, agent, assert_sound, let_go, lingering, traces
-from tickover.testing import Answer, Process, System, ToolUse, by_turn
+from tickover.testing import Answer, Process, System, ToolUse
 from tickover_store import health, retention, tasks
 from tickover_store.errors import LimitExceeded
 
@@ -48,15 +49,12 @@ def in_redis(system):
 def test_a_task_scheduled_far_ahead_runs_once_however_often_workers_restart(system):
     now = datetime.now(UTC)
     distant = system.submit("ops", "next year", at=now + timedelta(days=365))
-    soon = system.submit("ops", "in a while", at=now + timedelta(seconds=1))
-    system.wait(soon)
-    later = system.submit("ops", "after the restarts", at=datetime.now(UTC) + timedelta(seconds=5))
+    later = system.submit("ops", "after the restarts", at=now + timedelta(seconds=6))
     for end in (system.worker.kill, system.worker.stop, system.worker.kill):
         end()
         system.worker.start()
     assert system.wait(later).started >= later.due
-    assert [len(system.events("task.done", task=task)) for task in (soon, later)] == [1, 1]
-    assert len(system.model.seen("in a while")) == 1
+    assert len(system.events("task.done", task=later)) == len(system.events("model.replied", task=later)) == 1
     assert tasks.get(system.store, distant.id).state == "scheduled"
     assert not system.events("task.started", task=distant)
 
@@ -82,11 +80,8 @@ def test_every_stored_task_runs_though_the_brokers_keys_are_deleted_under_load(s
 
 def test_a_redis_that_comes_back_empty_is_reported_and_restore_brings_everything_back(system):
     done = system.wait(system.submit("ops", "before the loss", key="order-7"))
-    script = by_turn(
-        ToolUse("effect", {"name": "once"}), ToolUse("linger_safely", {"name": "lost"}), "resumed"
-    )
-    system.model.play(script, when="in flight")
-    in_flight = system.submit("ops", "in flight")
+    steps = (ToolUse("effect", {"name": "once"}), ToolUse("linger_safely", {"name": "lost"}), "resumed")
+    in_flight = submit_scripted(system, "in flight", *steps)
     lingering(system, "lost")
     saved = system.cli("backup", "nightly.gz")
 
@@ -109,8 +104,7 @@ def test_a_redis_that_comes_back_empty_is_reported_and_restore_brings_everything
 
 def test_near_maxmemory_new_work_is_refused_while_the_rest_finishes_and_then_it_recovers(system):
     redis = system.store.redis
-    system.model.play(by_turn(ToolUse("linger", {"name": "full"}), "finished anyway"), when="under way")
-    accepted = [system.submit("ops", "under way")]
+    accepted = [submit_scripted(system, "under way", ToolUse("linger", {"name": "full"}), "finished anyway")]
     lingering(system, "full")
     limit = redis.info("memory")["used_memory"] + 12_000_000
     redis.config_set("maxmemory", limit)

@@ -57,10 +57,9 @@ class Segment(NamedTuple):
 
 def folder(store: Store) -> Path:
     """Where this namespace's files are: as configured, or as they were before the setting was removed."""
-    pipeline = store.redis.pipeline().hget(store.keys.meta, "archive").hget(store.keys.archive, "root")
     with store.reaching():
-        configured, former = pipeline.execute()
-    return Path(configured or former or "") / store.namespace
+        root = store.redis.hget(store.keys.meta, "archive") or store.redis.hget(store.keys.archive, "root")
+    return Path(root or "") / store.namespace
 
 
 def listed(store: Store, after: str) -> Iterator[Segment]:
