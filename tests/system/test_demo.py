@@ -1,22 +1,58 @@
 import json
 import os
 import subprocess
-import sys
+import tomllib
+import venv
+from importlib import metadata
+from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from tickover.testing import Answer, HttpError, ScriptedModel
 from tickover.testing.processes import with_variable
 
+ROOT = Path(__file__).parents[2]
+
+
+def needed(requirements, extras=()):
+    """The installed distributions that these requirements bring along."""
+    for requirement in map(Requirement, requirements):
+        marker = requirement.marker
+        if not marker or any(marker.evaluate({"extra": extra}) for extra in ("", *extras)):
+            distribution = metadata.distribution(requirement.name)
+            yield distribution
+            yield from needed(distribution.requires or (), requirement.extras)
+
+
+@pytest.fixture(scope="module")
+def plain_python(tmp_path_factory):
+    """Sees what `pip install tickover` would install and no more, so a dependency that is not declared shows."""
+    home = tmp_path_factory.mktemp("plain")
+    venv.create(home, symlinks=True)
+    [site] = home.glob("lib/*/site-packages")
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    distributions = {each.name: each for each in needed(project["project"]["dependencies"])}.values()
+    places = {
+        each.locate_file(top) for each in distributions for top in {file.parts[0] for file in each.files}
+    }
+    places |= {
+        ROOT / package for package in project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+    }
+    for place in places:
+        if place.name not in ("..", "__pycache__"):
+            (site / place.name).symlink_to(place)
+    return home / "bin" / "python"
+
 
 @pytest.fixture
-def demo(tmp_path_factory):
+def demo(tmp_path_factory, plain_python):
     folder = tmp_path_factory.mktemp("demo")
 
     def run(*arguments, **env):
         ours = {name: value for name, value in os.environ.items() if not name.startswith("TICKOVER_")}
         done = subprocess.run(
-            [sys.executable, "-m", "tickover", "demo", *arguments],
+            [plain_python, "-m", "tickover", "demo", *arguments],
             cwd=folder,
             env={**ours, **env, "TMPDIR": str(folder), "DEMO_OF": str(folder)},
             capture_output=True,
