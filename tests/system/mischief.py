@@ -51,7 +51,6 @@ def die(name: str) -> str:
 def spin(name: str) -> str:
     """Ignore polite signals, fork into new sessions, and never return."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    os.nice(19)
     _trace(name, os.getpid(), _daemon())
     for _ in range(20):
         if not os.fork():
@@ -59,6 +58,7 @@ def spin(name: str) -> str:
             _trace(name, os.getpid())
             time.sleep(600)
         time.sleep(0.1)
+    os.nice(10)
     while True:
         pass
 

@@ -27,7 +27,7 @@ def needed(requirements, extras=()):
 
 @pytest.fixture(scope="module")
 def plain_python(tmp_path_factory):
-    """Sees what `pip install tickover` would install and no more, so a dependency that is not declared shows."""
+    """Sees only what `pip install tickover` would install, so an undeclared dependency shows."""
     home = tmp_path_factory.mktemp("plain")
     venv.create(home, symlinks=True)
     [site] = home.glob("lib/*/site-packages")

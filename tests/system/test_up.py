@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 
+import httpx
 import psutil
 import pytest
 
@@ -29,6 +30,13 @@ def roles(up):
 
 def redis_pid(system):
     return int((system.folder / DATA / "redis" / "server.lock").read_text() or 0)
+
+
+def answers(url):
+    try:
+        return httpx.get(url, trust_env=False).is_success
+    except httpx.TransportError:
+        return False
 
 
 def run_up(system, *arguments):
@@ -63,7 +71,10 @@ def test_commands_work_while_up_is_stopped_and_ctrl_c_lets_work_finish(system):
     task = system.cli("task", "ops", "early job")
     wait_gone([redis_pid(system)])
 
-    up = run_up(system, "--json")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    up = run_up(system, "--json", "--port", port)
+    wait_until(lambda: answers(f"http://127.0.0.1:{port}/healthz"), "the HTTP API")
     lingering(system, "graceful")
     everything = [*up.descendants(), psutil.Process(redis_pid(system))]
     os.killpg(up.pid, signal.SIGINT)
