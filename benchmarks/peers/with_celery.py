@@ -6,6 +6,7 @@ from celery import Celery, signals
 
 from benchmarks.peers import work
 from benchmarks.peers.contender import CONCURRENCY, Contender
+from tickover.testing import wait_until
 from tickover_store import embedded
 
 
@@ -25,8 +26,7 @@ class PlainCelery(Contender):
         return self._app.send_task("job", (text,), ignore_result=True).id  # the worker stores it all the same
 
     def result(self, handle: Any) -> object:
-        meta = self._app.backend.wait_for(handle, interval=0.05)
-        return meta["result"]
+        return wait_until(lambda: self._app.backend.get_result(handle), "a result")
 
     def finished(self, handles: list[Any]) -> bool:
         return all(self._app.backend.get_state(handle) == "SUCCESS" for handle in handles[-2:])
