@@ -5,6 +5,7 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 
 from tests.workers.flows.playing import graph
+from tickover_schedules.definitions import Definitions
 from tickover_schedules.fields import dotted, explain
 from tickover_schedules.flows import Flow, drawing, inline_files, modules, parse, problems, warnings
 
@@ -120,3 +121,28 @@ def test_names_and_conditions_stay_text_in_mermaid():
         '    n1["end<br/>agent ops"]',
         '    n0 -->|"when input == #34;#60;b#62;#34; #124;#124; false"| n1',
     ]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        graph("", {"a": {"ask": "Well?"}}),
+        {"kind": "swarm", "agents": ["summariser"]},
+        {"kind": "sop", "file": "sop-minimal.json"},
+        {"kind": "runner", "runner": "own:events"},
+    ],
+)
+def test_every_kind_delivers_to_sinks_that_exist(table):
+    def load(sink):
+        return Definitions.model_validate(
+            {
+                "models": {"default": {"base_url": "http://localhost/v1", "name": "auto"}},
+                "agents": {"summariser": {"instructions": "Sum up."}},
+                "sinks": {"team": {"apprise_env": "TEAM_URL"}},
+                "flows": inline_files({"f": table | {"deliver": sink}}, AGENTSCOPE),
+            }
+        )
+
+    assert load("team").flows["f"].deliver == ("team",)
+    with pytest.raises(ValidationError, match="no sink named 'taem'"):
+        load("taem")

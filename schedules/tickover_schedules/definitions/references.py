@@ -22,6 +22,8 @@ def problems(definitions: "Definitions") -> Iterator[Problem]:
     for name in sorted(definitions.flows.keys() & definitions.agents.keys()):
         yield ("flows", name), "An agent has this name too. Agents and flows share one set of names."
     yield from flows.problems(definitions.flows, definitions.agents)
+    for name, flow in definitions.flows.items():
+        yield from _unknown(("flows", name, "deliver"), "sink", flow.deliver, definitions.sinks)
     if definitions.budget and definitions.budget.usd is not None:
         used = [model for agent in definitions.agents.values() for model in _models(agent)]
         yield from _unpriced(definitions, ("budget", "usd"), used)

@@ -72,8 +72,13 @@ class Edge(Section):
     """A CEL condition over `input` and `nodes`. Without one, the edge is always taken."""
 
 
-class _RunsCode(Section):
+class _Described(Section):
     description: str = ""
+    deliver: Many[Name] = ()
+    """The sinks that get its result, its failure and its questions."""
+
+
+class _RunsCode(_Described):
     env: Many[str] = ()
     """The only environment variables that your code gets."""
     memory_limit: Size | None = None
@@ -112,11 +117,10 @@ class Graph(_RunsCode):
         return topology(self.entries, self.links)
 
 
-class Swarm(Section):
+class Swarm(_Described):
     """Agents that pass one task among themselves."""
 
     kind: Literal["swarm"] = "swarm"
-    description: str = ""
     agents: Many[Name] = Field(min_length=1)
     """The first one starts."""
     max_handoffs: Count = 20

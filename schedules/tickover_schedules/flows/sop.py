@@ -10,6 +10,7 @@ from tickover_schedules.fields import (
     CASELESS,
     Count,
     Many,
+    Name,
     Problem,
     Section,
     dotted,
@@ -21,6 +22,8 @@ from tickover_store.errors import TickoverError
 from tickover_store.files import read_json
 
 _FOREIGN = "agentscope"
+_OURS = ("file", "deliver")
+"""Keys that only tickover.toml may set."""
 
 
 class _Part(Section):
@@ -117,6 +120,8 @@ class Sop(_Part):
     kind: Literal["sop"] = "sop"
     file: str | None = None
     """An AgentScope SOP file that holds the other keys."""
+    deliver: Many[Name] = ()
+    """The sinks that get its result, its failure and its questions."""
     name: str = ""
     description: str = ""
     steps: Many[SopStep] = ()
@@ -154,11 +159,11 @@ def inline_files(flows: object, folder: Path) -> object:
         if not isinstance(file := table.get("file"), str):
             continue
         place = ("flows", name, "file")
-        if others := sorted(table.keys() - {"kind", "file"}):
+        if others := sorted(table.keys() - {"kind", *_OURS}):
             problems.append((place, f"A file holds the whole procedure. Remove {', '.join(others)}."))
             continue
         try:
-            tables[name] = _read(folder / Path(file).expanduser()).model_dump(mode="json") | {"file": file}
+            tables[name] = _read(folder / Path(file).expanduser()).model_dump(mode="json") | table
         except TickoverError as error:
             problems.append((place, str(error)))
         except ValidationError as error:
@@ -173,5 +178,5 @@ def inline_files(flows: object, folder: Path) -> object:
 def _read(path: Path) -> Sop:
     data = read_json(path)
     if isinstance(data, dict):
-        data = {**data, "kind": "sop", "file": None}
+        data = {key: value for key, value in data.items() if key not in _OURS} | {"kind": "sop"}
     return Sop.model_validate(data, context=_FOREIGN)
