@@ -1,0 +1,141 @@
+"""What a person can do to the selected line, and what they are asked first."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from tickover.live.outline import Line
+from tickover_store import mail, signals, tasks, ticks
+from tickover_store.entries import Letter
+from tickover_store.overview import AgentRow, TaskRow, excerpt
+from tickover_store.store import Store
+from tickover_store.task import FINISHED, Request
+
+
+@dataclass(frozen=True)
+class Action:
+    """It is bound to its task and its request, so whatever moves on screen meanwhile cannot redirect it."""
+
+    key: str
+    label: str
+    perform: Callable[[str], object]
+    """Takes what was typed."""
+    done: str
+    asks: Literal["nothing", "consent", "text", "optional text"] = "nothing"
+    question: str = ""
+    detail: str = ""
+
+
+def title(task: TaskRow) -> str:
+    if task.level:
+        return f"{task.level} tick"
+    return task.input or task.step or task.id
+
+
+def asked(request: Request, reason: str | None) -> str:
+    """The whole of what is being decided. A flow's step has its question in `reason`."""
+    if request.tool:
+        return f"{request.tool} {json.dumps(request.arguments, indent=2, ensure_ascii=False)}"
+    question = request.question or ""
+    return question if excerpt(reason) in excerpt(question) else f"{reason}\n\n{question}"
+
+
+def offered(store: Store, line: Line | None, by: str | None) -> list[Action]:
+    if line and line.kind == "task" and line.task:
+        return [*_decisions(store, line.task, by), *_for_task(store, line.task, by)]
+    if line and line.kind == "agent" and line.agent and line.agent.kind != "removed":
+        return list(_for_agent(store, line.agent, by))
+    return []
+
+
+def _decisions(store: Store, task: TaskRow, by: str | None) -> Iterator[Action]:
+    if not (request := task.request):
+        return
+
+    def deciding(kind: Literal["approve", "reject", "answer"]) -> Callable[[str], object]:
+        return lambda text: mail.send(store, task.id, Letter(type=kind, text=text, request=request.id, by=by))
+
+    who, detail = task.agent, asked(request, task.reason)
+    if task.waiting_for == "approval":
+        yield Action(
+            "a", "approve", deciding("approve"), "Approved.", "consent", f"Let {who} go ahead?", detail
+        )
+    else:
+        yield Action("a", "answer", deciding("answer"), "Answered.", "text", f"Answer {who}", detail)
+    yield Action(
+        "x", "reject", deciding("reject"), "Rejected.", "optional text", f"Tell {who} no, and why", detail
+    )
+
+
+def _for_task(store: Store, task: TaskRow, by: str | None) -> Iterator[Action]:
+    named = f"{task.agent}: {title(task)}"
+    if task.state not in FINISHED and task.kind != "flow":
+        yield Action(
+            "m",
+            "message",
+            lambda text: mail.send(store, task.id, Letter(type="say", text=text, by=by)),
+            "Sent. The model reads it before its next reply.",
+            "text",
+            "Message this task",
+            named,
+        )
+    if task.state in ("failed", "cancelled"):
+        yield Action(
+            "r", "requeue", lambda _: tasks.requeue(store, task.id), "Requeued. It resumes where it was."
+        )
+        yield Action(
+            "R",
+            "start over",
+            lambda _: tasks.requeue(store, task.id, fresh=True),
+            "Requeued from the start.",
+            "consent",
+            "Start this task over?",
+            f"{named}\n\nIts conversation is deleted, and its tools run again.",
+        )
+    if task.state not in FINISHED or (task.state == "failed" and task.kind == "tick"):
+        effect = "The signals that it took are dropped." if task.kind == "tick" else "It stops at once."
+        yield Action(
+            "c",
+            "cancel",
+            lambda _: tasks.cancel(store, task.id),
+            "Cancelled.",
+            "consent",
+            "Cancel this task and all its descendants?",
+            f"{named}\n\n{effect}",
+        )
+
+
+def _for_agent(store: Store, agent: AgentRow, by: str | None) -> Iterator[Action]:
+    name = agent.name
+    if agent.kind == "agent":
+        yield Action(
+            "m",
+            "message",
+            lambda text: signals.send(store, name, text, urgent=True, source=by),
+            f"Sent. {name} reads it once it is resumed." if agent.paused else f"Sent to {name}.",
+            "text",
+            f"Message {name}",
+            "It arrives as an urgent signal, which starts a minute tick.",
+        )
+    yield Action(
+        "n",
+        "new task",
+        lambda text: tasks.submit(store, name, text),
+        "Submitted.",
+        "text",
+        f"Give {name} a task",
+    )
+    if agent.kind == "agent" and agent.paused:
+        yield Action("p", "resume", lambda _: ticks.pause(store, name, paused=False), f"Resumed {name}.")
+    elif agent.kind == "agent":
+        detail = "It has no ticks until you resume it. Its signals are kept."
+        yield Action(
+            "p",
+            "pause",
+            lambda _: ticks.pause(store, name),
+            f"Paused {name}.",
+            "consent",
+            f"Pause {name}?",
+            detail,
+        )

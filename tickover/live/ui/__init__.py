@@ -1,0 +1,1 @@
+"""The live view on screen. Only this package imports Textual."""

@@ -1,0 +1,184 @@
+"""The page of one task: what it was asked, what it thought, said and called, and how it stands."""
+
+import json
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+
+from tickover.cli import output, wording
+from tickover.live.conversation import LONGEST, Block, Card, Conversation, Draft, Said
+from tickover.live.steering import asked, title
+from tickover.live.ui.ink import BLANK, FAINT, MUTED, Para, Span, age, amount, heading, joined, mark_of, say
+from tickover.live.ui.rows import described
+from tickover_store.overview import TaskRow
+from tickover_store.task import NANO, Task
+
+_DRAFT = -1
+_CARDS: dict[str, Span] = {
+    "asked": ("○ next", MUTED),
+    "running": ("● running", "cyan"),
+    "done": ("✓ done", "green"),
+    "failed": ("✗ failed", "red"),
+    "waiting": ("◇ waiting", "yellow"),
+    "cut off": ("⊘ cut off", MUTED),
+    "not run": ("⊘ not run", MUTED),
+}
+_DECISIONS = {"approve": "Approved", "reject": "Rejected", "answer": "Answered", "expired": "Expired"}
+
+
+def task_title(task: TaskRow, now: int) -> list[Para]:
+    sign, colour = mark_of(task)
+    facts = joined(
+        (f"needs {task.waiting_for}" if task.request else task.state, colour),
+        (task.agent, MUTED),
+        (f"attempt {task.attempts}" if task.attempts > 1 else "", "yellow"),
+        (f"{amount(task.tokens)} tokens" if task.tokens else "", MUTED),
+        (output.money(task.nano_usd / NANO) if task.nano_usd else "", MUTED),
+        (output.span(max((task.finished or now) - task.created, 0) // 1000 or 1), MUTED),
+    )
+    return [
+        Para(((title(task), "bold"),), ((f"{sign} ", colour),), right=((task.id, FAINT),), most=1),
+        Para(facts, most=1),
+    ]
+
+
+def transcript(
+    task: Task, talk: Conversation, steps: list[TaskRow], first: int, is_open: Callable[[int], bool], now: int
+) -> Iterator[Para]:
+    """From the block at `first` on."""
+    blocks = talk.blocks
+    if first:
+        yield from (say(f"↑ {first:,} earlier. Scroll up for them.", MUTED), BLANK)
+    elif task.input is not None and not (
+        blocks and isinstance(blocks[0], Said) and blocks[0].role == "system"
+    ):
+        yield from _said(Said("user", output.as_text(task.input)[:LONGEST]), -2, is_open(-2))
+    for n in range(first, len(blocks)):
+        block = blocks[n]
+        if isinstance(block, Card):
+            yield from _card(block, task, n, is_open(n))
+        elif (name := _preamble(blocks, n)) is not None:
+            yield from _folded(name, block.text, n, is_open(n))
+        else:
+            yield from [BLANK] if n and _preamble(blocks, n - 1) else []
+            yield from _said(block, n, is_open(n))
+    if talk.draft:
+        yield from _draft(talk.draft, is_open(_DRAFT))
+    for letter in talk.unread:
+        yield from _said(Said("person", letter.text, by=f"{letter.by or 'a person'}, not read yet"), -2, True)
+    yield from _steps(steps)
+    yield from _standing(task, talk, now)
+
+
+def _preamble(blocks: list[Block], n: int) -> str | None:
+    """The parts of a prompt that are much the same in every task."""
+    roles = [block.role if isinstance(block, Said) else "" for block in blocks[:3]]
+    if n == 0 and roles[0] == "system":
+        return "instructions"
+    return "history" if n == 1 and roles == ["system", "user", "user"] else None
+
+
+def _folded(name: str, text: str, n: int, opened: bool) -> Iterator[Para]:
+    words = output.count(len(text.split()), "word")
+    yield Para(((name, MUTED), (f" {words}", FAINT)), (("▾ " if opened else "▸ ", MUTED),), most=1, block=n)
+    if opened:
+        edge = (("┆ ", FAINT),)
+        yield Para(((text.strip(), f"italic {MUTED}"),), edge, edge, block=n)
+
+
+def _said(said: Said, n: int, opened: bool) -> Iterator[Para]:
+    if said.role == "assistant":
+        yield from [say(said.by, "bold")] if said.by else []
+        yield from _folded("reasoning", said.reasoning, n, opened) if said.reasoning else ()
+        if said.text.strip() or not said.reasoning:
+            yield say(said.text.strip()) if said.text.strip() else say("(an empty reply)", f"italic {MUTED}")
+    elif said.role == "notice":
+        yield Para(
+            ((said.by, "magenta"), (f" {_fields(said.text, False)}", MUTED)), most=0 if opened else 1, block=n
+        )
+    else:
+        edge = (("┃ ", "yellow" if said.role == "person" else "blue"),)
+        yield from [Para(((said.by or "a person", "yellow"),), edge, most=1)] if said.role == "person" else []
+        yield Para(((said.text.strip(), ""),), edge, edge, most=0 if opened else 6, block=n)
+    yield BLANK
+
+
+def _draft(draft: Draft, opened: bool) -> Iterator[Para]:
+    if draft.reasoning:
+        yield from _folded("reasoning" if draft.text else "thinking…", draft.reasoning, _DRAFT, opened)
+    if draft.text:
+        *settled, last = draft.text.lstrip().split("\n")  # so that only the last line is wrapped again
+        yield from map(say, settled)
+        yield Para(((last, ""), ("▍", "cyan")))
+    yield BLANK
+
+
+def _card(card: Card, task: Task, n: int, opened: bool) -> Iterator[Para]:
+    status: str = card.status
+    if status in ("asked", "running") and task.state != "running":
+        status = "waiting" if task.state == "waiting" else "cut off" if status == "running" else status
+        status = "not run" if status == "asked" and task.finished else status
+    label = _CARDS[status]
+    top, edge, end = (((corner, label[1]),) for corner in ("╭ ", "│ ", "╰ "))
+    yield Para(((card.name, "bold"),), top, right=(label,), most=1, block=n)
+    arguments, result = _fields(card.arguments, opened), card.result.strip()
+    if arguments or not result:
+        lead = edge if result else end
+        yield Para(
+            ((arguments or "no arguments", MUTED),),
+            lead,
+            edge if result else (),
+            most=0 if opened else 2,
+            block=n,
+        )
+    if result:
+        yield Para(((result, "red" if status == "failed" else ""),), end, most=0 if opened else 3, block=n)
+    yield BLANK
+
+
+@lru_cache(maxsize=256)
+def _fields(arguments: str, apart: bool) -> str:
+    """A JSON object without its punctuation. Anything else stays as it was written."""
+    try:
+        value = json.loads(arguments)
+    except (ValueError, RecursionError):
+        return arguments
+    if not isinstance(value, dict):
+        return arguments
+    pairs = (f"{name}: {'null' if each is None else output.as_text(each)}" for name, each in value.items())
+    return ("\n" if apart else "  ").join(pairs)
+
+
+def _steps(steps: list[TaskRow]) -> Iterator[Para]:
+    for step in steps:
+        sign, colour = mark_of(step)
+        yield Para((*described(step), (f"  {step.output}", MUTED)), ((f"{sign} ", colour),), most=1)
+    yield from [BLANK] if steps else []
+
+
+def _standing(task: Task, talk: Conversation, now: int) -> Iterator[Para]:
+    for letter in talk.letters:
+        if letter.type != "say":
+            by = f" by {letter.by}" if letter.by else ""
+            yield say(
+                f"{_DECISIONS[letter.type]}{by}{': ' if letter.text else '.'}{letter.text}", MUTED, most=2
+            )
+    due = f" for {age(int(task.due.timestamp() * 1000) - now)} more" if task.due else ""
+    if task.request:
+        edge, verb = (("┃ ", "yellow"),), "approves" if task.waiting_for == "approval" else "answers"
+        yield Para(((f"Needs your {task.waiting_for}", "bold yellow"), (due, MUTED)), edge, most=1)
+        yield Para(((asked(task.request, task.reason)[:LONGEST], ""),), edge, edge)
+        yield Para(((f"a {verb}, x rejects", MUTED),), edge, most=1)
+    elif task.error:
+        colour = "red" if task.state == "failed" else MUTED
+        edge = (("┃ ", colour),)
+        yield Para(
+            ((task.state.capitalize(), f"bold {colour}"), (f"  {task.error.code}", MUTED)), edge, most=1
+        )
+        yield Para(((task.error.message[:LONGEST], ""),), edge, edge)
+    elif task.state in ("scheduled", "waiting"):
+        what = f"Waits for its {task.waiting_for}" if task.waiting_for else "Waits"
+        yield say(f"{what}{due}{': ' if task.reason else '.'}{task.reason or ''}", "blue")
+    elif task.state == "queued":
+        yield say("Waits for a worker.", MUTED)
+    elif task.state == "done" and (task.kind == "flow" or not talk.blocks):
+        yield from (heading("Result"), say(output.as_text(wording.result(task))[:LONGEST]))
