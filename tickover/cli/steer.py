@@ -93,14 +93,14 @@ def _send(
     store = connect()
     asked = None if kind == "say" else tasks.get(store, task_id).request
     # Naming the request keeps what is printed and what is decided the same.
-    letter = Letter(type=kind, text=text, request=request or (asked.id if asked else None), by=_person())
+    letter = Letter(type=kind, text=text, request=request or (asked.id if asked else None), by=person())
     task = mail.send(store, task_id, letter)
     done = {"approve": "approved", "reject": "rejected", "answer": "answered", "say": "has the message"}[kind]
     what = f": {output.brief(wording.asked(asked))}" if asked and asked.id == letter.request else ""
     output.result(task, as_json, task.id, done + what)
 
 
-def _person() -> str | None:
+def person() -> str | None:
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # a container may run under a number that has no name
