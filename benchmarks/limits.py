@@ -67,7 +67,7 @@ def command(model: InstantModel, rounds: int) -> None:
         def timed(*words: object) -> float:
             began = time.monotonic()
             where = {"cwd": system.system.folder, "env": system.system.env}
-            subprocess.run(list(map(str, words)), check=True, stdout=subprocess.DEVNULL, **where)
+            subprocess.run(list(map(str, words)), check=True, capture_output=True, **where)
             return (time.monotonic() - began) * 1000
 
         tickover = Path(sys.executable).with_name("tickover")

@@ -96,7 +96,8 @@ def set_aside(store: Store, raw: bytes, message_id: str | None, reason: str) -> 
     reject = Reject(time=to_time(store.now()), id=message_id, reason=reason, message=start)
     key = store.keys.intake_rejects
     with store.reaching():
-        store.redis.pipeline().lpush(key, reject.model_dump_json()).ltrim(key, 0, _REJECTS_KEPT - 1).execute()
+        pipeline = store.redis.pipeline(transaction=False)
+        pipeline.lpush(key, reject.model_dump_json()).ltrim(key, 0, _REJECTS_KEPT - 1).execute()
     events.emit(store, "message.rejected", {"id": message_id, "reason": reason})
 
 
