@@ -1,4 +1,4 @@
-"""Tools for the engine's scenarios. The file is copied beside tickover.toml, where they leave their traces."""
+"""Tools for the engine's scenarios. It is copied beside tickover.toml, where they leave their traces."""
 
 import os
 import signal
