@@ -79,7 +79,13 @@ FILES = {
             return "it is over"
     ''',
 }
-_TOOL = '@tool\ndef double(number: int) -> int:\n    """Double a number."""\n    assert number > 0\n    return number * 2\n'
+_TOOL = '''
+@tool
+def double(number: int) -> int:
+    """Double a number."""
+    assert number > 0
+    return number * 2
+'''
 
 
 def _history(system: System) -> None:

@@ -62,7 +62,7 @@ def test_it_reads_as_it_did_and_then_carries_on(system):
     system.apply(FOR_EVER)
     system.write("over", "")
     system.start("worker")
-    [flow] = tasks.find(store, kind="flow")
+    [flow] = [task for task in tasks.find(store, kind="flow") if not task.parent]
     mail.send(store, found["Approve"].id, Letter(type="approve"))
     mail.send(store, found["Ask"].id, Letter(type="answer", text="The left one"))
     mail.send(store, flow.id, Letter(type="answer", text="Yes"))
