@@ -39,7 +39,7 @@ class Shop(BaseHTTPRequestHandler):
 
 
 def think(request: ModelRequest) -> str | ToolUse:
-    acting = "<signals>" in request.prompt and "Now: HTTP 503" in request.prompt
+    acting = "Now: HTTP 503" in request.prompt.partition("<signals>")[2]
     return ToolUse("recall", {"query": "503"}) if acting and not request.turn else "Noted."
 
 

@@ -74,12 +74,16 @@ class Want(NamedTuple):
     """The most to read of each kind."""
 
     signals: int = 0
-    tasks: int = 0
+    failed: int | None = None
+    open: int | None = None
+    """With 0 they are only counted."""
     results: int = 0
     digests: int = 1
     reports: int = 1
     preview: int = 300
     """Bytes of each task's input and output."""
+    whole: bool = False
+    """Read more of each result than `preview` when they are few enough for the room."""
 
 
 def read(

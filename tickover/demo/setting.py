@@ -100,7 +100,7 @@ def _script(request: ModelRequest) -> Answer | ToolUse | str:
             if knows
             else "QUIET"
         )
-    if "Now: checkout answers 503" not in request.prompt:
+    if "Now: checkout answers 503" not in request.prompt.partition("<signals>")[2]:
         return "QUIET"
     if request.turn < 2:
         return Answer(

@@ -2,6 +2,7 @@
 --include excerpts
 local OPEN = {'waiting', 'running', 'scheduled', 'queued'}
 local MOST_SIGNAL_BYTES = 1024 * 1024
+local LONG_SHARES = 10
 local agent, want = a.agent, a.want
 local h = {now = now}
 
@@ -45,10 +46,10 @@ end
 
 local function read_results(ranges)
   local items, total = {}, 0
-  for _, range in ipairs(ranges) do
-    add_results(items, agent, range[1], range[2], want.results, want.preview)
-    total = total + call('ZCOUNT', K.results(agent), range[1] + 1, range[2])
-  end
+  for _, range in ipairs(ranges) do total = total + call('ZCOUNT', K.results(agent), range[1] + 1, range[2]) end
+  -- Most results are far shorter than their share, which leaves the long ones more.
+  local bytes = math.max(want.preview, want.whole and math.floor(a.bytes * math.min(1, LONG_SHARES / total)) or 0)
+  for _, range in ipairs(ranges) do add_results(items, agent, range[1], range[2], want.results, bytes) end
   h.results = {items = listed(items), total = total}
 end
 
@@ -74,10 +75,8 @@ if want.signals > 0 then
   h.bound, h.unread = tick.has_bound ~= nil, call('LLEN', K.signals(agent))
   h.signals = read_signals(h.bound and K.bound(a.task) or K.signals(agent))
 end
-if want.tasks > 0 then
-  h.failed = tasks_in(agent, {'failed'}, 0, want.tasks, want.preview)
-  h.open = tasks_in(agent, OPEN, 0, want.tasks, want.preview)
-end
+h.failed = want.failed and tasks_in(agent, {'failed'}, 0, want.failed, want.preview)
+h.open = want.open and tasks_in(agent, OPEN, 0, want.open, want.preview)
 if want.results > 0 then read_results(uncovered(covers)) end
 read_memory()
 return h

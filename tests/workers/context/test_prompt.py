@@ -44,6 +44,18 @@ def test_a_task_ends_with_its_own_text_and_starts_with_text_that_never_changes(d
     assert "First." not in background.content
 
 
+def test_a_task_sees_what_failed_but_only_the_number_of_other_open_tasks(desk):
+    desk.failure("Rotate the keys.", "The vault is sealed.")
+    desk.tick("hour", "A digest.")
+    tasks.submit(desk.store, "ops", "Call the bank.", next_tick=True)
+    run = desk.start("What is wrong?")
+    background = context.opening(run)[1].content
+    assert "The vault is sealed." in background
+    assert "[1 more: id open]" in background
+    assert "Call the bank." not in background
+    assert "Call the bank." in desk.past(run.task.id).open("open")
+
+
 def test_a_step_sees_memory_but_not_what_its_siblings_said(desk):
     memory.remember(desk.store, "ops", "owner", "The platform team")
     desk.result("Draft it.", "A sibling's draft.")
@@ -68,13 +80,13 @@ def test_the_preview_is_what_the_tick_then_gets(desk, level):
     desk.failure("broken", "It broke.")
     for number in range(300):
         desk.signal(f"signal {number}")
-    shown = desk.preview(level).messages
-    got = context.opening(desk.start_tick(level))
-    undated = [
-        [re.sub(r"It is .*|\d{4}-\S+ \S+|\d\d:\d\d:\d\d", "", m.content) for m in each]
-        for each in (shown, got)
-    ]
-    assert undated[0] == undated[1]
+    shown = desk.preview(level)
+    system, user = context.opening(desk.start_tick(level))
+    history, _, request = re.split(r"\n\n(It is .*)\n\n", user.content)
+    assert system == shown.messages[0]
+    assert shown.messages[1].content.endswith(request)
+    times = re.compile(r"\d{4}-\S+ \d\d:\d\d|\d\d:\d\d:\d\d")  # at midnight they gain a date
+    assert times.sub("", history) == times.sub("", shown.text)
 
 
 def test_ticks_take_every_signal_once_in_order_and_whole(desk):
@@ -101,11 +113,14 @@ def test_repeated_signals_are_one_line_and_the_latest_has_the_last_word(desk):
     assert not signals.unread(desk.store, "ops", 1)
 
 
-@pytest.mark.parametrize("tokens", [1, 200, 4000])
+@pytest.mark.parametrize("tokens", [1, 30, 100, 200, 4000])
 def test_a_signal_that_cannot_fit_is_cut_and_recall_has_the_rest(desk, tokens):
     desk.define(minute={"context": tokens})
     id = desk.signal("START " + "é" * 30_000 + " END")
     desk.signal("the next one")
+    memory.remember(desk.store, "ops", "owner", "The platform team")
+    preview = desk.preview("minute")
+    assert preview.tokens <= preview.budget == max(tokens, 20)
     told = desk.tick("minute")
     assert "START é" in told
     assert "END" not in told
@@ -152,6 +167,16 @@ def test_a_signal_reaches_the_hour_even_if_its_tick_was_quiet(desk):
     assert "The certificate expires on Friday." in desk.tick("hour")
 
 
+@pytest.mark.parametrize("level", ["hour", "day"])
+def test_a_summing_level_with_room_to_spare_cuts_nothing(desk, level):
+    sent = [f"Sensor {letter} is offline." for letter in "ABCDEFGHIJKL"]
+    for text in sent:
+        desk.signal(text)
+    desk.tick("minute", "Looked at them. " * 400 + "The switch has failed.")
+    text = desk.preview(level).text
+    assert all(fact in text for fact in [*sent, "The switch has failed."])
+
+
 def test_the_day_sees_results_that_no_digest_holds(desk):
     desk.result("before", "passed over in silence")
     desk.tick("hour", "QUIET")
@@ -193,10 +218,9 @@ def test_the_second_level_sees_which_observations_are_new(desk):
     desk.signal("old news")
     desk.tick("second")
     desk.signal("fresh news")
-    _, background, request = context.opening(desk.start_tick("second"))
-    assert "old news" in background.content
-    assert re.fullmatch(
-        r"<signals>\n<signal .*>fresh news</signal>\n</signals>\n\nIs it bad\?", request.content
+    assert re.sub(r" id=.*?(?=>)|It is .*\s+", "", desk.tick("second")) == (
+        "<earlier>\n<signal>old news</signal>\n</earlier>\n\n"
+        "<signals>\n<signal>fresh news</signal>\n</signals>\n\nIs it bad?"
     )
 
 
@@ -229,7 +253,7 @@ def test_prompts_level_off_at_each_budget_over_2000_eventful_ticks(desk):
         for level, every in {"second": 50, "minute": 1, "hour": 25, "day": 200}.items():
             if number % every == 0:
                 told = desk.tick(level, "QUIET" if level == "second" else prose(rng, 80))
-                sizes[level].append(layout.tokens(told.removesuffix("Go.")))
+                sizes[level].append(layout.tokens(told.rpartition("It is ")[0].rstrip()))
     for level, budget in budgets.items():
         assert max(sizes[level]) <= budget
         assert min(sizes[level][len(sizes[level]) // 2 :]) > 0.6 * budget
@@ -268,7 +292,7 @@ def test_any_history_fits_any_budget(desk):
                 ]
             )(text)
         desk.define(
-            **{level: {"context": int(170 * 200 ** rng.random()), "prompt": "Go."} for level in LEVELS}
+            **{level: {"context": int(20 * 1500 ** rng.random()), "prompt": "Go."} for level in LEVELS}
         )
         for level in LEVELS:
             preview = desk.preview(level)

@@ -45,6 +45,12 @@ def memory(key: str, text: str) -> Item:
     return Item(((f'<entry key="{escape(key)}">', inert(text)), ("</entry>", "")), key)
 
 
+def bare(signal: Signal, room: int) -> str:
+    """As much of a signal as fits where there is no room for its time and source."""
+    item = Item(((f'<signal id="{signal.id}">', inert(signal.text)), ("</signal>", "")))
+    return item.render(room - item.size(0))
+
+
 class Writer(NamedTuple):
     """Writes times in the agent's zone, and leaves out the date when it is today's."""
 
@@ -56,7 +62,7 @@ class Writer(NamedTuple):
         return local[11:19] if local.startswith(today) else local[:16]
 
     def clock(self) -> str:
-        return f"It is {to_time(self.now).astimezone(self.zone):%A %Y-%m-%d %H:%M:%S %z} ({self.zone}).\n\n"
+        return f"It is {to_time(self.now).astimezone(self.zone):%A %Y-%m-%d %H:%M:%S %z} ({self.zone})."
 
     def signal(self, same: Sequence[Signal]) -> Item:
         first, last = min(same, key=lambda one: one.seq), max(same, key=lambda one: one.seq)

@@ -17,13 +17,15 @@ from tickover_workers.context.items import Writer
 if TYPE_CHECKING:
     from tickover_workers.attempts.run import Run
 
-_LEAST_ROOM = 500
-"""Bytes. However small its budget, a tick is shown the start of one signal."""
+_LEAST_BUDGET = 20
+"""Tokens: enough for the start of one signal."""
+_LEAST_IN_WINDOW = 150
+"""However full the model's window is already, a tick has to learn why it woke."""
 
 
 class Preview(NamedTuple):
     text: str
-    """The history, as the messages hold it."""
+    """The history, exactly as the first user message begins."""
     tokens: int
     budget: int
     messages: list[Message]
@@ -77,15 +79,15 @@ class _Draft:
         self.settings = agent.level(self.level)
         self.zone = ZoneInfo(agent.timezone)
         tools = agent.tools if self.settings.tools is None else self.settings.tools
-        self.system = wording.system(agent.instructions, tick, recall="memory" in tools)
+        self.system = wording.system(agent.instructions, tick, tools)
         self.request = (self.settings.prompt or wording.ASKS[tick]) if tick else text
-        self.budget = self.settings.context
+        self.budget = max(self.settings.context, _LEAST_BUDGET)
         asked = definitions.models.get(model or self.settings.model or agent.model)
         if asked and asked.context_window:
             free = asked.context_window - (asked.max_tokens or 0) - layout.tokens(self.system + self.request)
             # The other half is for the tools' descriptions and the turns to come.
-            self.budget = max(0, min(self.budget, free // 2))
-        self.room = max(self.budget * layout.BYTES_PER_TOKEN, _LEAST_ROOM if tick else 0)
+            self.budget = min(self.budget, max(free // 2, _LEAST_IN_WINDOW if tick else 0))
+        self.room = self.budget * layout.BYTES_PER_TOKEN
 
     def read(self, store: Store, name: str, task: str | None) -> History:
         return stored.read(
@@ -93,23 +95,18 @@ class _Draft:
         )
 
     def choose_signals(self, past: History) -> History:
-        write = Writer(past.now, self.zone)
-        count = sections.signals_that_fit(past.signals, write, self.room - len(write.clock()))
+        count = sections.signals_that_fit(past.signals, Writer(past.now, self.zone), self.room)
         return past.model_copy(update={"signals": past.signals[:count], "unread": past.unread - count})
 
     def write(self, past: History) -> Preview:
         write = Writer(past.now, self.zone)
-        view, clock = sections.view(self.level, past, write), write.clock()
-        texts = layout.fit(view.sections, max(0, self.room - len(clock)))
-        background = "".join(texts[tag] for tag in view.background) + clock
-        news = "".join(texts[tag] for tag in view.news)
+        text = sections.text(self.level, past, write, self.room)
+        background = f"{text}\n\n{write.clock()}".lstrip()
         request = self.request
         if self.tick == "minute" and not past.signals and not self.settings.prompt:
             request = wording.ASK_WITHOUT_SIGNALS
-        messages = [
-            Message(role="system", content=self.system),
-            Message(role="user", content=background.rstrip()),
-            Message(role="user", content=news + request),
-        ]
-        text = (background + news).rstrip()
+        # A task's text is a message of its own, so that nothing in the history can pass for a part of it.
+        said = [f"{background}\n\n{request}"] if self.tick else [background, request]
+        messages = [Message(role="system", content=self.system)]
+        messages += [Message(role="user", content=content) for content in said]
         return Preview(text, layout.tokens(text), self.budget, messages)

@@ -12,12 +12,12 @@ from tickover_workers.context.layout import Section
 
 WANTS: dict[Level, Want] = {
     "second": Want(signals=20),
-    "minute": Want(signals=1000, tasks=10, results=30),
-    "hour": Want(tasks=50, results=1000, digests=6, preview=1200),
-    "day": Want(tasks=50, results=1000, digests=200, reports=7, preview=1200),
+    "minute": Want(signals=1000, failed=10, open=10, results=30),
+    "hour": Want(failed=50, open=50, results=1000, digests=6, preview=1200, whole=True),
+    "day": Want(failed=50, open=50, results=1000, digests=200, reports=7, preview=1200, whole=True),
 }
-TASK_WANTS = Want(results=8)
-"""A submitted task is not shown signals or other open work, which it might take for its own."""
+TASK_WANTS = Want(failed=5, open=0, results=8)
+"""A submitted task is shown no signals, and other open work only as a count: it might take them for its own."""
 STEP_WANTS = Want()
 """A step is told what it needs by its parent, and must not depend on which sibling finished first."""
 
@@ -28,17 +28,24 @@ _SIGNALS_FRAME = 120
 class View(NamedTuple):
     sections: list[Section]
     """The most important first."""
-    background: tuple[str, ...]
-    """The tags that come before the time, those that change least first."""
-    news: tuple[str, ...] = ()
-    """The tags that come with the request."""
+    order: tuple[str, ...]
+    """Their tags as they are shown, those that change least first."""
 
 
-def view(level: Level, past: History, write: Writer) -> View:
+def text(level: Level, past: History, write: Writer, room: int) -> str:
+    """The level's history in at most `room` bytes. If a signal is new, it shows one."""
+    view = _view(level, past, write)
+    texts = layout.fit(view.sections, room)
+    if "signals" in texts and view.sections[0].items and "<signal " not in texts["signals"]:
+        return items.bare(past.signals[0], room)
+    return "".join(texts[tag] for tag in view.order).rstrip()
+
+
+def _view(level: Level, past: History, write: Writer) -> View:
     if level == "second":
         new = [signal for signal in past.signals if signal.seq > past.after]
         earlier = _signals("earlier", past.signals[len(new) :], 0, write, 0.2)
-        return View([_signals("signals", new, 0, write, 0.8), earlier], ("earlier",), ("signals",))
+        return View([_signals("signals", new, 0, write, 0.8), earlier], ("earlier", "signals"))
 
     if level == "minute":
         sections = [
@@ -49,21 +56,21 @@ def view(level: Level, past: History, write: Writer) -> View:
             _memory(past, 0.1),
             _results(past, write, 0.05),
         ]
-        return View(sections, ("memory", "guidance", "results", "failed", "open"), ("signals",))
+        return View(sections, ("memory", "guidance", "results", "failed", "open", "signals"))
 
     work = [_tasks("failed", past.failed, write, 0.15), _tasks("open", past.open, write, 0.05)]
     if level == "hour":
         guidance = _summaries("guidance", [*past.reports, *past.digests[:1]], write, 0.15)
         earlier = _summaries("earlier", past.digests[1:], write, 0.05, "digests")
         sections = [*work, _results(past, write, 0.55), guidance, _memory(past, 0.05), earlier]
-        return View(sections, ("memory", "earlier", "guidance"), ("failed", "open", "results"))
+        return View(sections, ("memory", "earlier", "guidance", "failed", "open", "results"))
 
     digests = _summaries(
         "digests", [one for one in past.digests if one.seq > past.after], write, 0.35, "digests"
     )
     earlier = _summaries("earlier", past.reports, write, 0.1, "reports")
     sections = [*work, digests, _results(past, write, 0.2), _memory(past, 0.15), earlier]
-    return View(sections, ("memory", "earlier"), ("failed", "open", "digests", "results"))
+    return View(sections, ("memory", "earlier", "failed", "open", "digests", "results"))
 
 
 def signals_that_fit(signals: Sequence[Signal], write: Writer, room: int) -> int:

@@ -1,6 +1,6 @@
 -- Short views of an agent's past. What they read is bounded, however long the past and however large its tasks.
 local BRIEF = {'agent', 'kind', 'level', 'state', 'waiting_for', 'created', 'finished', 'agent_requeues', 'error'}
-local SIGNALS_SHOWN = 3
+local FEWEST_SIGNALS, MOST_SIGNALS, SIGNAL_BYTES = 3, 100, 300
 local readable = 4 * 1024 * 1024
 
 -- cjson would encode an empty list as an object.
@@ -30,10 +30,11 @@ end
 
 local function signals_preview(id, bytes)
   if readable < 0 then return '[...]' end
-  local texts, seen, signals = {}, {}, call('LRANGE', K.bound(id), 0, SIGNALS_SHOWN)
+  local shown = math.min(math.max(math.floor(bytes / SIGNAL_BYTES), FEWEST_SIGNALS), MOST_SIGNALS)
+  local texts, seen, signals = {}, {}, call('LRANGE', K.bound(id), 0, shown)
   for i, json in ipairs(signals) do
     readable = readable - #json
-    local text = i > SIGNALS_SHOWN and '[...]' or clip(cjson.decode(json).text, math.floor(bytes / #signals))
+    local text = i > shown and '[...]' or clip(cjson.decode(json).text, math.floor(bytes / #signals))
     if not seen[text] then texts[#texts + 1], seen[text] = text, true end
   end
   return texts[1] and table.concat(texts, ' | ')
