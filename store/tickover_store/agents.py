@@ -70,7 +70,9 @@ def version(store: Store) -> str:
 
 
 def stored(store: Store) -> Stored | None:
-    pipeline = store.redis.pipeline().hget(store.keys.meta, "version").get(store.keys.definitions)
+    # A full Redis refuses MULTI. In this order, an apply in between only makes the caller read again.
+    pipeline = store.redis.pipeline(transaction=False)
+    pipeline.hget(store.keys.meta, "version").get(store.keys.definitions)
     with store.reaching():
         found = Stored(*pipeline.execute())
     return found if found.version else None

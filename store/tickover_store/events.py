@@ -35,11 +35,12 @@ def last_id(store: Store) -> str:
 def read(store: Store, after: str = START, limit: int = _PAGE) -> list[Event]:
     """The next events, oldest first. There are fewer than `limit` at the end of the log or of the archive."""
     start = position(after)
-    pipeline = store.redis.pipeline()
-    pipeline.hget(store.keys.meta, "trimmed")
+    # A full Redis refuses MULTI. In this order, a trim in between sends us to the archive.
+    pipeline = store.redis.pipeline(transaction=False)
     pipeline.xrange(store.keys.log, "({}-{}".format(*start), count=limit)
+    pipeline.hget(store.keys.meta, "trimmed")
     with store.reaching():
-        trimmed, entries = pipeline.execute()
+        entries, trimmed = pipeline.execute()
     if trimmed and start < position(trimmed):
         return archive.read(store, after, limit)
     return [parse(*entry) for entry in entries]

@@ -73,11 +73,12 @@ def projector_pulse(store: Store) -> float:
 def _of_roles(vitals: dict[str, Any], meta: dict[str, int], live: list[Worker]) -> Iterator[str]:
     now = vitals["now"]
     beating = now - meta.get("beat", 0) <= _BEAT_SILENCE_MS
+    stalled = now - meta["mark:second"] > meta["period:second"] + _DISPATCH_SILENCE_MS
     if not beating:
         yield f"No beat is running{_since(now, meta.get('beat'))}, so nothing ticks. {_start('beat')}"
     if not live:
         yield f"No worker is running, so no task starts. {_start('worker')}"
-    elif beating and now - meta["mark:second"] > meta["period:second"] + _DISPATCH_SILENCE_MS:
+    elif beating and stalled and not vitals["full"]:  # a full broker refuses ticks, which is said below
         yield "Ticks are not reaching any worker. Check that every role has the same TICKOVER_BROKER_URL."
     if now - meta.get("projector", 0) > _PROJECTOR_SILENCE_MS:
         since = _since(now, meta.get("projector"))

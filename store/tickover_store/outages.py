@@ -22,9 +22,10 @@ class Trouble:
 
     def met(self, error: Exception) -> None:
         if type(error) is not self._kind:
-            log.error(
-                f"{self._name} is held up", error=str(error), exc_info=not isinstance(error, TickoverError)
-            )
+            from kombu.exceptions import OperationalError  # too slow an import for commands
+
+            expected = isinstance(error, TickoverError | OperationalError)
+            log.error(f"{self._name} is held up", error=str(error), exc_info=not expected)
         self._kind = type(error)
 
     def over(self) -> None:

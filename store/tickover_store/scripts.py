@@ -18,12 +18,13 @@ FORMAT = 1
 
 _FOLDER = Path(__file__).parent / "lua"
 _INCLUDE = re.compile(r"^--include (\w+)$", re.MULTILINE)
+_STORELESS = re.compile(r"^--(creates the store|runs on the broker)$", re.MULTILINE)
 
 # A full Redis must still let work finish, so scripts that add new work call `check_room` themselves.
 _TEMPLATE = """#!lua flags=allow-oom
 local FORMAT, K, LIMIT = {format}, {{{keys}}}, {{{limits}}}
 {prelude}
-return respond({creates}, function()
+return respond({needs_store}, function()
 {body}
 end)
 """
@@ -45,7 +46,7 @@ def script(name: str) -> Script:
         keys=", ".join(f"{key} = {lua_key(key)}" for key in keys),
         limits=", ".join(f"{limit} = {getattr(limits, limit)}" for limit in named_limits),
         prelude=prelude,
-        creates=str("\n--creates the store\n" in body).lower(),
+        needs_store=str(not _STORELESS.search(body)).lower(),
         body=body,
     )
     return Script(source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest())

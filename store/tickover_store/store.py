@@ -8,8 +8,8 @@ from typing import Any
 
 from redis import exceptions
 
-from tickover_store import connection, doorbells, errors
-from tickover_store.keys import Keys
+from tickover_store import connection, errors
+from tickover_store.keys import Keys, doorbell_queue
 from tickover_store.scripts import script
 
 _UNAVAILABLE = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.ReadOnlyError)
@@ -66,20 +66,29 @@ class Store:
         None arrives as nil at any depth, so pass users' JSON as an encoded string. An empty list comes back
         as `{}`, since Lua has one kind of table.
         """
-        source, sha = script(name)
-        payload = encode(_without_none(arguments))
         with self.reaching():
-            try:
-                raw = self.redis.evalsha(sha, 1, self.keys.prefix, payload)
-            except exceptions.NoScriptError:
-                raw = self.redis.eval(source, 1, self.keys.prefix, payload)
-        reply = json.loads(raw)
-        if "refusal" in reply:
-            raise getattr(errors, reply["refusal"])(reply["message"])
+            reply = self._evaluate(self.redis, name, arguments)
         if reply["rings"]:
             with suppress(exceptions.RedisError):  # the change is stored, and the sweep rings again
-                doorbells.send(self.broker, self.namespace, reply["rings"])
+                self.run_on_broker("send_doorbells", rings=reply["rings"])
         return reply.get("value")
+
+    def run_on_broker(self, name: str, /, **arguments: object) -> None:
+        """Unlike plain commands, a script is served when Redis is full. It raises redis-py's errors."""
+        self._evaluate(self.broker, name, arguments)
+
+    def _evaluate(self, server: Any, name: str, arguments: dict[str, object]) -> Any:
+        source, sha = script(name)
+        words = [self.keys.prefix, encode(_without_none(arguments))]
+        if self.broker_url == self.url or server is not self.redis:
+            words.append(doorbell_queue(self.namespace, worker=""))
+        try:
+            reply = json.loads(server.evalsha(sha, 1, *words))
+        except exceptions.NoScriptError:
+            reply = json.loads(server.eval(source, 1, *words))
+        if "refusal" in reply:
+            raise getattr(errors, reply["refusal"])(reply["message"])
+        return reply
 
     def now(self) -> int:
         with self.reaching():

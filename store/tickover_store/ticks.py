@@ -116,13 +116,8 @@ def mark(store: Store, level: Level) -> int:
 
 
 def standing(store: Store, agent: str, level: Level, driver: Level) -> Standing:
-    pipeline = store.redis.pipeline()
-    pipeline.hgetall(store.keys.agent(agent))
-    pipeline.zscore(store.keys.due(driver), f"{agent} {level}")
-    pipeline.hget(store.keys.meta, f"mark:{driver}")
-    with store.reaching():
-        record, due, marked = pipeline.execute()
-    return Standing(stretch_of(record, level), due and int(due), int(float(marked or 0)))
+    reply = store.run("standing", agent=agent, level=level, driver=driver)
+    return Standing(stretch_of(reply["record"], level), reply.get("due"), reply["mark"])
 
 
 def run_now(store: Store, agent: str, level: Level) -> Task:

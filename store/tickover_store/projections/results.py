@@ -34,13 +34,10 @@ def fail(store: Store, message_ids: Iterable[str], error: TickoverError) -> None
 
 def _write(store: Store, message_ids: Iterable[str], status: str, result: object) -> None:
     meta = {"status": status, "result": result, "traceback": None, "children": []}
-    pipeline = store.broker.pipeline()
-    for message_id in message_ids:
-        key = f"celery-task-meta-{message_id}"
-        value = json.dumps(meta | {"task_id": message_id, "date_done": datetime.now(UTC).isoformat()})
-        pipeline.set(key, value, ex=_KEPT_SECONDS).publish(key, value)
+    meta["date_done"] = datetime.now(UTC).isoformat()
+    results = {f"celery-task-meta-{each}": json.dumps(meta | {"task_id": each}) for each in message_ids}
     with on_broker(store):
-        pipeline.execute()
+        store.run_on_broker("send_results", results=results, seconds=_KEPT_SECONDS)
 
 
 def _apply(store: Store, batch: list[Event]) -> Iterable[Command]:

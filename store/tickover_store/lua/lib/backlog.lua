@@ -1,4 +1,5 @@
 -- Who runs next, and where. Each agent has a lane for its tasks and one for its ticks. Lanes take turns.
+--include doorbell
 --include policy
 --include task
 local RING_MS = 2000
@@ -92,7 +93,7 @@ local function ring_next(queue)
     call('SADD', K.assigned(vacancy), t.id)
     call('HINCRBY', K.lane(lane), 'active', 1)
     count_vacancies(vacancy)
-    rings[#rings + 1] = {vacancy, t.id, t.agent .. '.' .. (t.level or t.kind)}
+    doorbell(vacancy, t.id, t.agent .. '.' .. (t.level or t.kind))
   end
   call('ZREM', K.turns(queue), turn)
   offer(lane, true)

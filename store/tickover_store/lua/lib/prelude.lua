@@ -46,10 +46,10 @@ local function emit(kind, agent, task, data, raw)
   return seq
 end
 
-local function respond(creates, main)
+local function respond(needs_store, main)
   local ok, value = pcall(function()
     local format = setting('format')
-    if not format and not creates then
+    if not format and needs_store then
       refuse('StoreLost', 'Redis holds no data for the namespace ' .. KEYS[1]:match('{(.*)}') ..
         '. If it is new, run `tickover apply`. If it had data, Redis has lost it: run `tickover restore FILE`.')
     elseif format and format > FORMAT then
