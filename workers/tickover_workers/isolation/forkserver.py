@@ -23,7 +23,7 @@ _START_SECONDS = 60.0
 
 
 class ForkServer:
-    """Runs functions in processes of their own. It starts at once, warms in the background and is thread-safe.
+    """Runs functions in processes of their own. It is thread-safe, and warms up in the background.
 
     `warm` names our own functions ("module:function") to call, or modules to import, before any fork.
     `modules` names the operator's, which are found in `folder` or among the installed packages.

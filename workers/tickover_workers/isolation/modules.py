@@ -71,7 +71,7 @@ def _compiled(path: str) -> CodeType:
 
 
 def add_folder(folder: str) -> None:
-    """Find modules in `folder`: before installed packages, but a stray `queue.py` cannot hide Python's own."""
+    """Find modules in `folder`: before installed packages, but after Python's own library."""
     root = Path(folder)
     finder = machinery.FileFinder.path_hook(
         (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
@@ -96,7 +96,7 @@ def add_folder(folder: str) -> None:
 def preload(names: Iterable[str], starting: Callable[[str], None]) -> list[str]:
     """Import what can be imported, and return the modules that `forget` should drop.
 
-    Exits if a module leaves a thread, a process or an open file: forks would lose the first and share the rest.
+    Exits if a module leaves a thread, which forks would lose, or a process or file, which they would share.
     """
     import threading
 
