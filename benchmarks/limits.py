@@ -1,12 +1,9 @@
 """Tickover under strain: lateness and memory with every slot busy, a long backlog, and a command."""
 
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-from benchmarks import harness
+from benchmarks import harness, startup
 from benchmarks.harness import InstantModel, report
 from benchmarks.peers.with_tickover import Tickover
 from tickover.testing import wait_until
@@ -60,26 +57,6 @@ def cost_per_task(model: InstantModel, backlog: int, tasks: int) -> list[float]:
     return costs[1:]  # the first includes the worker's start
 
 
-def command(model: InstantModel, rounds: int) -> None:
-    with Tickover(model) as system:
-        system.result([system.submit(f"Task {n}") for n in range(60)][-1])
-
-        def timed(*words: object) -> float:
-            began = time.monotonic()
-            where = {"cwd": system.system.folder, "env": system.system.env}
-            subprocess.run(list(map(str, words)), check=True, capture_output=True, **where)
-            return (time.monotonic() - began) * 1000
-
-        tickover = Path(sys.executable).with_name("tickover")
-        pairs = [
-            (timed(tickover, "tasks"), timed(sys.executable, "-c", "import redis, pydantic"))
-            for _ in range(rounds)
-        ]
-    ours = report("`tickover tasks`, start to exit", [pair[0] for pair in pairs], "ms")
-    floor = report("`python -c 'import redis, pydantic'`", [pair[1] for pair in pairs], "ms")
-    report("The first as a multiple of the second", ours / floor, under=4)
-
-
 def measure(quick: bool) -> None:
     with InstantModel() as model:
         saturated(model, *((20, 4) if quick else (200, 100)))
@@ -92,7 +69,7 @@ def measure(quick: bool) -> None:
             for size in ((300, 1_000) if quick else (10_000, 100_000))
         )
         report("The second as a multiple of the first", long / short, under=1.2)
-        command(model, 3 if quick else 15)
+    startup.measure(quick)
 
 
 if __name__ == "__main__":

@@ -27,8 +27,8 @@ def compare(system: System, what: str, rounds: int) -> None:
     report("their ratio", [ours / baseline for baseline, ours in pairs], "times", under=4)
 
 
-def main() -> None:
-    rounds = 3 if parser(__doc__).parse_args().quick else 21
+def measure(quick: bool) -> None:
+    rounds = 3 if quick else 21
     with System('[agents.ops]\ninstructions = "Work."', roles=(), embedded=True) as system:
         for number in range(50):
             system.submit("ops", f"Task {number}")
@@ -38,4 +38,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    measure(parser(__doc__).parse_args().quick)

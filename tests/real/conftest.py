@@ -13,6 +13,7 @@ import pytest
 
 from tickover.testing.processes import Process
 from tickover.testing.waiting import wait_until
+from tickover_store.embedded import fetch
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WINDOW = 4096
@@ -76,5 +77,8 @@ def _llama_server(cache: Path) -> Path:
         return Path(found)
     program = cache / "llama" / "bin" / "llama-server"
     if not program.exists():
-        subprocess.run([sys.executable, HERE / "fetch_llama.py", cache / "llama"], check=True)
+        subprocess.run(
+            [sys.executable, "-P", fetch.__file__, cache / "llama", cache / "downloads", "llama.cpp * cpu*"],
+            check=True,
+        )
     return program
