@@ -45,7 +45,9 @@ def same_but_for_where(store):
     return found | {"meta": {k: v for k, v in found["meta"].items() if k not in ("archive", "restored")}}
 
 
-def test_a_restored_namespace_holds_the_same_and_needs_nothing_of_the_old(desk, store, file, elsewhere, tmp_path):
+def test_a_restored_namespace_holds_the_same_and_needs_nothing_of_the_old(
+    desk, store, file, elsewhere, tmp_path
+):
     trim_everything(desk)
     desk.keep("1h")
     desk.work(3)
@@ -76,14 +78,19 @@ def test_a_log_that_is_wholly_in_the_archive_goes_on_after_a_restore(desk, store
     assert verify(copy).problems == []
 
 
-def test_a_task_that_changes_after_it_was_copied_is_copied_again(desk, store, file, elsewhere, monkeypatch):
+@pytest.mark.parametrize("trimmed", [False, True])
+def test_a_task_that_changes_after_it_was_copied_is_copied_again(
+    desk, store, file, elsewhere, monkeypatch, trimmed
+):
+    desk.work(2)
     failed = desk.finish(desk.submit(), Failed(code="x", message="x"))
     copy_finished = saving._copy_finished
 
     def then_requeue(*arguments):
-        copied = copy_finished(*arguments)
+        copy_finished(*arguments)
         tasks.requeue(store, failed, fresh=True)
-        return copied
+        if trimmed:
+            trim_everything(desk)
 
     monkeypatch.setattr(saving, "_copy_finished", then_requeue)
     backup.save(store, file)

@@ -44,7 +44,10 @@ class Key(BaseModel):
     key: str
     type: Literal["string", "hash", "list", "set", "zset"]
     items: list[str] = Field(min_length=1)
-    """Flat: a hash alternates fields and values, and a sorted set members and scores."""
+    """Flat: a hash alternates fields and values, and a sorted set members and scores.
+
+    Records with the same key add up.
+    """
     expires: int | None = None
 
 

@@ -10,7 +10,7 @@ import json
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import IO, Any
 
@@ -37,9 +37,9 @@ def save(store: Store, file: Path, *, with_archive: bool = True) -> Header:
             tempfile.TemporaryFile("w+", encoding="utf-8") as early,
         ):
             since = events.last_id(store)
-            copied = _copy_finished(store, early)
+            _copy_finished(store, early)
             with closing(patient(store)) as slow:
-                instant = slow.run("copy_rest", since=since, copied=copied)
+                instant = slow.run("copy_rest", since=since)
             header = _header(store, instant)
             out.write(f"{header.model_dump_json()}\n".encode())
             count = 0
@@ -52,13 +52,12 @@ def save(store: Store, file: Path, *, with_archive: bool = True) -> Header:
     return header
 
 
-def _copy_finished(store: Store, spool: IO[str]) -> list[str]:
+def _copy_finished(store: Store, spool: IO[str]) -> None:
     with store.reaching():
-        ids = {task_id for task_id, _ in store.redis.zscan_iter(store.keys.finished, count=1_000)}
+        ids = {task_id for task_id, _ in store.redis.zscan_iter(store.keys.tasks, count=1_000)}
     remaining = iter(ids)
     while some := list(islice(remaining, _TASKS_AT_ONCE)):
         spool.writelines(f"{json.dumps(task)}\n" for task in store.run("copy_tasks", ids=some).items())
-    return list(ids)
 
 
 def _header(store: Store, instant: dict[str, Any]) -> Header:
@@ -68,7 +67,7 @@ def _header(store: Store, instant: dict[str, Any]) -> Header:
         format=FORMAT,
         namespace=store.namespace,
         time=to_time(instant["time"]),
-        tasks=instant["tasks"],
+        tasks=instant["count"],
         events=instant["events"],
         archive=str(archive) if archive.is_absolute() else None,
     )
@@ -76,11 +75,10 @@ def _header(store: Store, instant: dict[str, Any]) -> Header:
 
 def _records(store: Store, instant: dict[str, Any], early: IO[str], with_archive: bool) -> Iterator[Record]:
     yield from map(Key.model_validate, instant["keys"])
-    stale = set(instant["stale"])
-    early.seek(0)
-    for task_id, keys in map(json.loads, early):
-        if task_id not in stale:
-            yield from map(Key.model_validate, keys)
+    yield from _merged(iter(instant["tasks"].values()))
+    if not instant["blind"]:
+        early.seek(0)
+        yield from _merged(keys for task, keys in map(json.loads, early) if task not in instant["tasks"])
     if with_archive:
         yield from _archive_files(store, instant["segments"])
     last = position(instant["last"])
@@ -90,6 +88,16 @@ def _records(store: Store, instant: dict[str, Any], early: IO[str], with_archive
         yield Group(
             name=group["name"], after=_before(group["pending"]) if "pending" in group else group["delivered"]
         )
+
+
+def _merged(tasks: Iterator[list[dict[str, Any]]]) -> Iterator[Key]:
+    """One record for several tasks' entries in an index."""
+    while some := list(islice(tasks, _TASKS_AT_ONCE)):
+        merged: dict[str, Key] = {}
+        for part in map(Key.model_validate, chain.from_iterable(some)):
+            if (first := merged.setdefault(part.key, part)) is not part:
+                first.items += part.items
+        yield from merged.values()
 
 
 def _archive_files(store: Store, entries: list[str]) -> Iterator[ArchiveFile]:

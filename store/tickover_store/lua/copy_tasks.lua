@@ -1,9 +1,8 @@
--- The keys of each task in `a.ids`.
+-- Those tasks in `a.ids` that have finished.
 --include copy
---include task_keys
 local tasks = {}
 for _, id in ipairs(a.ids) do
-  tasks[id] = {}
-  for _, key in ipairs(keys_of(id)) do copy_into(tasks[id], key) end
+  local t = find_task(id)
+  if t and FINISHED[t.state] then tasks[id] = copy_task(t) end
 end
 return tasks

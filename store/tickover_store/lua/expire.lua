@@ -23,10 +23,7 @@ local function expire(t)
   end
   local key = get(t, 'key')
   if key and call('HGET', K.task_keys(t.agent), key) == t.id then call('HDEL', K.task_keys(t.agent), key) end
-  for _, index in ipairs({K.tasks, K.finished, K.by_state(t.state), K.by_agent(t.agent),
-      K.by_agent(t.agent, t.state), K.results(t.agent)}) do
-    call('ZREM', index, t.id)
-  end
+  for _, index in ipairs(indexes_of(t)) do call('ZREM', index, t.id) end
   call('UNLINK', unpack(keys_of(t.id)))
   emit('task.expired', t.agent, t.id, {was = t.state})
 end
