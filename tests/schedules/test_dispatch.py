@@ -218,3 +218,40 @@ def test_added_agents_follow_their_template(store):
         bench.apply({"other": {}})
     roster.remove(store, "east")
     assert agents.names(store) == ["ops"]
+
+
+def test_a_slot_that_runs_during_an_apply_is_accounted_for_once(store, monkeypatch):
+    bench = Bench(store, {"ops": {"minute": {"wake": "always"}}}, clock=CLOCK)
+    define = agents.define
+
+    def define_after_a_slot(*arguments):
+        bench.tick()
+        bench.tick()
+        return define(*arguments)
+
+    monkeypatch.setattr(agents, "define", define_after_a_slot)
+    bench.apply({"ops": {"minute": {"wake": "always"}, "timezone": "Asia/Tokyo"}}, clock=CLOCK)
+    bench.run()
+    bench.tick()
+    assert bench.problems() == []
+
+
+def test_a_crowd_of_held_tasks_is_released_in_batches(store):
+    bench = Bench(store, clock=CLOCK, slots=0)
+    held = [bench.submit(next_tick=True) for _ in range(230)]
+    bench.tick()
+    assert 0 < len(tasks.find(store, state="queued", limit=0)) < len(held)
+    assert bench.problems() == []
+    bench.expire("timers", "none")
+    assert [task.id for task in tasks.find(store, state="queued", limit=0)] == held[::-1]
+
+
+def test_no_task_of_an_agent_starts_while_it_is_being_removed(store):
+    bench = Bench(store, slots=1)
+    for _ in range(510):
+        bench.submit()
+    assert store.run("retire", name="ops", stretches={})
+    bench.worker("w", 4)
+    assert bench.rung() == []
+    bench.apply({"other": {}})
+    assert {task.state for task in tasks.find(store, limit=0)} == {"cancelled"}

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.bench import Bench, reply
-from tickover_store import budgets, journal, tasks
+from tickover_store import budgets, journal, signals, tasks
 from tickover_store.budgets import Reservation
 
 
@@ -86,3 +86,44 @@ def test_only_a_providers_failures_open_its_breaker(store, outage):
     assert (reserve(store, claim) is not None) == outage
     journal.append(store, claim.lease, 0, [reply()])
     assert reserve(store, claim) is None
+
+
+def test_a_call_larger_than_the_whole_budget_holds_up_nothing_else(store):
+    bench = Bench(store, {"ops": {}, "other": {}}, budget={"tokens": 1_000, "per": "month"})
+    claim = bench.claim(bench.submit())
+    bench.end(claim, reserve(store, claim, tokens=5_000))
+    assert "more than the whole budget" in bench.get(claim.task.id).reason
+    signals.send(store, "other", "news", urgent=True)
+    assert bench.claim().task.kind == "tick"
+
+
+def test_room_that_a_woken_task_leaves_unused_goes_to_the_next(store):
+    bench = Bench(store, monthly(tokens=150))
+    first, *others = (bench.claim(bench.submit()) for _ in range(3))
+    reserve(store, first)
+    for claim in others:
+        bench.end(claim, reserve(store, claim))
+    journal.append(store, first.lease, 0, [reply(tokens=10)])
+    tasks.cancel(store, others[0].task.id)
+    assert bench.get(others[1].task.id).state == "queued"
+
+
+@pytest.mark.parametrize("cure", ["reply", "apply"])
+def test_a_backlog_spreads_out_over_an_outage_and_comes_back_when_it_ends(store, cure):
+    bench = Bench(store)
+    trial, waits = bench.claim(bench.submit()), []
+    for _ in range(5):
+        reserve(store, trial)
+        budgets.release(store, trial.lease, "default", "503", refund=True, outage=True)
+    for _ in range(40):
+        claim = bench.claim(bench.submit())
+        waits.append(refusal := reserve(store, claim))
+        bench.end(claim, refusal)
+    assert max(wait.seconds for wait in waits) > 2 * waits[0].seconds
+    if cure == "reply":
+        journal.append(store, trial.lease, 0, [reply()])
+    else:
+        bench.apply({"ops": {"concurrency": 5}})
+    bench.expire("timers", "none")
+    assert (len(tasks.find(store, state="queued")), bench.problems()) == (40, [])
+    assert store.redis.keys(store.keys.starved("*")) == []

@@ -274,3 +274,13 @@ def test_find_filters_and_pages_newest_first(store):
         :1
     ]
     assert tasks.find(store, kind="tick", limit=2) == []
+
+
+def test_a_decision_for_a_flow_reaches_its_waiting_step_while_the_flow_is_awake(store):
+    bench = Bench(store)
+    parent = bench.claim(bench.submit())
+    [flow] = leases.spawn(store, parent.lease, [Child(step="f", agent="f", kind="flow", input="go")])
+    [step] = leases.spawn(store, bench.claim(flow).lease, [Child(step="s", agent="ops", input="part")])
+    bench.run(Waiting(waiting_for="approval", request=Request(id="r")), step)
+    mail.send(store, flow, Letter(type="approve"))
+    assert bench.get(step).state == "queued"
