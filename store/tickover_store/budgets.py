@@ -85,12 +85,14 @@ def _refusal(call: Reservation, denial: dict[str, Any]) -> Failed | Snoozed | Wa
         return Failed(
             code="task_budget", message=f"Its `task_budget` is {limit}: {sums}. Raise it, then requeue."
         )
+    hopeless = denial["wanted"] > denial["limit"]
+    fix = ", which is more than the whole budget. Raise it" if hopeless else ". Wait, or raise it"
     whose = "the namespace" if denial["scope"] == NAMESPACE else denial["scope"]
     return Waiting(
         waiting_for="budget",
         scope=denial["scope"],
         seconds=denial["ms"] / 1000,
-        reason=f"The budget of {whose} is {limit} per {denial['per']}: {sums}. Wait, or raise it and apply.",
+        reason=f"The budget of {whose} is {limit} per {denial['per']}: {sums}{fix} and apply.",
     )
 
 

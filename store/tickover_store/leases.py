@@ -119,7 +119,7 @@ def finish(
 ) -> State:
     """End the attempt, journalling any last entries in the same step. Returns the task's new state."""
     described = {"type": outcome.type, **_describe(outcome), **journal.describe(position, entries)}
-    state: State = store.run("finish", **lease._asdict(), **described)
+    state: State = store.run("finish", **lease._asdict(), random=random.random(), **described)
     return state
 
 
@@ -137,7 +137,6 @@ def _describe(outcome: Outcome) -> dict[str, object]:
             "reason": message,
             "retry": outcome.retry,
             "provider": outcome.provider,
-            "jitter": random.uniform(0.75, 1.25),
         }
     if isinstance(outcome, Snoozed):
         return {"reason": outcome.reason, "ms": math.ceil(outcome.seconds * 1000)}

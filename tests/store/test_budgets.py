@@ -117,9 +117,9 @@ def test_a_backlog_spreads_out_over_an_outage_and_comes_back_when_it_ends(store,
         budgets.release(store, trial.lease, "default", "503", refund=True, outage=True)
     for _ in range(40):
         claim = bench.claim(bench.submit())
-        waits.append(refusal := reserve(store, claim))
-        bench.end(claim, refusal)
-    assert max(wait.seconds for wait in waits) > 2 * waits[0].seconds
+        bench.end(claim, reserve(store, claim))
+        waits.append(bench.get(claim.task.id).due - claim.task.started)
+    assert max(waits) > 2 * waits[0]
     if cure == "reply":
         journal.append(store, trial.lease, 0, [reply()])
     else:

@@ -36,7 +36,9 @@ class History:
         self.claims = []  # stale ones too
 
     def _agents(self):
-        return {"a": {"concurrency": 1}, "b": {"budget": {"tokens": self.random.choice([300, 10**6])}}}
+        a = {"concurrency": 1, "minute": {"enabled": self.random.random() < 0.8}}
+        b = {"budget": {"tokens": self.random.choice([50, 300, 10**6])}}
+        return {"a": a, "b": b} if self.random.random() < 0.85 else {"a": a}
 
     def _ids(self):
         return self.store.redis.zrange(self.store.keys.tasks, 0, -1) or ["none"]
@@ -65,6 +67,10 @@ class History:
         call = Reservation(id=tasks.new_id(), model="default", tokens=100)
         if refusal := budgets.reserve(self.store, claim.lease, call).refusal:
             self.bench.end(claim, refusal)
+        elif self.random.random() < 0.3:
+            for _ in range(5):  # enough to open the breaker
+                budgets.release(self.store, claim.lease, "default", "503", refund=True, outage=True)
+                budgets.reserve(self.store, claim.lease, call)
         else:
             journal.append(self.store, claim.lease, len(journal.read(self.store, claim.task.id)), [reply()])
 
@@ -95,6 +101,9 @@ class History:
     def tick(self):
         ticks.run_now(self.store, self.random.choice("ab"), self.random.choice(["minute", "hour", "day"]))
 
+    def pause(self):
+        ticks.pause(self.store, self.random.choice("ab"), paused=self.random.random() < 0.3)
+
     def workers_change(self):
         if self.random.random() < 0.3:
             workers.leave(self.store, "w2")
@@ -106,7 +115,7 @@ class History:
 
     def step(self):
         steps = [self.submit, self.claim, self.claim, self.claim, self.time_passes, self.cancel, self.requeue]
-        steps += [self.decide, self.signal, self.tick, self.workers_change, self.apply]
+        steps += [self.decide, self.signal, self.tick, self.pause, self.workers_change, self.apply]
         steps += [self.call_model, self.spawn, self.finish, self.finish, self.finish] * bool(self.claims)
         with suppress(LeaseLost, Refused, NotFound):
             self.random.choice(steps)()

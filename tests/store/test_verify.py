@@ -21,6 +21,7 @@ TAMPERINGS = {
     "has calls 0": lambda redis, keys, done, queued: redis.hdel(keys.task(done), "calls"),
     "is gone": lambda redis, keys, done, queued: redis.delete(keys.task(done)),
     "nothing will move it": lambda redis, keys, done, queued: redis.delete(keys.ready("ops")),
+    "done but nothing": lambda redis, keys, done, queued: redis.delete(keys.finished),
     "not in line": lambda redis, keys, done, queued: redis.delete(keys.turns("default")),
     "still in the index": lambda redis, keys, done, queued: redis.zadd(keys.leases, {done: 1}),
     "differ in length": lambda redis, keys, done, queued: redis.zadd(keys.by_state("failed"), {"x": 1}),

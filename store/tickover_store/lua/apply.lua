@@ -1,6 +1,7 @@
 -- Stores the definitions and the settings that scripts read. Returns whether anything changed.
 --creates the store
---include spending
+--include breaker
+--include levels
 if call('HSETNX', K.meta, 'id', a.id) == 1 then call('HSET', K.meta, 'format', FORMAT, 'created', now) end
 call('HSET', K.meta, 'version', a.id) -- always new, so that workers load the operator's modules again
 if call('GET', K.definitions) == a.definitions then return false end
@@ -17,7 +18,13 @@ for level, period in pairs(a.periods) do
     if before then emit('clock.changed', nil, nil, {level = level, period = period, before = before}) end
   end
 end
-call('DEL', K.breakers) -- the change may be the cure
+-- The change may be the cure.
+call('DEL', K.breakers)
+for _, member in ipairs(call('HKEYS', K.failing)) do
+  local agent, level = member:match('(%S+) (%S+)')
+  level_set(agent, level, 'until', nil)
+end
+reconsider(OUTAGE)
 reconsider('*')
 emit('definitions.applied')
 return true

@@ -7,7 +7,7 @@ if t.state == 'queued' then
   call('ZADD', K.leases, now + setting('lease'), t.id)
   call('HDEL', K.worker(a.worker), 'deaf')
   call('HSETNX', K.task(t.id), 'started', now)
-  unset(t, 'news', 'reservation') -- a call that was lost stays charged
+  unset(t, 'news', 'down', 'reservation') -- a call that was lost stays charged
   -- Coming back from a wait, a snooze or a lost worker continues the same attempt.
   set(t, {token = a.token, attempts = t.attempts + call('HSETNX', K.task(t.id), 'counted', 1)})
   move(t, 'running', 'task.started', {worker = a.worker, attempt = t.attempts})

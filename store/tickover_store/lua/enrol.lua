@@ -5,13 +5,17 @@ local function reschedule(e, level)
   local member, l = e.name .. ' ' .. level, policy(e.name).levels[level]
   if (l and l.calendar) ~= level_get(e.name, level, 'calendar') then
     local stretch = e.stretches[level]
-    local unchanged = stretch and stretch.start == level_number(e.name, level, 'from')
-    close_stretch(e.name, level, unchanged and stretch.stubs or {}, a.at + 1, is_paused(e.name) and 'paused' or 'idle')
+    local from = level_number(e.name, level, 'from') -- a slot may have moved it since the caller looked
+    close_stretch(e.name, level, stretch and stretch.start == from and stretch.stubs or {}, math.max(from, a.at + 1),
+      is_paused(e.name) and 'paused' or 'idle')
     level_set(e.name, level, 'calendar', l and l.calendar)
     for _, driver in ipairs(LEVELS) do call('ZREM', K.due(driver), member) end
   end
-  level_set(e.name, level, 'until', nil) -- the change may be the cure
-  if not l then forget_failures(e.name, level) end
+  if not thinks(e.name, level) then
+    local tick = current_tick(e.name, level)
+    if tick and tick.state == 'failed' then give_up(tick) end
+    forget_failures(e.name, level)
+  end
   if has_work(e.name, level) or has_held(e.name, level) then wake(e.name, level) end
 end
 

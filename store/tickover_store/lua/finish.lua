@@ -2,6 +2,7 @@
 --include endings
 --include journal
 local LONGEST_BACKOFF_MS = 300000
+local WIDEST_SPREAD = 3600 -- times `backoff`
 if call('HGET', K.task(a.task), 'ended') == a.token then return call('HGET', K.task(a.task), 'state') end
 local t = leased_task()
 append_entries(t)
@@ -19,8 +20,19 @@ local function retry_or_fail()
   local used = t.attempts - (get(t, 'spent') or 0)
   if not a.retry or used >= (tonumber(get(t, 'max_attempts')) or policy(t.agent).max_attempts) then return fail(t, a) end
   unset(t, 'counted')
-  local ms = math.min(setting('backoff') * 2 ^ (used - 1), LONGEST_BACKOFF_MS) * a.jitter
+  local ms = math.min(setting('backoff') * 2 ^ (used - 1), LONGEST_BACKOFF_MS) * (0.75 + a.random / 2)
   later(math.ceil(ms), 'task.retried', a.reason, {error = a.error})
+end
+
+-- The more tasks wait for a model, the more rarely each looks, or a backlog would fill the log with its tries.
+-- All come back as soon as one call succeeds.
+local function snooze()
+  local model = get(t, 'down')
+  if a.ms <= 0 or not (model and breaker(model).resumes) then return later(a.ms, 'task.deferred', a.reason) end
+  local spread = t.kind == 'tick' and 0 or math.min(call('ZCARD', K.starved(OUTAGE)), WIDEST_SPREAD)
+  later(a.ms + math.floor(a.random * spread * setting('backoff')), 'task.deferred', a.reason)
+  set(t, {scope = OUTAGE})
+  call('ZADD', K.starved(OUTAGE), t.seq, t.id)
 end
 
 -- What the task wants to wait for may have happened while it ran.
@@ -38,7 +50,7 @@ local function wait()
   if a.ms then set_timer(t, now + a.ms) end
   move(t, 'waiting', 'task.waiting', {waiting_for = a.waiting_for, reason = a.reason, due = t.due}, {request = a.request})
   if a.waiting_for == 'budget' then
-    call('ZADD', K.starved(a.scope), t.seq, t.id)
+    starve(t)
   elseif t.kind == 'tick' then
     free_level(t)
   end
@@ -51,7 +63,7 @@ elseif a.type == 'done' then
 elseif a.type == 'failed' then
   retry_or_fail()
 elseif a.type == 'snoozed' then
-  later(a.ms, 'task.deferred', a.reason)
+  snooze()
 else
   wait()
 end

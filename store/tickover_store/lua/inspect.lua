@@ -1,6 +1,14 @@
 -- A page of tasks for `verify`, each with what is wrong with its indexes, and how long the log was meanwhile.
---include backlog
+--include levels
 local function has(key, member) return call('ZSCORE', key, member) and true end
+
+-- Whether something will wake a waiting task, or dispose of a finished one.
+local function is_watched(t)
+  if t.waiting_for == 'children' then return (tonumber(get(t, 'pending')) or 0) > 0 end
+  if t.waiting_for == 'budget' then return has(K.timers, t.id) and t.scope and has(K.starved(t.scope), t.id) end
+  return not FINISHED[t.state] or has(K.finished, t.id) or has(K.set_aside, t.id)
+    or (t.level and level_get(t.agent, t.level, 'task') == t.id)
+end
 
 local function fault(t)
   if not has(K.by_state(t.state), t.id) or not has(K.by_agent(t.agent, t.state), t.id) then
@@ -12,7 +20,7 @@ local function fault(t)
     timer = has(K.timers, t.id) or has(K.held(t.agent), t.id),
   }
   local needs = ({queued = t.worker and 'rung' or 'ready', running = 'lease', scheduled = 'timer'})[t.state]
-  if needs and not holds[needs] then return 'is ' .. t.state .. ' but nothing will move it on' end
+  if (needs and not holds[needs]) or not is_watched(t) then return 'is ' .. t.state .. ' but nothing will move it on' end
   for name, held in pairs(holds) do
     if held and name ~= needs and not (name == 'timer' and t.state == 'waiting') then
       return 'is ' .. t.state .. ' but is still in the index "' .. name .. '"'

@@ -2,11 +2,16 @@
 --include letters
 local t, letter = known_task(a.task), a.letter
 
+-- A flow wakes for a moment whenever one step ends, while another may still wait.
+local function passes_on(task)
+  return task.waiting_for == 'children' or (task.kind == 'flow' and (task.state == 'queued' or task.state == 'running'))
+end
+
 local function waiting_descendants(id, found)
   for _, child in ipairs(call('ZRANGE', K.children(id), 0, -1)) do
     local c = find_task(child)
     if c and waits_for_person(c) then found[#found + 1] = c.id end
-    if c and c.waiting_for == 'children' then waiting_descendants(child, found) end
+    if c and passes_on(c) then waiting_descendants(child, found) end
   end
   return found
 end
@@ -30,7 +35,7 @@ if letter.type == 'say' then
 end
 
 local target = t
-if t.waiting_for == 'children' then
+if passes_on(t) then
   local found = waiting_descendants(t.id, {})
   if #found > 1 then
     refuse('Refused', 'Several steps of task ' .. t.id .. ' wait for a person. Name one: ' .. table.concat(found, ', '))

@@ -56,5 +56,7 @@ end
 
 append_entries(t)
 local denial = reserve()
+-- `down` names a model only while every one that this turn has asked for was down.
+if denial and denial.why == 'outage' then call('HSETNX', K.task(t.id), 'down', a.model) else set(t, {down = ''}) end
 ring()
 return {denial = denial, letters = call('LLEN', K.mail(t.id))}

@@ -1,4 +1,6 @@
 -- A model that keeps failing is left alone for a while, then tried by one call at a time.
+--include spending
+local OUTAGE = '#outage' -- the scope of tasks that wait for a model to come back
 local BREAKER_FAILURES = 5
 local BREAKER_MEMORY_MS = 60000
 
@@ -31,6 +33,10 @@ local function breaker_failed(model, message)
 end
 
 local function breaker_succeeded(model)
-  if breaker(model).resumes then emit('model.recovered', nil, nil, {model = model}) end
+  local json = call('HGET', K.breakers, model)
+  if not json then return end
   call('HDEL', K.breakers, model)
+  if not cjson.decode(json).resumes then return end
+  emit('model.recovered', nil, nil, {model = model})
+  reconsider(OUTAGE)
 end

@@ -31,6 +31,10 @@ local function conclude(t, state, ending)
     attempts = tonumber(t.attempts), quiet = quiet}, {output = ending.output, error = ending.error})
   add_result(t)
   tell_parent(t)
+  if state ~= 'done' and get(t, 'wanted') then -- it may have been woken for room that it will not use
+    relieve(t.agent)
+    relieve('*')
+  end
   if t.kind ~= 'tick' then return end
   if state == 'done' then
     tick_done(t, ending.text)

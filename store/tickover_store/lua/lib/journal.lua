@@ -24,6 +24,7 @@ local function append_entries(t)
     local reply = entry.reply
     if reply then
       count(t, 'turns')
+      unset(t, 'down')
       add_usage(t, reply)
       settle(t, {calls = 1, tokens = reply.input_tokens + reply.output_tokens, nano = reply.nano_usd})
       breaker_succeeded(reply.model)

@@ -2,6 +2,7 @@
 --include create
 --include spending
 local LEVELS = {'second', 'minute', 'hour', 'day'}
+local RELEASE_BATCH = 200
 
 local function level_get(agent, level, name)
   return call('HGET', K.agent(agent), level .. ':' .. name) or nil
@@ -26,10 +27,15 @@ local function current_tick(agent, level)
   return id and find_task(id)
 end
 
-local function has_work(agent, level)
+-- Whether the level has ticks at all: it is on, and is not a second level that only probes.
+local function thinks(agent, level)
   local l = policy(agent).levels[level]
-  if not l or not l.thinks then return false end
-  local tick = current_tick(agent, level)
+  return l and l.thinks
+end
+
+local function has_work(agent, level)
+  if not thinks(agent, level) then return false end
+  local l, tick = policy(agent).levels[level], current_tick(agent, level)
   if l.always or (tick and tick.state == 'failed') then return true end
   if level == 'minute' then return call('EXISTS', K.signals(agent)) == 1 end
   return level_number(agent, level, 'work') > level_number(agent, level, 'cursor')
@@ -76,10 +82,15 @@ local function start_tick(agent, level, slot)
   return t
 end
 
--- Returns the first task that it released.
+-- Returns the first task that it released. Past one batch the sweep queues them, so that Redis is not held up.
 local function release_held(agent)
-  local ids = call('ZRANGE', K.held(agent), 0, -1)
+  local held = K.held(agent)
+  local ids = call('ZRANGE', held, 0, RELEASE_BATCH - 1)
   for _, id in ipairs(ids) do queue_task(find_task(id)) end
+  if call('EXISTS', held) == 1 then
+    call('ZUNIONSTORE', K.timers, 2, K.timers, held) -- read as a time, a task's number is long past
+    call('DEL', held)
+  end
   return ids[1]
 end
 

@@ -9,9 +9,11 @@ local function find_policy(name)
   return policies[name]
 end
 
--- A task may outlive the definition that it was submitted under.
+-- A task may outlive the definition that it was submitted under. An agent that is listed without one is being
+-- removed, and starts none of the tasks that have yet to be cancelled.
 local function policy(name)
-  return find_policy(name) or {queue = 'default', max_attempts = 1, levels = {}}
+  return find_policy(name)
+    or {queue = 'default', max_attempts = 1, levels = {}, concurrency = call('ZSCORE', K.agents, name) and 0 or nil}
 end
 
 local function known_policy(name)

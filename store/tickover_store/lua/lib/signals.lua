@@ -2,8 +2,12 @@
 --include levels
 local OBSERVATIONS = 20
 
+local function inbox_is_full(agent)
+  return call('LLEN', K.signals(agent)) >= LIMIT.BACKLOG
+end
+
 local function check_inbox(agent)
-  if call('LLEN', K.signals(agent)) >= LIMIT.BACKLOG then
+  if inbox_is_full(agent) then
     refuse('LimitExceeded', agent .. ' is at the limit of 100,000 unread signals. ' ..
       '`tickover status` says why it is not reading them.')
   end
@@ -16,8 +20,7 @@ local function add_signal(agent, text, source, urgent)
   call('RPUSH', K.signals(agent), json)
   emit('signal.received', agent, nil, {id = signal.id, text = text, source = source, urgent = signal.urgent})
   wake(agent, 'minute')
-  local second = policy(agent).levels.second
-  if second and second.thinks and source ~= 'second' then
+  if thinks(agent, 'second') and source ~= 'second' then
     call('LPUSH', K.observations(agent), json)
     call('LTRIM', K.observations(agent), 0, OBSERVATIONS - 1)
     add_work(agent, 'second', seq)

@@ -2,6 +2,7 @@
 --include backlog
 local UNITS = {'calls', 'tokens', 'nano'}
 local DAY_MS = 86400000
+local NOTHING = {calls = 0, tokens = 0, nano = 0}
 
 local function month_bounds()
   local today, first, year = math.floor(now / DAY_MS), 10957, 2000 -- 10957 is 1 January 2000
@@ -43,9 +44,19 @@ local function short_of(scope, amount)
   return budget and exceeded(budget, spent(scope, budget.per), amount)
 end
 
+-- A call that is larger than the whole budget waits for `apply`, out of line, so that it holds up nothing else.
+local function starve(t)
+  local hopeless = exceeded(budget_of(t.scope), NOTHING, cjson.decode(get(t, 'wanted')))
+  call('ZADD', K.starved(t.scope), hopeless and '+inf' or t.seq, t.id)
+end
+
+local function in_line(scope, most)
+  return call('ZRANGE', K.starved(scope), '-inf', '(+inf', 'BYSCORE', 'LIMIT', 0, most)
+end
+
 local function over_budget(agent)
   for _, scope in ipairs({agent, '*'}) do
-    if call('EXISTS', K.starved(scope)) == 1 or short_of(scope, {calls = 1, tokens = 1, nano = 1}) then return true end
+    if in_line(scope, 1)[1] or short_of(scope, {calls = 1, tokens = 1, nano = 1}) then return true end
   end
   return false
 end
@@ -66,7 +77,7 @@ end
 
 -- A call usually costs less than it reserved, which may leave room for tasks that wait.
 local function relieve(scope)
-  local ids = call('ZRANGE', K.starved(scope), 0, 15)
+  local ids = in_line(scope, 16)
   local budget = ids[1] and budget_of(scope)
   local used = budget and spent(scope, budget.per)
   for _, id in ipairs(budget and ids or {}) do
@@ -90,7 +101,7 @@ local function settle(t, cost)
   relieve('*')
 end
 
--- After `apply`, the sweep lets each waiting task try again.
+-- The sweep lets each task that waits for this scope try again.
 local function reconsider(scope)
   for _, id in ipairs(call('ZRANGE', K.starved(scope), 0, -1)) do call('ZADD', K.timers, now, id) end
 end

@@ -11,7 +11,8 @@ end
 local function free_level(t)
   if not is_current(t) then return end
   level_set(t.agent, t.level, 'task', nil)
-  level_set(t.agent, t.level, 'cursor', get(t, 'through'))
+  level_set(t.agent, t.level, 'cursor', math.max(get(t, 'through'), level_number(t.agent, t.level, 'cursor')))
+  set(t, {passed = 1})
   if t.level == 'minute' then heed_urgent(t.agent) end
 end
 
@@ -23,7 +24,7 @@ end
 local function tick_done(t, text)
   if forget_failures(t.agent, t.level) then emit('level.recovered', t.agent, t.id, {level = t.level}) end
   if text and t.level == 'second' then
-    add_signal(t.agent, text, 'second', true)
+    if not inbox_is_full(t.agent) then add_signal(t.agent, text, 'second', true) end -- it is still a result
   elseif text and t.level ~= 'minute' then
     local seq, key = next_seq(), K.summaries(t.agent, t.level)
     local after, through = tonumber(get(t, 'after')), tonumber(get(t, 'through'))
@@ -35,14 +36,21 @@ local function tick_done(t, text)
   free_level(t)
 end
 
-local function set_aside(t)
-  call('ZREM', K.finished, t.id)
-  call('ZADD', K.set_aside, now, t.id)
-  emit('tick.set_aside', t.agent, t.id, {level = t.level, signals = call('LLEN', K.bound(t.id))})
+-- The level will not resume this failed tick. It is kept if it holds what no later tick will see: signals, or
+-- results that the level's cursor has passed.
+local function give_up(t)
+  if is_current(t) then level_set(t.agent, t.level, 'task', nil) end
+  local signals = call('LLEN', K.bound(t.id))
+  if signals > 0 or ((t.level == 'hour' or t.level == 'day') and get(t, 'passed')) then
+    call('ZREM', K.finished, t.id)
+    call('ZADD', K.set_aside, now, t.id)
+    emit('tick.set_aside', t.agent, t.id, {level = t.level, signals = signals})
+  else
+    call('ZADD', K.finished, now, t.id)
+  end
 end
 
-local function tick_failed(t, error, provider)
-  if not is_current(t) then return set_aside(t) end
+local function back_off(t, error)
   local first = true
   for _, level in ipairs(LEVELS) do first = first and not level_get(t.agent, level, 'failures') end
   local failures = call('HINCRBY', K.agent(t.agent), t.level .. ':failures', 1)
@@ -51,14 +59,20 @@ local function tick_failed(t, error, provider)
   call('HSET', K.failing, t.agent .. ' ' .. t.level,
     object({task = t.id, failures = failures, resumes = resumes}, {error = error}))
   emit('level.failing', t.agent, t.id, {level = t.level, failures = failures, first = first}, {error = error})
-  if provider or count(t, 'strikes') < STRIKES then
+  wake(t.agent, t.level)
+end
+
+local function tick_failed(t, error, provider)
+  local struck_out = (tonumber(get(t, 'strikes')) or 0) >= STRIKES
+  if struck_out or not thinks(t.agent, t.level) then return give_up(t) end
+  -- One that freed its level to wait takes it back, unless another tick has it.
+  if not current_tick(t.agent, t.level) then level_set(t.agent, t.level, 'task', t.id) end
+  back_off(t, error)
+  if (provider or count(t, 'strikes') < STRIKES) and is_current(t) then
     call('ZREM', K.finished, t.id)
   else
-    -- A digest that is given up leaves its results to the next one. Signals stay with the tick that took them.
-    level_set(t.agent, t.level, 'task', nil)
-    if call('EXISTS', K.bound(t.id)) == 1 then set_aside(t) end
+    give_up(t)
   end
-  wake(t.agent, t.level)
 end
 
 -- A person gave up on the tick.
