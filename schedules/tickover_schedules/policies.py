@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tickover_schedules.calendars import Calendar, calendar
 from tickover_schedules.definitions import Agent, Budget, Clock, Definitions, TaskBudget
+from tickover_schedules.flows import needed_by
 from tickover_store.agents import Enrolment, Settings
 from tickover_store.origins import Origin
 from tickover_store.store import encode
@@ -60,7 +61,8 @@ def of_flow(definitions: Definitions, name: str) -> Enrolment:
 
 def flow_spec(definitions: Definitions, name: str) -> dict[str, object]:
     """What a flow's task keeps, so that it ends under the definition that it began with."""
-    return {"flow": name, **definitions.model_dump(mode="json", by_alias=True, include={"flows"})}
+    needed = set(needed_by(name, definitions.flows.__getitem__))
+    return {"flow": name, **definitions.model_dump(mode="json", by_alias=True, include={"flows": needed})}
 
 
 def _level(clock: Clock, agent: Agent, level: Level) -> dict[str, object]:

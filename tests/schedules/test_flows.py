@@ -86,11 +86,12 @@ def test_flows_survive_the_store_and_name_their_modules():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_may_come_from_windows_and_hold_unknown_fields_that_the_toml_may_not(tmp_path, encoding):
-    sop = json.loads((AGENTSCOPE / "sop-minimal.json").read_text())
+@pytest.mark.parametrize("file", ["sop-minimal.json", "sop-agent-and-human.json"])
+def test_a_file_may_come_from_windows_and_hold_unknown_fields_that_the_toml_may_not(tmp_path, file, encoding):
+    sop = json.loads((AGENTSCOPE / file).read_text())
     sop["id"] = sop["steps"][0]["executor"]["colour"] = "unknown"
-    (tmp_path / "sop-minimal.json").write_text(json.dumps(sop, indent=2), encoding, newline="\r\n")
-    table = {"f": {"kind": "sop", "file": "sop-minimal.json"}}
+    (tmp_path / file).write_text(json.dumps(sop, indent=2), encoding, newline="\r\n")
+    table = {"f": {"kind": "sop", "file": file}}
     assert inline_files(table, tmp_path) == inline_files(table, AGENTSCOPE)
     assert "f.id: Unknown key" in findings({"f": sop | {"kind": "sop"}})
 
@@ -113,6 +114,11 @@ def test_a_loop_is_drawn_as_a_lane_that_leads_back():
         "│ ╰─▶ check  agent ops",
         "╰────── back to write when input == 1",
     ]
+
+
+def test_mermaids_own_words_stay_text():
+    picture = drawing.picture(parse(graph("", {"a": {"ask": "direction LR, style:a&b: c"}})))
+    assert "ask direction#32;LR, style#58;a#38;b: c" in drawing.mermaid(picture)
 
 
 def test_names_and_conditions_stay_text_in_mermaid():

@@ -72,8 +72,12 @@ def test_the_log_reads_the_same_from_any_point_once_it_is_trimmed(desk, store):
 def test_the_files_are_json_lines_of_events(desk, store):
     desk.work(4)
     empty_the_log(desk)
-    found = [json.loads(line) for file in files(desk) for line in gzip.decompress(file.read_bytes()).splitlines()]
-    assert sorted(found, key=lambda event: event["seq"]) == [e.model_dump(mode="json") for e in events.scan(store)]
+    found = [
+        json.loads(line) for file in files(desk) for line in gzip.decompress(file.read_bytes()).splitlines()
+    ]
+    assert sorted(found, key=lambda event: event["seq"]) == [
+        e.model_dump(mode="json") for e in events.scan(store)
+    ]
 
 
 def test_a_projection_is_rebuilt_through_the_archive(desk, store):
@@ -86,7 +90,10 @@ def test_a_projection_is_rebuilt_through_the_archive(desk, store):
 
 
 def test_an_expired_task_leaves_no_trace_and_frees_its_key(desk, store):
-    gone = [desk.finish(desk.submit("First", key="order-7")), desk.finish(desk.submit(), Failed(code="x", message="x"))]
+    gone = [
+        desk.finish(desk.submit("First", key="order-7")),
+        desk.finish(desk.submit(), Failed(code="x", message="x")),
+    ]
     unfinished = desk.submit()
     empty_the_log(desk)
     assert not any(task in str(contents(store)) for task in gone)

@@ -13,7 +13,9 @@ _TOOLS = [f"mischief:{name}" for name in ("effect", "linger", "linger_safely", "
 def agent(name, *settings):
     """The table of an agent that has every tool of mischief.py and works only on tasks."""
     levels = [f"{level}.enabled = false" for level in ("hour", "day")]
-    return "\n".join([f"[agents.{name}]", 'instructions = "Work."', f"tools = {_TOOLS}", *levels, *settings, ""])
+    return "\n".join(
+        [f"[agents.{name}]", 'instructions = "Work."', f"tools = {_TOOLS}", *levels, *settings, ""]
+    )
 
 
 _scripts = {}

@@ -38,6 +38,9 @@ def item(input, nodes):
         raise RuntimeError("bad item")
     return input["n"] * 10
 
+def mean(input, nodes):
+    return [float("nan"), "x" * input["padding"]]
+
 def stuck(input, nodes):
     time.sleep(600)
 

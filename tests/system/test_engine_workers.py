@@ -5,8 +5,19 @@ import threading
 
 import pytest
 
-from tests.system.engine import FILES, agent, ask, asked, play, assert_sound, let_go, lingering, traces, wait_gone
-from tickover.testing import Answer, System, ToolUse, by_turn, wait_until
+from tests.system.engine import (
+    FILES,
+    agent,
+    ask,
+    asked,
+    assert_sound,
+    let_go,
+    lingering,
+    play,
+    traces,
+    wait_gone,
+)
+from tickover.testing import Answer, System, ToolUse, wait_until
 from tickover_store.workers import live
 
 CONFIG = '[store]\nlease = "3s"\ngrace = "4s"\n' + agent("ops", "max_attempts = 1")
@@ -40,7 +51,13 @@ def workers(_system):
 def test_another_worker_resumes_what_a_killed_one_left(system, workers):
     victim, succeed = workers
     report = lambda request: request.results[-1]  # noqa: E731
-    safe = ask(system, "ops", "safe job", ToolUse("effect", {"name": "once"}), ToolUse("linger_safely", {"name": "safe"}), report
+    safe = ask(
+        system,
+        "ops",
+        "safe job",
+        ToolUse("effect", {"name": "once"}),
+        ToolUse("linger_safely", {"name": "safe"}),
+        report,
     )
     risky = ask(system, "ops", "risky job", ToolUse("linger", {"name": "risky"}), report)
     lingering(system, "safe"), lingering(system, "risky")

@@ -1,6 +1,7 @@
 """Flows on a real worker. Each test has its own flow, so they share one system."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,10 @@ backoff = "10ms"
 base_url = "$MODEL_URL"
 name = "example-large"
 
+[models.broken]
+base_url = "$MODEL_URL"
+name = "example-broken"
+
 [agents]
 writer = { instructions = "Role: writer." }
 reviewer = { instructions = "Role: reviewer.", tools = ["files"] }
@@ -36,6 +41,8 @@ frugal = { instructions = "Role: frugal.", budget = { calls = 1, per = "month" }
 keeper = { instructions = "Role: keeper.", tools = ["files"] }
 reader = { instructions = "Role: reader.", tools = ["files"] }
 guarded = { instructions = "Role: guarded.", tools = ["files"], approve = ["write_file"] }
+careful = { instructions = "Role: careful.", tools = ["files"], approve = ["write_file"] }
+filer = { instructions = "Role: filer.", tools = ["files"] }
 ping = { instructions = "Role: ping." }
 pong = { instructions = "Role: pong." }
 timed = { instructions = "Role: timed.", minute = { flow = "on_tick" } }
@@ -49,6 +56,7 @@ secrets = { kind = "graph", env = ["GRANTED"], nodes.look = { call = "steps:secr
 question = { kind = "graph", nodes.ask = { ask = "Which?" } }
 on_tick = { kind = "graph", nodes.only = { agent = "summariser", prompt = "On a tick." } }
 items = { kind = "graph", nodes.all = { call = "steps:item", each = "input.items" } }
+mean = { kind = "graph", nodes = { a.call = "steps:mean", b.ask = "So?" }, edges = [{ from = "a", to = "b" }] }
 retried = { kind = "graph", nodes.inner = { flow = "fragile", max_attempts = 2 } }
 
 [flows.diamond]
@@ -99,6 +107,23 @@ executor = { agent_id = "drafter", session_key = "main" }
 verifier = { type = "human", question = "Good?" }
 max_attempts = 2
 
+[flows.unattended]
+kind = "sop"
+steps = [{ subject = "Write", executor = { agent_id = "careful", session_key = "c" } }]
+[flows.unattended.session_settings.c]
+permission_mode = "dont_ask"
+chat_model_config = { model = "example-broken" }
+fallback_chat_model_config = { model = "example-large", parameters = { temperature = 0.25 } }
+
+[flows.own_files]
+kind = "sop"
+workspace_grain = "per_session_key"
+steps = [
+  { subject = "File", executor = { agent_id = "filer", session_key = "a" } },
+  { subject = "File", executor = { agent_id = "filer", session_key = "b" } },
+  { subject = "File", executor = { agent_id = "filer", session_key = "a" }, verifier.type = "human" },
+]
+
 [flows.shared_files]
 kind = "sop"
 session_settings = { g.permission_mode = "bypass" }
@@ -112,7 +137,9 @@ steps = [
 
 @pytest.fixture(scope="module")
 def system():
-    files = {file.name: file.read_text() for file in AGENTSCOPE.iterdir()} | {"steps.py": CODE}
+    # The procedures are run as a Windows editor saves them.
+    files = {file.name: "\ufeff" + file.read_text().replace("\n", "\r\n") for file in AGENTSCOPE.iterdir()}
+    files["steps.py"] = CODE
     env = {"GRANTED": SECRET, "WITHHELD": "withheld-value-123"}
     with System(CONFIG, files=files, env=env, roles=["worker"]) as system:
         yield system
@@ -306,6 +333,65 @@ def test_a_run_shares_one_workspace_and_bypass_skips_no_approval(system):
     system.model.play(by_turn(write, "written"), when="Role: guarded.")
     guarded = asking(system, system.submit("shared_files", "go"))
     assert (guarded.request.tool, "from the keeper" in guarded.input) == ("write_file", True)
+
+
+def test_a_session_falls_back_to_its_second_model_and_dont_ask_refuses_what_needs_approval(system):
+    write = ToolUse("write_file", {"path": "note.txt", "content": "unasked"})
+    working = by_turn(write, lambda request: request.results[0])
+    system.model.play(
+        lambda request: HttpError(503) if request.body["model"] == "example-broken" else working,
+        when="Role: careful.",
+    )
+    assert "needs approval" in system.wait(system.submit("unattended", "go")).output["output"]
+    first, *_, last = (request.body for request in system.model.seen("Role: careful."))
+    assert (first["model"], last["model"], last["temperature"]) == ("example-broken", "example-large", 0.25)
+
+
+def test_each_session_key_has_a_workspace_and_a_fresh_run_has_new_ones(system):
+    def file(request):
+        if not request.results:
+            return ToolUse("read_file", {"path": "note.txt"})
+        if len(request.results) == 1:
+            return ToolUse("write_file", {"path": "note.txt", "content": "filed before"})
+        return str("filed before" in request.results[0])
+
+    system.model.play(file, when="Role: filer.")
+    task = system.submit("own_files", "go")
+    for _ in range(2):
+        asking(system, task)
+        steps = tasks.steps(system.store, task.id)
+        assert [steps[f"step-{n}"].output for n in (1, 2, 3)] == ["False", "False", "True"]
+        tasks.cancel(system.store, task.id)
+        tasks.requeue(system.store, task.id, fresh=True)
+
+
+def test_a_workspace_goes_once_its_run_has_expired(system):
+    root = system.folder / ".tickover/workspaces/.flows"
+    living = system.submit("question", "go").id
+    old = ["tickover/expired.0", f"tickover/{living}.0", "other-namespace/expired.0"]
+    for name in [*old, "tickover/recent.0"]:
+        (root / name / "notes").mkdir(parents=True)
+    for name in old:
+        os.utime(root / name, (0, 0))
+    system.wait(system.submit("recap", "go"))
+    assert [(root / name).exists() for name in [*old, "tickover/recent.0"]] == [False, True, True, True]
+
+
+def test_a_function_that_returns_nan_leaves_valid_json(system):
+    task = system.submit("mean", {"padding": 0})
+    asking(system, task)
+    assert tasks.steps(system.store, task.id)["a"].output == {"output": ["NaN", ""]}
+
+
+def test_a_step_whose_input_is_too_long_is_named_and_never_starts(system):
+    task = system.wait(system.submit("mean", {"padding": 2**20}))
+    assert (task.error.code, "'b'" in task.error.message) == ("step_refused", True)
+    assert [event.data["node"] for event in system.events("node_start", task=task)] == ["a"]
+
+
+def test_a_run_holds_only_the_definitions_that_it_needs(system):
+    task = system.submit("retried", {"trail": "needs"})
+    assert sorted(tasks.spec(system.store, task.id)["flows"]) == ["fragile", "retried"]
 
 
 def test_a_swarm_stops_at_ping_pong_and_refuses_a_handoff_to_a_stranger(system):

@@ -26,7 +26,11 @@ def demo(
     seconds: Annotated[
         float | None,
         typer.Option(
-            "--seconds", min=1, max=86400, metavar="N", help="Pace it to last this long. It never cuts the story."
+            "--seconds",
+            min=1,
+            max=86400,
+            metavar="N",
+            help="Pace it to last this long. It never cuts the story.",
         ),
     ] = None,
     watch: Annotated[bool, typer.Option("--watch", help="Open the live view instead of narrating.")] = False,
@@ -65,7 +69,10 @@ def _introduce(model: "OwnModel | None", minute: float) -> None:
     from tickover.demo.setting import periods
 
     clock = {level: output.span(period) for level, period in periods(minute).items()}
-    output.line(Styled("An agent looks after a toy shop.", "bold"), "Starting Redis, beat, a projector and two workers.")
+    output.line(
+        Styled("An agent looks after a toy shop.", "bold"),
+        "Starting Redis, beat, a projector and two workers.",
+    )
     output.line("On this clock a minute takes {minute}, an hour {hour} and a day {day}.".format(**clock))
     if model:
         output.line(f"The model is yours: {model.name}.")
@@ -89,7 +96,9 @@ def _conclude(summary: "Summary") -> None:
         }
     )
     output.line()
-    output.line("For an agent of your own:", Styled("tickover init", "cyan"), "then", Styled("tickover up", "cyan"))
+    output.line(
+        "For an agent of your own:", Styled("tickover init", "cyan"), "then", Styled("tickover up", "cyan")
+    )
 
 
 def _check_watch(as_json: bool) -> None:

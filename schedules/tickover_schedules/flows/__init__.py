@@ -1,6 +1,6 @@
 """The `[flows.*]` tables of tickover.toml: what each kind of flow may say, and what makes one unsound."""
 
-from tickover_schedules.flows.checks import modules, problems, references, warnings
+from tickover_schedules.flows.checks import modules, needed_by, problems, references, warnings
 from tickover_schedules.flows.kinds import Edge, Flow, Graph, Node, Runner, Swarm, parse
 from tickover_schedules.flows.sop import Sop, inline_files
 
@@ -14,6 +14,7 @@ __all__ = [
     "Swarm",
     "inline_files",
     "modules",
+    "needed_by",
     "parse",
     "problems",
     "references",

@@ -1,6 +1,6 @@
 """What is wrong with flows whose tables are each well formed: names, shapes and expressions."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from tickover_schedules.fields import Place, Problem, quoted, suggest
@@ -59,6 +59,16 @@ def references(flow: Flow) -> list[tuple[Place, str]]:
 
 def nested(flow: Flow) -> list[str]:
     return [node.flow for node in flow.nodes.values() if node.flow] if isinstance(flow, Graph) else []
+
+
+def needed_by(name: str, find: Callable[[str], Flow]) -> dict[str, Flow]:
+    """A flow and all that it contains."""
+    needed, queue = dict[str, Flow](), [name]
+    while queue:
+        if (current := queue.pop()) not in needed:
+            needed[current] = find(current)
+            queue += nested(needed[current])
+    return needed
 
 
 def _agents(flow: Flow) -> Iterator[tuple[Place, str]]:

@@ -123,4 +123,7 @@ def _line(text: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    return re.sub(r"""[^\w .,:'()?!=/+-]""", lambda found: f"#{ord(found[0])};", _line(text))
+    """Even within quotes, Mermaid acts on `direction LR` and takes `style:#...;` for a colour."""
+    special = r"""[^\w .,:'()?!=/+-]|(?<=direction) (?=TB|TD|BT|RL|LR)"""
+    coded = re.sub(special, lambda found: f"#{ord(found[0])};", _line(text))
+    return re.sub(r":(?=\S*#)", "#58;", coded)

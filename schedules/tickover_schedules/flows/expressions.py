@@ -3,17 +3,24 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any
 
 from pydantic import JsonValue
 
+from tickover_schedules.flows import paths
 from tickover_store.errors import Invalid
 from tickover_store.extras import require
 
 _STRING = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
 _MENTION = re.compile(rf"(?<![\w.])nodes\s*(?:\.\s*(\w+)\b(?!\s*\()|\[\s*({_STRING})\s*\])|{_STRING}")
 _STATUS = re.compile(r"^(?:[A-Z_]+: )+|<input>:|\(in container ''\)|\[[A-Z_]+\]")
+_UNREADABLE = re.compile("[\0\ud800-\udfff]")
+_JARGON = {
+    "Applying SELECT to non-message type": "It reads a field of something that is not an object, such as text",
+    "Iteration budget exceeded": "It goes through more than 10,000 items. Do that in a function node",
+}
 
 
 class BadExpression(Invalid):
@@ -31,9 +38,16 @@ def result_type(expression: str) -> str:
 
 
 def evaluate(expression: str, input: JsonValue, nodes: Mapping[str, JsonValue]) -> JsonValue:
-    variables = {"input": input, "nodes": dict(nodes)}
-    data = {name: _within_range(value) for name, value in variables.items() if name in expression}
-    result = _compiled(expression).eval(data=data)
+    variables: JsonValue = {"input": input, "nodes": dict(nodes)}
+    if path := paths.sole(expression):
+        with suppress(KeyError):
+            return paths.follow(variables, path)
+    # Conditions are evaluated again at every step, and the library copies all that it is given.
+    data = _digestible(paths.pruned(variables, paths.reach(expression)))
+    try:
+        result = _compiled(expression).eval(data=data)
+    except RuntimeError as error:
+        raise BadExpression(_plain(str(error))) from None
     # The library returns a failure as a value, which would pass for true.
     if result.type().name() == "ERROR":
         raise BadExpression(_plain(result.value()))
@@ -61,15 +75,18 @@ def _compiled(expression: str) -> Any:
 
 
 def _plain(message: str) -> str:
-    return f"{_STATUS.sub('', message).strip().rstrip('.')[:300]}."
+    said = _STATUS.sub("", message).strip().rstrip(".")[:300]
+    return f"{_JARGON.get(said, said)}."
 
 
-def _within_range(value: JsonValue) -> JsonValue:
-    """One integer past 64 bits, anywhere in the data, would fail every expression."""
+def _digestible(value: JsonValue) -> JsonValue:
+    """The library cuts text short at a NUL, and fails on a lone surrogate or an integer past 64 bits."""
+    if isinstance(value, str):
+        return _UNREADABLE.sub("\ufffd", value)
     if isinstance(value, dict):
-        return {key: _within_range(item) for key, item in value.items()}
+        return {_UNREADABLE.sub("\ufffd", key): _digestible(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_within_range(item) for item in value]
+        return [_digestible(item) for item in value]
     if isinstance(value, int) and not -(2**63) <= value < 2**63:
         return float(str(value))
     return value

@@ -18,7 +18,9 @@ class Play:
 
     @property
     def plan(self):
-        return planning.plan(self.flow, Situation("t1", self.spec, self.input, self.progress, self.models))
+        return planning.plan(
+            self.flow, Situation("runs/t1", self.spec, self.input, self.progress, self.models)
+        )
 
     @property
     def wanted(self):

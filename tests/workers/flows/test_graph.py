@@ -86,6 +86,11 @@ def test_several_ends_give_their_outputs_by_name():
     assert Play(graph("a>b; a>c")).run(names).output["output"] == {"b": "b", "c": "c"}
 
 
+@pytest.mark.parametrize("links", ["a>b; a>c; b>last; c>last:false", "a>b; b>c; c>b:false; b>last"])
+def test_a_branch_that_stops_short_of_the_last_node_is_no_end_of_its_own(links):
+    assert Play(graph(links)).run(names).output["output"] == "last"
+
+
 @pytest.mark.parametrize("when", ["nodes.a.output.score > 1", "nodes.a.output", "input.missing == 1"])
 def test_a_condition_without_a_truth_value_fails_the_flow_by_name(when):
     halt = Play(graph(f"a>b:{when}")).run(names).halt
@@ -95,6 +100,12 @@ def test_a_condition_without_a_truth_value_fails_the_flow_by_name(when):
 
 def test_a_huge_integer_elsewhere_in_the_data_does_not_break_a_condition():
     assert "b" in Play(graph("a>b:input.n == 1"), {"n": 1, "id": 10**30}).run(names).output["nodes"]
+
+
+def test_a_condition_in_a_nested_flow_does_not_take_an_outer_node_for_its_own():
+    play = Play(graph("a>plan:false; a>b; plan>b; b>c:has(nodes.plan)"))
+    play.spec = play.spec.model_copy(update={"nodes": {"plan": {"output": "the outer plan"}}})
+    assert list(play.run(names).output["nodes"]) == ["a", "b"]
 
 
 def items_of(step):

@@ -18,7 +18,7 @@ class Ending(Value):
 
 
 class Ended(Value):
-    """The output of a task that was offered endings. `tool` is None if the model only spoke."""
+    """The output of a task that called an ending. One that only spoke has its text as its output."""
 
     text: str = ""
     tool: str | None = None

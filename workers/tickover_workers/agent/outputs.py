@@ -70,7 +70,7 @@ def ended(text: str, brief: Brief, entries: Iterable[Entry]) -> Ended:
 def output_of(text: str, brief: Brief) -> JsonValue:
     """Raises ValueError if the text misses the step's schema."""
     if brief.output_schema is None:
-        return Ended(text=text).model_dump() if brief.endings else text
+        return text
     try:
         value = json_in(text)
     except ValueError as error:

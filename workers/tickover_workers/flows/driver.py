@@ -13,7 +13,7 @@ from tickover_store.outcomes import Done, Failed, Outcome, Waiting
 from tickover_store.task import FINISHED, Task
 from tickover_store.times import to_ms
 from tickover_workers.attempts.run import Run
-from tickover_workers.flows import leaves, planning
+from tickover_workers.flows import leaves, planning, workspaces
 from tickover_workers.flows.ledger import Ledger, event, result_of
 from tickover_workers.flows.plans import Halt, Plan, Situation, Step
 from tickover_workers.flows.specs import Function, Map, Question, Spec
@@ -55,10 +55,11 @@ class _Turn:
         if failure:
             return self._fail(failure)
         progress = self.ledger.progress()
-        situation = Situation(self.run.task.id, self.spec, self.run.task.input, progress, self.models)
+        workspace = workspaces.of_run(self.run.store.namespace, self.run.task.id, self.run.round)
+        situation = Situation(workspace, self.spec, self.run.task.input, progress, self.models)
         plan = planning.plan(self.flow, situation)
-        if plan.halt:
-            return self._fail(plan.halt)
+        if halt := plan.halt or _unfit([step for step in plan.wanted if step.name not in children]):
+            return self._fail(halt)
         if not plan.wanted:
             return self._finish(plan)
         left = self._time_left()
@@ -79,9 +80,12 @@ class _Turn:
         resumed = bool(self.ledger.attempt or self.spec.saved)
         start: dict[str, JsonValue] = {"flow": self.spec.flow, "kind": self.flow.kind, "resumed": resumed}
         self._note("flow_start", start | {"attempt": self.run.task.attempts, "at": self._now()})
-        for warning in self.flow.missing_models(self.models) if isinstance(self.flow, Sop) else ():
-            log.warning(warning, flow=self.spec.flow)
-            self._note("warning", {"message": warning})
+        if isinstance(self.flow, Sop):
+            keep = self.run.definitions.store.keep
+            self.run.persistently(workspaces.sweep, self.run.store, self.run.folder, keep)
+            for warning in self.flow.missing_models(self.models):
+                log.warning(warning, flow=self.spec.flow)
+                self._note("warning", {"message": warning})
 
     def _collect(self, children: dict[str, Task], starting: bool) -> Halt | None:
         """Note each result. On a new start, the steps that did not finish are left to be revived."""
@@ -166,6 +170,15 @@ class _Turn:
         for batch in _batches(self.notes):
             self.run.record(*batch)
         self.notes = []
+
+
+def _unfit(steps: list[Step]) -> Halt | None:
+    for step in steps:
+        try:
+            tasks.encode_input(step.input)
+        except (Invalid, LimitExceeded) as refusal:
+            return Halt("step_refused", f"Step {step.name!r} could not start. {refusal}", step.node)
+    return None
 
 
 def _batches(items: list[_Item]) -> list[list[_Item]]:

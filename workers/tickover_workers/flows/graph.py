@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
-from tickover_schedules.flows import Edge, Graph, expressions
+from tickover_schedules.flows import Edge, Graph, expressions, paths
 from tickover_schedules.flows.expressions import BadExpression
 from tickover_workers.flows.nodes import Nodes, map_step, node_step
 from tickover_workers.flows.plans import Finished, Halt, Plan, Situation, Step, numbered
@@ -125,9 +125,13 @@ class _Walk:
         return value
 
     def _evaluate(self, expression: str, node: str) -> JsonValue:
-        nodes: dict[str, JsonValue] = dict(self.situation.spec.nodes)
-        for name in sorted(self.topology.settled_for(node) & self.latest.keys()):
-            nodes[name] = self.latest[name].shown() | {"runs": self.runs[name]}
+        read = [path[1:2] for path in paths.reach(expression) if path[0] == "nodes"]
+        names = self.topology.settled_for(node) if () in read else {name for (name,) in read}
+        nodes: dict[str, JsonValue] = {
+            name: self.latest[name].shown() | {"runs": self.runs[name]}
+            for name in sorted(names)
+            if name in self.latest
+        }
         return expressions.evaluate(expression, self.situation.input, nodes)
 
     def _step(self, name: str, sources: set[str]) -> Step:
@@ -147,7 +151,9 @@ class _Walk:
         return node_step(self.graph, spec, name, input, nodes)
 
     def _output(self) -> JsonValue:
-        ends = [self.graph.output] if self.graph.output else sorted(self.ends, key=self.rank.__getitem__)
+        # A branch that stopped short of a join, or the last node of a loop, is no end if the run went on.
+        last = self.ends.difference(*(self.topology.waits_for[node] for node in self.ends))
+        ends = [self.graph.output] if self.graph.output else sorted(last, key=self.rank.__getitem__)
         ends = ends or [done.node for done in self.plan.finished[-1:]]
         outputs = {node: self.latest[node].output if node in self.latest else None for node in ends}
         return outputs[ends[0]] if len(ends) == 1 else outputs

@@ -8,12 +8,12 @@ from contextlib import aclosing
 from typing import Any
 
 from pydantic import JsonValue
-from pydantic_core import PydanticSerializationError, to_jsonable_python
+from pydantic_core import PydanticSerializationError
 
 from tickover_store import limits
 from tickover_store.errors import Invalid
 from tickover_store.task import Task
-from tickover_workers.flows.runners import Tally, log_type, read_event
+from tickover_workers.flows.runners import Tally, log_type, read_event, to_json
 from tickover_workers.isolation import Host, resolve
 from tickover_workers.tools.masks import Mask
 from tickover_workers.tools.python import Current, running
@@ -23,9 +23,9 @@ from tickover_workers.tools.signatures import finish
 def call_function(payload: dict[str, Any], host: Host) -> JsonValue:
     returned = finish(resolve(payload["reference"])(_enter(payload).input, payload["nodes"]))
     try:
-        output: JsonValue = to_jsonable_python(returned, inf_nan_mode="strings")
+        output = to_json(returned)
     except (PydanticSerializationError, ValueError) as error:
-        raise Invalid(f"{payload['reference']} must return what JSON can carry: {error}.") from None
+        raise Invalid(f"It must return what JSON can carry: {error}.") from None
     limits.check_nesting("function's output", output)
     return output
 

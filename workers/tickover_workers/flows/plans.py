@@ -15,7 +15,8 @@ from tickover_workers.flows.specs import Spec
 class Situation:
     """All that a planner may know."""
 
-    task: str
+    workspace: str
+    """The folder that is this run's own."""
     spec: Spec
     input: JsonValue
     progress: Progress

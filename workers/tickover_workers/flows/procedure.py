@@ -1,7 +1,5 @@
 """Plan a procedure: each step is submitted, judged, and tried again until it passes."""
 
-import hashlib
-import re
 from collections import defaultdict
 
 from pydantic import JsonValue
@@ -10,13 +8,11 @@ from tickover_schedules.flows.sop import ModelChoice, Seat, SessionSettings, Sop
 from tickover_store.entries import Message
 from tickover_store.task import Value
 from tickover_workers.agent.brief import Brief, Ending
-from tickover_workers.flows import prompts
+from tickover_workers.flows import prompts, workspaces
 from tickover_workers.flows.plans import Halt, Plan, Situation, Step, numbered
 from tickover_workers.flows.progress import Result
 from tickover_workers.flows.specs import Question, Spec
 from tickover_workers.flows.swarm import turn
-
-WORKSPACES = ".tickover/workspaces/.flows"
 
 _SUBMIT_VERDICT = Ending(
     name="submit_verdict",
@@ -142,9 +138,5 @@ class _Walk:
         return (table, choice.params) if choice and table else (None, {})
 
     def _workspace(self, key: str) -> str:
-        folder = f"{WORKSPACES}/{self.situation.task}"
-        if self.sop.workspace_grain == "run":
-            return folder
-        # A key is any text, and two that look alike on some file system must still be kept apart.
-        digest = hashlib.sha256(key.encode(errors="replace")).hexdigest()[:8]
-        return f"{folder}/{re.sub(r'[^A-Za-z0-9_-]', '_', key)[:40]}-{digest}"
+        run = self.situation.workspace
+        return run if self.sop.workspace_grain == "run" else workspaces.of_session(run, key)

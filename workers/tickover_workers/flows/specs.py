@@ -4,8 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from tickover_schedules.flows import Flow, parse
-from tickover_schedules.flows.checks import nested
+from tickover_schedules.flows import Flow, needed_by, parse
 from tickover_store.task import Value
 from tickover_workers.flows.progress import Progress
 
@@ -52,9 +51,4 @@ class Spec(Value):
 
     def needed_by(self, name: str) -> dict[str, JsonValue]:
         """The definitions of a flow and of all that it contains."""
-        needed, queue = dict[str, JsonValue](), [name]
-        while queue:
-            if (current := queue.pop()) not in needed:
-                needed[current] = self.flows[current]
-                queue += nested(parse(needed[current]))
-        return needed
+        return {each: self.flows[each] for each in needed_by(name, lambda each: parse(self.flows[each]))}

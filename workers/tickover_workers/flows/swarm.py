@@ -62,7 +62,7 @@ def plan_swarm(swarm: Swarm, situation: Situation) -> Plan:
 
 
 def turn(output: JsonValue) -> Ended:
-    """A step that was offered no ending, or that Strands ran, has a bare output."""
+    """A step that called no ending, or that Strands ran, has a bare output."""
     if isinstance(output, dict) and output.keys() == Ended.model_fields.keys():
         return Ended.model_validate(output)
     return Ended(text="" if output is None else prompts.as_text(output))

@@ -5,6 +5,7 @@ from pydantic import ValidationError
 from tickover_schedules.definitions import Definitions
 from tickover_schedules.fields import quoted, suggest
 from tickover_schedules.flows import Flow, Graph, Runner, Swarm
+from tickover_schedules.policies import flow_spec
 from tickover_store import tasks
 from tickover_store.errors import Invalid, NotFound, Refused
 from tickover_store.store import Store
@@ -33,8 +34,7 @@ def resume(definitions: Definitions, name: str, document: object) -> tuple[Situa
         raise Refused(f"{name} is a runner, which has no snapshots. Submit it again instead.")
     snapshot = envelope.read(document, name)
     record = _record(flow, name, snapshot.data.state)
-    everything = {key: each.model_dump(mode="json") for key, each in definitions.flows.items()}
-    flows = Spec(flow=name, flows=everything).needed_by(name)
+    flows = Spec.model_validate(flow_spec(definitions, name)).flows
     spec = Spec(flow=name, flows=flows, nodes=record.nodes, saved=record.progress, app_data=snapshot.app_data)
     situation = Situation("", spec, record.input, record.progress)
     try:

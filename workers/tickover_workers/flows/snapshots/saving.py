@@ -33,7 +33,7 @@ def take(store: Store, task_id: str, app_data: JsonValue = None) -> dict[str, Js
     if isinstance(flow, Runner):
         raise Refused(f"{spec.flow} is a runner, which keeps its state in its process and has no snapshot.")
     record = Record(input=task.input, nodes=spec.nodes, progress=_progress(store, task, spec))
-    plan = planning.plan(flow, Situation(task.id, spec, task.input, record.progress))
+    plan = planning.plan(flow, Situation("", spec, task.input, record.progress))
     now = to_time(store.now())
     elapsed = (task.finished or now) - (task.started or task.finished or now)
     state: dict[str, JsonValue] = {
