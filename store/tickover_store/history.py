@@ -23,6 +23,7 @@ class Excerpt(Value):
     state: State
     waiting_for: WaitingFor | None = None
     created: int
+    due: int | None = None
     finished: int | None = None
     input: str = ""
     output: str = ""

@@ -18,6 +18,8 @@ class Claim(Value):
     id: str
     token: str
     now: int
+    defined: int
+    """When the probe was first applied."""
     state: str | None = None
 
 
@@ -51,10 +53,11 @@ def record(store: Store, claim: Claim, finding: Finding, next_look: int) -> bool
     )
 
 
-def files(store: Store, claim: Claim) -> dict[str, str]:
-    """The listing that the agent was last told about."""
+def files(store: Store, claim: Claim) -> dict[str, str] | None:
+    """The listing that the agent was last told about, if there is one."""
     with store.reaching():
-        return dict(json.loads(store.redis.hget(store.keys.probes(claim.agent), f"{claim.id}:files") or "{}"))
+        listing = store.redis.hget(store.keys.probes(claim.agent), f"{claim.id}:files")
+    return dict(json.loads(listing)) if listing else None
 
 
 def problems(store: Store) -> list[str]:

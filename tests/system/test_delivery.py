@@ -3,6 +3,7 @@ import json
 import threading
 from collections import defaultdict
 from contextlib import suppress
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -12,7 +13,7 @@ from tickover.testing import HttpError, System, ToolUse, by_turn, wait_until
 from tickover_store import deliveries, signals, tasks, ticks
 
 SECRET = "whsec_" + base64.b64encode(b"a secret of the team").decode()
-SINKS = ("team", "daily", "flaky", "hung", "gone", "pager", "asked", "bill")
+SINKS = ("team", "daily", "flaky", "hung", "gone", "pager", "asked", "bill", "busy", "boss", "flows", "acts")
 AGENTS = """
 [store]
 backoff = "50ms"
@@ -31,7 +32,21 @@ careful = { instructions = "-", deliver = ["asked"], tools = ["people", "memory"
 thrifty = { instructions = "-", deliver = ["bill"], budget = { calls = 1, per = "month" } }
 planner = { instructions = "Plan.", deliver = ["team"], tools = ["tasks", "delegate"], delegates = ["aide"] }
 aide = { instructions = "-", deliver = ["team"] }
+patient = { instructions = "-", deliver = ["busy"] }
+boss = { instructions = "Lead.", deliver = ["boss"], tools = ["delegate"], delegates = ["junior"] }
+junior = { instructions = "Assist.", tools = ["people"] }
+minutely = { instructions = "-", deliver = ["team"], minute.deliver = ["acts"] }
 chatty = { instructions = "-", deliver = ["chat"] }
+
+[flows.sign_off]
+kind = "graph"
+deliver = ["flows"]
+nodes = { draft = { agent = "aide" }, first = { ask = "Is it fine?" }, second = { flow = "inner" } }
+edges = [{ from = "draft", to = "first" }, { from = "first", to = "second" }]
+
+[flows.inner]
+kind = "graph"
+nodes.sure = { ask = "Are you sure?" }
 """
 
 
@@ -43,6 +58,8 @@ class Receiver(ThreadingHTTPServer):
         self.got = defaultdict(list)
         self.status = defaultdict(lambda: 204, hung=None, gone=410)
         self.closing = threading.Event()
+
+    retry_after = ""
 
     def bodies(self, sink, count, task=None):
         def arrived():
@@ -65,6 +82,8 @@ class Hook(BaseHTTPRequestHandler):
             return
         with suppress(ConnectionError):
             self.send_response_only(status)
+            if status == 429:
+                self.send_header("retry-after", self.server.retry_after)
             self.end_headers()
 
 
@@ -120,6 +139,41 @@ def test_an_agents_own_tasks_are_delivered_and_delegated_ones_are_not(system, re
     receiver.bodies("team", 1, own.id)
     assert delegated.state == "done"
     assert not deliveries.find(system.store, agent="aide")
+
+
+def test_a_task_is_delivered_as_the_minute_level_is(system, receiver):
+    task = system.submit("minutely", "hello")
+    receiver.bodies("acts", 1, task.id)
+    assert [d.sink for d in deliveries.find(system.store, agent="minutely")] == ["acts"]
+
+
+def test_a_flow_delivers_its_questions_and_its_result_but_not_its_steps(system, receiver):
+    flow = system.submit("sign_off", "the plan")
+    for count, question in enumerate(["Is it fine?", "Are you sure?"], 1):
+        plea = receiver.bodies("flows", count)[-1]
+        assert (plea["type"], question in plea["data"]["text"]) == ("task.waiting", True)
+        system.cli("answer", plea["data"]["task"], "Certainly.")
+    *pleas, result = receiver.bodies("flows", 3)
+    assert (len(pleas), result["type"], result["data"]["task"]) == (2, "task.done", flow.id)
+    assert result["data"]["text"] == "Certainly."
+
+
+def test_an_agent_without_sinks_asks_through_the_one_that_it_works_for(system, receiver):
+    system.model.play(ToolUse("delegate", {"agent": "junior", "text": "find out"}), when="Lead.")
+    system.model.play(ToolUse("ask_human", {"question": "Which one?"}), when="Assist.")
+    system.submit("boss", "begin")
+    [plea] = receiver.bodies("boss", 1)
+    assert plea["data"]["text"].startswith("junior asks: Which one?")
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_retry_after_puts_the_next_try_off(system, receiver, as_date):
+    asked = system.store.now()
+    receiver.status["busy"] = 429
+    receiver.retry_after = formatdate(asked / 1000 + 3000, usegmt=True) if as_date else "3000"
+    task = system.submit("patient", "hello")
+    [delivery] = wait_until(lambda: [d for d in recorded(system, "busy", "pending", task.id) if d.error])
+    assert system.store.redis.zscore(system.store.keys.outbox("busy"), delivery.id) > asked + 2_990_000
 
 
 def test_a_tick_with_nothing_to_say_is_recorded_as_quiet(system, receiver):
@@ -207,3 +261,16 @@ def test_text_stays_text_in_chat(system, receiver):
     assert "ops@example.com" in message
     assert "@everyone" not in message
     assert "\x1b" not in message
+
+
+def test_the_namespaces_budget_alerts_every_sink_once(system, receiver):
+    config = (system.folder / "tickover.toml").read_text()
+    system.apply('budget = { tokens = 1, per = "month" }\n' + config)
+    try:
+        for task in [system.submit("ops", "one"), system.submit("aide", "two")]:
+            system.wait(task, "waiting")
+        recorded(system, "team", "delivered", system.events("budget.exhausted")[-1].task)
+    finally:
+        system.apply(config)
+    alerts = [d for d in deliveries.find(system.store, limit=0) if d.data.get("scope") == "namespace"]
+    assert sorted(alert.sink for alert in alerts) == sorted([*SINKS, "chat", "unset"])

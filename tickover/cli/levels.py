@@ -6,12 +6,13 @@ import typer
 
 from tickover import config
 from tickover.cli import output
-from tickover.cli.options import AgentName, Json, LevelName, choice, text_or_stdin
+from tickover.cli.options import AgentName, Json, LevelName, Limit, choice, text_or_stdin
 from tickover.cli.output import Styled
-from tickover_store.errors import NotFound, Refused
+from tickover_store.errors import NotFound, Refused, StoreLost
 from tickover_store.times import to_ms, to_time
 
 if TYPE_CHECKING:
+    from tickover_schedules.definitions import Agent, Clock
     from tickover_store.store import Store
 
 _Key = Annotated[str, typer.Argument(metavar="KEY", help="The entry's name.")]
@@ -30,16 +31,14 @@ def next_(
     from itertools import islice
 
     from tickover_schedules.calendars import calendar
-    from tickover_schedules.catalog import Catalog
     from tickover_schedules.timing import read_time
     from tickover_store.task import LEVELS
 
     name, store = choice(level, LEVELS, "level"), config.connect()
-    catalog = Catalog(store)
-    defined = catalog.agent(agent)
+    clock, defined = _timetable(store, agent)
     if not defined.level(name).enabled:
         raise Refused(f"The {name} level of {agent} is turned off. Enable it under [agents.{agent}.{name}].")
-    slots, now = calendar(catalog.definitions().clock, defined, name), to_time(store.now())
+    slots, now = calendar(clock, defined, name), to_time(store.now())
     first = to_ms(now if start is None else read_time(start, now, defined.timezone))
     output.listing(
         [{"time": to_time(slot)} for slot in islice(slots.coming(first), count)],
@@ -50,6 +49,24 @@ def next_(
         },
         empty=f"No slot falls within its active hours, {defined.active}. Change one or the other.",
     )
+
+
+def _timetable(store: "Store", agent: str) -> "tuple[Clock, Agent]":
+    """As applied. Before the first `apply` it reads the file, so that a calendar can be tried out."""
+    from tickover_schedules.catalog import Catalog
+    from tickover_schedules.fields import suggest
+
+    catalog, file = Catalog(store), config.locate().file
+    try:
+        return catalog.definitions().clock, catalog.agent(agent)
+    except StoreLost:
+        if not file.is_file():
+            raise
+    written = config.load(file)
+    if agent not in written.agents:
+        raise NotFound(f"{file.name} has no agent named {agent[:80]!r}. {suggest(agent, written.agents)}")
+    output.remark(f"Nothing is applied yet, so this follows {file.name}.")
+    return written.clock, written.agents[agent]
 
 
 def context(
@@ -111,9 +128,10 @@ def report(agent: AgentName, as_json: Json = False) -> None:
 def list_(
     agent: AgentName,
     key: Annotated[str | None, typer.Argument(metavar="[KEY]", help="Show this entry whole.")] = None,
+    limit: Limit = 50,
     as_json: Json = False,
 ) -> None:
-    """List what the agent remembers."""
+    """List what the agent remembers, by key. A limit keeps the entries that changed last."""
     from tickover_store import memory
 
     entries = [entry for entry in memory.entries(_store_with(agent), agent) if key in (None, entry.key)]
@@ -121,8 +139,11 @@ def list_(
         raise _no_entry(agent, key)
     if key is not None:
         return output.result(entries[0], as_json, entries[0].text)
+    latest = sorted(entries, key=lambda one: one.updated)[-limit:]
+    if len(latest) < len(entries):
+        output.remark(f"The latest {limit} of {len(entries)}. `--limit 0` lists them all.")
     return output.listing(
-        entries,
+        sorted(latest, key=lambda one: one.key),
         as_json,
         {
             "key": lambda one: one.key,

@@ -7,7 +7,7 @@ for _, queue in ipairs(a.queues) do
     local member = call('ZRANGE', due, '-inf', now, 'BYSCORE', 'LIMIT', 0, 1)[1]
     if not member then break end
     local agent, id = member:match('(%S+) (%S+)')
-    local probe = fields(K.probes(agent), {'timeouts', id .. ':state'})
+    local probe = fields(K.probes(agent), {'timeouts', id .. ':state', id .. ':defined'})
     if not probe.timeouts then
       call('ZREM', due, member)
     elseif call('HEXISTS', K.agent(agent), 'paused') == 1 then
@@ -15,7 +15,8 @@ for _, queue in ipairs(a.queues) do
     else
       call('ZADD', due, now + cjson.decode(probe.timeouts)[id] + MARGIN_MS, member)
       call('HSET', K.probes(agent), id .. ':token', a.token)
-      claimed[#claimed + 1] = {agent = agent, id = id, token = a.token, now = now, state = probe[id .. ':state']}
+      claimed[#claimed + 1] = {agent = agent, id = id, token = a.token, now = now, state = probe[id .. ':state'],
+        defined = probe[id .. ':defined'] or now}
     end
     examined = examined + 1
   end

@@ -8,7 +8,7 @@ for id in pairs(old.timeouts and cjson.decode(old.timeouts) or {}) do
     call('HDEL', key, id .. ':token')
   end
   if not a.timeouts[id] then
-    call('HDEL', key, id .. ':state', id .. ':files')
+    call('HDEL', key, id .. ':state', id .. ':files', id .. ':defined')
     call('HDEL', K.probes_failing, member)
   end
 end
@@ -16,5 +16,6 @@ if not next(a.timeouts) then return old.queue and call('DEL', key) end
 
 call('HSET', key, 'queue', a.queue, 'timeouts', cjson.encode(a.timeouts))
 for id in pairs(a.timeouts) do
+  call('HSETNX', key, id .. ':defined', now)
   if call('HEXISTS', key, id .. ':token') == 0 then call('ZADD', K.probes_due(a.queue), now, a.agent .. ' ' .. id) end
 end

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tickover.testing import System
-from tickover_store import signals
+from tickover_store import memory, signals
 
 CONFIG = """
 [agents.ops]
@@ -81,4 +81,20 @@ def test_memory_is_set_listed_shown_in_the_context_and_forgotten(system):
 def test_report_before_any_work_and_for_an_unknown_agent(system):
     assert system.cli("report", "ops") == {"agent": "ops", "digest": None, "report": None}
     missing = system.run("report", "opz")
+    assert (missing.returncode, "ops" in missing.stderr) == (1, True)
+
+
+def test_memory_list_holds_the_latest_50_unless_given_a_limit(system):
+    for number in range(60):
+        memory.remember(system.store, "office", f"note-{number:02}", "Text.")
+    assert [row["key"] for row in system.rows("memory", "list", "office")] == [
+        f"note-{number}" for number in range(10, 60)
+    ]
+    assert len(system.rows("memory", "list", "office", "--limit", 0)) == 60
+
+
+def test_next_reads_the_file_until_one_is_applied(system, monkeypatch):
+    monkeypatch.setitem(system.env, "TICKOVER_NAMESPACE", "unapplied")
+    assert coming(system, "ops", "day", "2030-01-01", 1) == ["2030-01-01T07:30:00Z"]
+    missing = system.run("next", "opz", "--level", "day")
     assert (missing.returncode, "ops" in missing.stderr) == (1, True)

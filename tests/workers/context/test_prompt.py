@@ -1,5 +1,6 @@
 import random
 import re
+from datetime import UTC, datetime
 
 import pytest
 
@@ -7,6 +8,7 @@ from tickover_store import history, leases, memory, signals, tasks
 from tickover_store.outcomes import Done, Failed
 from tickover_store.task import LEVELS
 from tickover_workers import context
+from tickover_workers.agent.prompt import build
 from tickover_workers.context import layout
 
 WORDS = [
@@ -213,6 +215,25 @@ def test_failures_open_work_and_rare_results_outlast_routine_ones(desk):
     assert "300 like this" in text
 
 
+def test_open_work_says_when_it_is_due_and_leaves_out_the_other_levels_ticks(desk):
+    tasks.submit(desk.store, "ops", "Renew the lease.", at=datetime(2999, 1, 31, 9, tzinfo=UTC))
+    desk.start_tick("day")
+    (line,) = re.search(r"<open>\n(.*)\n</open>", desk.tick("hour"), re.DOTALL)[1].splitlines()
+    assert line.endswith("task scheduled for 2999-01-31 09:00: Renew the lease.")
+
+
+def test_a_model_that_overflows_loses_the_background_before_the_signals(desk):
+    rng = random.Random(6)
+    for number in range(40):
+        memory.remember(desk.store, "ops", f"note-{number}", prose(rng, 30))
+        desk.signal(f"Sensor {number} is offline.")
+    whole = context.opening(desk.start_tick("minute"))
+    limit = build(whole, [], "default").tokens * 6 // 10
+    cut = build(whole, [], "default", limit)
+    assert cut.tokens <= limit
+    assert cut.messages[1]["content"].count("is offline") == 40
+
+
 def test_the_second_level_sees_which_observations_are_new(desk):
     desk.define(second={"prompt": "Is it bad?"})
     desk.signal("old news")
@@ -249,7 +270,8 @@ def test_prompts_level_off_at_each_budget_over_2000_eventful_ticks(desk):
     rng, sizes = random.Random(3), {level: [] for level in LEVELS}
     for number in range(1, 2001):
         desk.signal(prose(rng, 30))
-        memory.remember(desk.store, "ops", f"note-{number % 300}", prose(rng, 20))
+        if number % 10 == 0:
+            memory.remember(desk.store, "ops", f"note-{number}", prose(rng, 20))
         for level, every in {"second": 50, "minute": 1, "hour": 25, "day": 200}.items():
             if number % every == 0:
                 told = desk.tick(level, "QUIET" if level == "second" else prose(rng, 80))
@@ -262,8 +284,8 @@ def test_prompts_level_off_at_each_budget_over_2000_eventful_ticks(desk):
 def test_when_every_digest_fails_prompts_stay_bounded_and_no_result_is_lost(desk):
     desk.define(hour={"context": 1000}, day={"context": 1000})
     rng, made = random.Random(4), []
-    for _ in range(12):
-        made += [desk.result(prose(rng, 9), prose(rng, 9)) for _ in range(100)]
+    for count in (40, 40, 40, 40, 900):  # past the three strikes, then past what one read covers
+        made += [desk.result(prose(rng, 9), prose(rng, 9)) for _ in range(count)]
         desk.tick("hour", Failed(code="model_error", message="No digest for you."))
         for level in ("minute", "hour", "day"):
             preview = desk.preview(level)

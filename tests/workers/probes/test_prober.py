@@ -146,6 +146,26 @@ def test_a_files_probe_names_what_was_added_changed_and_removed(watch):
     ]
 
 
+def test_a_file_that_arrives_before_the_first_look_is_not_taken_for_the_baseline(watch, tmp_path):
+    (tmp_path / "old").touch()
+    os.utime(tmp_path / "old", (0, 0))
+    watch.define({"files": f"{tmp_path}/*"})
+    (tmp_path / "new").touch()
+    os.utime(tmp_path / "new", ns=(0, (watch.store.now() + 1) * 10**6))
+    (signal,) = watch.look(2)
+    assert signal.splitlines()[1:] == [f"Added: {tmp_path}/new"]
+
+
+def test_a_files_probe_says_when_it_works_again(watch, tmp_path):
+    probe = {"files": f"{tmp_path}/*"}
+    watch.define(probe)
+    watch.look()
+    watch.define(probe | {"timeout": "1ms"})
+    assert "cannot look" in wait_until(watch.look)[0]
+    watch.define(probe)
+    assert ["works again" in signal for signal in watch.look(2)] == [True]
+
+
 def test_files_that_arrive_during_damping_are_told_later(watch, tmp_path):
     probe, told = {"files": f"{tmp_path}/*", "settle": "1h"}, []
     watch.define(probe)
@@ -216,11 +236,12 @@ def test_each_due_probe_runs_once_however_many_workers_and_probes_there_are(watc
     assert sorted(map(int, (tmp_path / "ran").read_text().split())) == list(range(count))
 
 
-def test_a_probe_whose_worker_died_is_taken_over_and_the_late_look_is_refused(watch):
-    watch.define({"command": "true", "timeout": "1ms"})
+def test_a_look_that_comes_after_its_lease_is_refused(watch):
+    watch.define({"command": "true"})
     (stale,) = probes.claim(watch.store, ["default"], 9)
     assert probes.claim(watch.store, ["default"], 9) == []
-    (fresh,) = wait_until(lambda: probes.claim(watch.store, ["default"], 9))
+    watch.store.redis.zadd(watch.store.keys.probes_due("default"), dict.fromkeys(watch.due(), 0))
+    (fresh,) = probes.claim(watch.store, ["default"], 9)
     assert not probes.record(watch.store, stale, probes.Finding(signal="late"), 0)
     assert [probes.record(watch.store, fresh, probes.Finding(signal="once"), 0) for _ in range(2)] == [
         True,

@@ -17,6 +17,7 @@ Json = dict[str, Any]
 _STUB = 200
 _SHORTEST_MESSAGE = 400
 _DROPPED = "[Earlier turns are left out, to fit the model's context window.]"
+_SIGNALS = "\n<signals>\n"
 _CUT = "\n[Part of this message is left out, to fit the model's context window.]\n"
 
 
@@ -149,9 +150,11 @@ class _Trimmer:
         for message in messages:
             text = message["content"]
             size = len(text)
+            news = len(text.partition(_SIGNALS)[2])  # a tick has taken these, and no other will see them
             while self._excess > 0 and size > shortest:
                 size = max(self._kept(size), shortest)
-                self._replace(message, text[: size // 2] + _CUT + text[-size // 2 :])
+                end = min(max(size // 2, news + len(_SIGNALS)), size)
+                self._replace(message, text[: size - end] + _CUT + text[-end:])
 
     def _kept(self, size: int) -> int:
         """Never under half at a step: a character may be worth a quarter of a token or a whole one."""

@@ -36,7 +36,8 @@ def alike(tasks: Iterable[Excerpt], loosely: bool = False) -> list[list[Excerpt]
     groups: dict[object, list[Excerpt]] = {}
     for task in tasks:
         said = f"{task.input}\0{task.output}\0{task.error.message if task.error else ''}"
-        key = (task.state, task.level, task.waiting_for, _VARYING.sub("0", said) if loosely else said)
+        what = _VARYING.sub("0", said) if loosely else (said, task.due)
+        key = (task.state, task.level, task.waiting_for, what)
         groups.setdefault(key, []).append(task)
     return list(groups.values())
 
@@ -82,6 +83,8 @@ class Writer(NamedTuple):
         time = task.finished or task.created
         state = f"waiting for {task.waiting_for}" if task.waiting_for else task.state
         label = f"- {task.id} {self.time(time)} {f'{task.level} tick' if task.level else task.kind} {state}"
+        if task.state == "scheduled" and task.due:
+            label += f" for {self.time(task.due)}"
         if task.agent_requeues:
             label += f", requeued {counted(task.agent_requeues, 'time')}"
         if len(same) > 1:

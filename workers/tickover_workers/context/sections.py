@@ -17,7 +17,7 @@ WANTS: dict[Level, Want] = {
     "day": Want(failed=50, open=50, results=1000, digests=200, reports=7, preview=1200, whole=True),
 }
 TASK_WANTS = Want(failed=5, open=0, results=8)
-"""A submitted task is shown no signals, and other open work only as a count: it might take them for its own."""
+"""A submitted task might take signals or other open work for its own. It is only told how much is open."""
 STEP_WANTS = Want()
 """A step is told what it needs by its parent, and must not depend on which sibling finished first."""
 

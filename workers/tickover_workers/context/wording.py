@@ -34,7 +34,8 @@ final reply becomes an urgent signal, so make it one or two sentences that stand
 reply with the single word QUIET.""",
     "minute": """\
 This is a tick: you woke by yourself, and nobody is waiting to chat. Your final reply is recorded and may be \
-sent to people. If nothing deserves their attention and you changed nothing, reply with the single word QUIET.""",
+sent to people. If nothing deserves their attention and you changed nothing, reply with the single \
+word QUIET.""",
     "hour": """\
 This is the time to reflect on recent work. Your final reply is stored as a digest, which from now on \
 stands in for the results beneath it: what it leaves out, you will not see again unless you look. It also \
@@ -57,8 +58,8 @@ Write the digest, in at most 250 words.
 1. Lead with what failed or is still open, and why, with task ids.
 2. Then what changed. Keep exact names, numbers and times. Give routine work one line with a count.
 3. End with "Guidance:" and what to watch or do next, including earlier guidance that still holds.
-Before you write, if you have the tools: requeue a failed task whose cause has probably passed, and add a task \
-for a loose end that no open task covers. Do not make work for its own sake.""",
+Before you write, if you have the tools: requeue a failed task whose cause has probably passed, and add a \
+task for a loose end that no open task covers. Do not make work for its own sake.""",
     "day": """\
 Write the report, in at most 400 words, for someone who has read nothing else.
 1. Lead with how things stand and anything that needs a person.

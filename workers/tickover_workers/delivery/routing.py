@@ -6,7 +6,6 @@ from contextlib import suppress
 from functools import partial
 
 from tickover_schedules.catalog import Catalog
-from tickover_schedules.definitions import Agent
 from tickover_store import deliveries, tasks
 from tickover_store.deliveries import Delivery
 from tickover_store.errors import NotFound
@@ -39,7 +38,8 @@ def _answers_to_parent(store: Store, event: Event) -> bool:
     if event.type not in ("task.done", "task.failed") or not (parent := event.data.get("parent")):
         return False
     try:
-        return tasks.get(store, parent).agent != event.agent
+        above = tasks.get(store, parent)
+        return above.kind == "flow" or above.agent != event.agent
     except NotFound:
         return True
 
@@ -48,24 +48,25 @@ def _sinks(catalog: Catalog, store: Store, event: Event, news: News) -> Sequence
     if event.type == "budget.exhausted" and event.data.get("scope") == "namespace":
         return list(catalog.definitions().sinks)
     if news.kind == "result":
-        agent = _agent(catalog, event.agent)
-        own = agent.level(event.data["level"]).deliver if agent and event.data.get("level") else None
-        return () if agent is None else agent.deliver if own is None else own
-    # Someone should hear of these, so any sink of the agent will do, or of an agent that it works for.
+        usual, by_level = _named(catalog, event.agent)
+        return by_level.get(event.data.get("level") or "minute", usual)
+    # Someone should hear of these, so any sink of the agent will do, or of whatever it works for.
     for name in _lineage(store, event):
-        if agent := _agent(catalog, name):
-            of_levels = [sink for level in LEVELS for sink in agent.level(level).deliver or ()]
-            if found := agent.deliver or of_levels:
-                return found
+        usual, by_level = _named(catalog, name)
+        if found := usual or [sink for sinks in by_level.values() for sink in sinks]:
+            return found
     return ()
 
 
-def _agent(catalog: Catalog, name: str | None) -> Agent | None:
-    """None for a flow, and for an agent that has been removed."""
+def _named(catalog: Catalog, name: str | None) -> tuple[Sequence[str], dict[str, Sequence[str]]]:
+    """The sinks of an agent or a flow, and those of each level that has its own. None, once it is removed."""
+    if flow := catalog.definitions().flows.get(name or ""):
+        return flow.deliver, {}
     try:
-        return catalog.agent(name) if name and name not in catalog.definitions().flows else None
+        agent = catalog.agent(name or "")
     except NotFound:
-        return None
+        return (), {}
+    return agent.deliver, {level: own for level in LEVELS if (own := agent.level(level).deliver) is not None}
 
 
 def _lineage(store: Store, event: Event) -> Iterator[str | None]:

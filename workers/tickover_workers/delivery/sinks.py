@@ -15,6 +15,7 @@ from tickover_store.deliveries import Delivery
 from tickover_store.errors import Invalid, TickoverError
 from tickover_store.extras import require
 from tickover_workers.delivery.signatures import signer
+from tickover_workers.models.faults import retry_after
 
 _CHAT_LENGTH = 16_000
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -69,7 +70,7 @@ def _post(sink: Sink, delivery: Delivery) -> Failure | None:
         with httpx.stream(
             "POST", url, content=body, headers=headers, timeout=sink.timeout, verify=_certificates()
         ) as response:
-            status, wait = response.status_code, response.headers.get("retry-after", "")
+            status, wait = response.status_code, retry_after(response.headers)
     except httpx.TimeoutException:
         return Failure(f"No answer within {sink.timeout:g} s.")
     except httpx.ConnectError as error:
@@ -77,8 +78,7 @@ def _post(sink: Sink, delivery: Delivery) -> Failure | None:
     if httpx.codes.is_success(status):
         return None
     advice = " Redirects are not followed: give the final address." if httpx.codes.is_redirect(status) else ""
-    seconds = int(wait) if re.fullmatch(r"[0-9]{1,9}", wait) else 0
-    return Failure(f"HTTP {status}.{advice}", seconds, final=status == httpx.codes.GONE)
+    return Failure(f"HTTP {status}.{advice}", wait, final=status == httpx.codes.GONE)
 
 
 def _notify(sink: Sink, variable: str, delivery: Delivery) -> Failure | None:

@@ -55,13 +55,13 @@ def from_status(name: str, status: int, body: str, headers: Mapping[str, str]) -
         fix = f"Check models.{name}.name, and models.{name}.base_url, which usually ends in /v1."
         return ModelFault("model_not_found", f"{said} {fix}")
     if status == 429:
-        return ModelFault("model_throttled", said, wait=_retry_after(headers) or _DEFAULT_WAIT)
+        return ModelFault("model_throttled", said, wait=retry_after(headers) or _DEFAULT_WAIT)
     if status == 413 or _OVERFLOW.search(body):
         return ModelFault(
             "context_overflow", f"{said} Set models.{name}.context_window, or lower max_tokens."
         )
     if status >= 500 or status in (408, 409, 425):
-        return ModelFault("model_unavailable", said, wait=_retry_after(headers))
+        return ModelFault("model_unavailable", said, wait=retry_after(headers))
     return ModelFault("model_rejected", f"{said} Check models.{name}.params, and that it supports tools.")
 
 
@@ -90,7 +90,7 @@ def _detail(body: str) -> str:
     ) or "no reason given"
 
 
-def _retry_after(headers: Mapping[str, str]) -> float:
+def retry_after(headers: Mapping[str, str]) -> float:
     value = headers.get("retry-after", "")
     try:
         seconds = float(value)

@@ -114,6 +114,10 @@ def _files(order: Order) -> Look:
     return Look(fingerprint=fingerprint, files=None if fingerprint == order.told else listing)
 
 
+def unchanged_since(listing: dict[str, str], ms: int) -> dict[str, str]:
+    return {name: about for name, about in listing.items() if int(about.split()[1]) // 1_000_000 <= ms}
+
+
 def _command(order: Order) -> Look:
     """Standard error counts only when the command fails: otherwise it is progress and warnings."""
     status, text, errors = _run(order.target)

@@ -39,6 +39,10 @@ def observation(probe: Probe, news: News, look: Look, before: State | None) -> s
     return "\n".join(lines)
 
 
+def recovery(probe: Probe) -> str:
+    return f"The probe {label(probe)} works again, and nothing has changed."
+
+
 def file_changes(probe: Probe, old: Mapping[str, str], new: Mapping[str, str]) -> str | None:
     """None if the changes have cancelled out."""
     kinds = {

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 import structlog
-from tickover_schedules.catalog import Catalog
 
 from tickover_schedules import probes as timetable
 from tickover_schedules.calendars import calendar
+from tickover_schedules.catalog import Catalog
 from tickover_schedules.definitions import Agent, Clock, Probe
 from tickover_store import outages, probes
 from tickover_store.errors import TickoverError
@@ -18,7 +18,7 @@ from tickover_workers.agent.grants import granted
 from tickover_workers.isolation import ForkServer, OutOfMemory, Returned, Stop, Stopped, TimedOut
 from tickover_workers.probes import damping, messages
 from tickover_workers.probes.damping import State, Timing
-from tickover_workers.probes.looks import FAILED, UNREACHABLE, Look, Order, trouble
+from tickover_workers.probes.looks import FAILED, UNREACHABLE, Look, Order, trouble, unchanged_since
 
 CAPACITY = 16
 _SETTLE_LOOKS = 10
@@ -135,9 +135,11 @@ class Prober:
         if state == before:
             return Finding()
         signal = messages.observation(probe, news, look, before) if news else None
-        if news and probe.files and look.well:
-            old = probes.files(self._store, claim)
-            signal = messages.file_changes(probe, old, old if look.files is None else look.files)
+        if probe.files and look.well and (news or before is None):
+            recovered = before is not None and not before.told.well
+            signal = self._file_changes(claim, probe, look) or (
+                messages.recovery(probe) if recovered else None
+            )
         return Finding(
             state=state.model_dump_json(),
             failure=f"{messages.label(probe)}: {look.text}" if look.condition == FAILED else None,
@@ -145,6 +147,14 @@ class Prober:
             signal=signal,
             urgent=probe.urgent,
         )
+
+    def _file_changes(self, claim: Claim, probe: Probe, look: Look) -> str | None:
+        if look.files is None:
+            return None
+        old = probes.files(self._store, claim)
+        if old is None:  # a worker may take its first look long after `apply`
+            old = unchanged_since(look.files, claim.defined)
+        return messages.file_changes(probe, old, look.files)
 
 
 def _timing(clock: Clock, agent: Agent, probe: Probe, now: int) -> Timing:

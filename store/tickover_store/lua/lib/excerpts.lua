@@ -1,5 +1,6 @@
 -- Short views of an agent's past. What they read is bounded, however long the past and however large its tasks.
-local BRIEF = {'agent', 'kind', 'level', 'state', 'waiting_for', 'created', 'finished', 'agent_requeues', 'error'}
+local BRIEF = {'agent', 'kind', 'level', 'state', 'waiting_for', 'created', 'due', 'finished', 'agent_requeues',
+  'error'}
 local FEWEST_SIGNALS, MOST_SIGNALS, SIGNAL_BYTES = 3, 100, 300
 local readable = 4 * 1024 * 1024
 
@@ -64,16 +65,30 @@ local function add_results(into, agent, after, through, most, bytes)
   end
 end
 
--- The first `most` tasks in these states, leaving out the one that asks; and how many there are.
+-- The task that asks, and the levels' ticks while they are under way, are not work that anyone left open.
+local function hidden_in(agent, state)
+  local hidden, count = {}, 0
+  local ids = (state == 'running' or state == 'queued')
+    and call('HMGET', K.agent(agent), 'second:task', 'minute:task', 'hour:task', 'day:task') or {}
+  ids[#ids + 1] = a.task
+  for _, id in ipairs(ids) do
+    if id and not hidden[id] and call('ZSCORE', K.by_agent(agent, state), id) then hidden[id], count = true, count + 1 end
+  end
+  return hidden, count
+end
+
+-- The first `most` tasks in these states, and how many there are.
 local function tasks_in(agent, states, skip, most, bytes)
   local items, total = {}, 0
   for _, state in ipairs(states) do
     local key = K.by_agent(agent, state)
     local size = call('ZCARD', key)
-    total = total + size - (size > 0 and a.task and call('ZSCORE', key, a.task) and 1 or 0)
-    if size > skip and #items < most then
-      for _, id in ipairs(call(state == 'failed' and 'ZREVRANGE' or 'ZRANGE', key, skip, skip + most - #items)) do
-        if id ~= a.task and #items < most then items[#items + 1] = excerpt(id, bytes) end
+    if size > 0 then
+      local hidden, count = hidden_in(agent, state)
+      total = total + size - count
+      local last = skip + most - #items + count
+      for _, id in ipairs(call(state == 'failed' and 'ZREVRANGE' or 'ZRANGE', key, skip, last)) do
+        if not hidden[id] and #items < most then items[#items + 1] = excerpt(id, bytes) end
       end
     end
     skip = math.max(0, skip - size)
