@@ -56,7 +56,6 @@ secrets = { kind = "graph", env = ["GRANTED"], nodes.look = { call = "steps:secr
 question = { kind = "graph", nodes.ask = { ask = "Which?" } }
 on_tick = { kind = "graph", nodes.only = { agent = "summariser", prompt = "On a tick." } }
 items = { kind = "graph", nodes.all = { call = "steps:item", each = "input.items" } }
-mean = { kind = "graph", nodes = { a.call = "steps:mean", b.ask = "So?" }, edges = [{ from = "a", to = "b" }] }
 retried = { kind = "graph", nodes.inner = { flow = "fragile", max_attempts = 2 } }
 
 [flows.diamond]
@@ -93,6 +92,11 @@ kind = "graph"
 nodes.score = { agent = "judge", output_schema = { type = "object", required = ["score"] } }
 nodes.last = { call = "steps:last" }
 edges = [{ from = "score", to = "last", when = "nodes.score.output.score > 5" }]
+
+[flows.mean]
+kind = "graph"
+nodes = { a = { call = "steps:mean" }, b = { ask = "So?" } }
+edges = [{ from = "a", to = "b" }]
 
 [flows.costly]
 kind = "graph"

@@ -80,9 +80,8 @@ def restore(
     as_json: Json = False,
 ) -> None:
     """Continue from a snapshot, as a new task. No finished step runs again."""
-    from tickover_schedules.catalog import Catalog
-
     from tickover.cli.waiting import report
+    from tickover_schedules.catalog import Catalog
     from tickover_workers.flows import snapshots
 
     document = files.read_json(file)
@@ -93,7 +92,6 @@ def restore(
 def _find(name: str) -> "Flow":
     """From the file where there is one, so that a flow can be drawn before it is applied."""
     from tickover_schedules.catalog import Catalog
-
     from tickover_schedules.fields import quoted, suggest
 
     settings = config.locate()

@@ -18,7 +18,7 @@ _MENTION = re.compile(rf"(?<![\w.])nodes\s*(?:\.\s*(\w+)\b(?!\s*\()|\[\s*({_STRI
 _STATUS = re.compile(r"^(?:[A-Z_]+: )+|<input>:|\(in container ''\)|\[[A-Z_]+\]")
 _UNREADABLE = re.compile("[\0\ud800-\udfff]")
 _JARGON = {
-    "Applying SELECT to non-message type": "It reads a field of something that is not an object, such as text",
+    "Applying SELECT to non-message type": "It reads a field of what is not an object, such as text",
     "Iteration budget exceeded": "It goes through more than 10,000 items. Do that in a function node",
 }
 
