@@ -73,6 +73,7 @@ class Keys:
     rung = _Key()  # sorted set: tasks whose doorbell is out, by when it expires
     leases = _Key()  # sorted set: running tasks, by when the lease expires
     timers = _Key()  # sorted set: scheduled and waiting tasks, by when they wake
+    deferred = _Family()  # (lane) set: tasks put off by a rate limit or an outage
     held = _Family()  # (agent) sorted set: tasks held for the next minute tick
 
     # Roles

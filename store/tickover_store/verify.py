@@ -119,7 +119,7 @@ def verify(store: Store) -> Report:
         fold.add(event)
     if fold.seq < length:
         problems.append(f"The log ends at event number {fold.seq}, but {length} were written.")
-    problems += _differences(fold, began)
+    problems = list(dict.fromkeys([*problems, *_differences(fold, began)]))
     if len(problems) > _MOST_PROBLEMS:
         problems[_MOST_PROBLEMS:] = [f"And {len(problems) - _MOST_PROBLEMS:,} more."]
     return Report(ok=not problems, events=fold.seq, tasks=len(stored), problems=problems)

@@ -105,3 +105,21 @@ def test_the_second_level_does_not_overfill_the_inbox(store):
     tick = bench.run(Done(output="Trouble."), ticks.run_now(store, "ops", "second").id)
     assert store.redis.llen(store.keys.signals("ops")) == limits.BACKLOG
     assert tasks.get(store, tick.id).output == "Trouble."
+
+
+def test_cancel_clears_a_level_that_gave_up_and_has_no_work_to_recover_with(store):
+    bench = Bench(store)
+    for _ in range(3):
+        tick = bench.run(BROKEN, ticks.run_now(store, "ops", "hour").id)
+    assert tick.id in problems(bench)
+    tasks.cancel(store, tick.id)
+    assert tick.id not in problems(bench)
+
+
+def test_dropping_a_failed_ticks_signals_is_logged_once(store):
+    bench = Bench(store)
+    claim = take_signal(bench)
+    bench.end(claim, BROKEN)
+    for _ in range(2):
+        tasks.cancel(store, claim.task.id)
+    assert [event.data for event in bench.events("tick.dropped")] == [{"level": "minute", "signals": 1}]

@@ -5,6 +5,7 @@ import pytest
 from tests.bench import Bench, reply
 from tickover_store import budgets, journal, signals, tasks
 from tickover_store.budgets import Reservation
+from tickover_store.outcomes import Snoozed
 
 
 def reserve(store, claim, tokens=100, **options):
@@ -127,3 +128,18 @@ def test_a_backlog_spreads_out_over_an_outage_and_comes_back_when_it_ends(store,
     bench.expire("timers", "none")
     assert (len(tasks.find(store, state="queued")), bench.problems()) == (40, [])
     assert store.redis.keys(store.keys.starved("*")) == []
+
+
+def test_a_backlog_stays_queued_behind_a_hundred_tasks_that_were_put_off(store):
+    bench = Bench(store, {"ops": {"concurrency": 1}, "other": {}})
+    backlog = [bench.submit() for _ in range(105)]
+    while bench.rung():
+        bench.run(Snoozed(reason="429", seconds=3600))
+    assert (len(tasks.find(store, state="queued")), bench.problems()) == (5, [])
+    assert bench.run(task_id=bench.submit(agent="other")).agent == "other"
+    tasks.cancel(store, backlog[0])
+    assert bench.rung() == [backlog[100]]
+    bench.expire("timers", *backlog)
+    while bench.rung():
+        bench.run()
+    assert (len(tasks.find(store, agent="ops", state="done", limit=0)), bench.problems()) == (104, [])

@@ -148,7 +148,7 @@ def test_any_history_verifies_and_can_be_brought_to_an_end(store, seed):
     states = Counter(task.state for task in tasks.find(store, limit=0))
     assert states["done"] > 0
     assert set(states) <= set(FINISHED)
-    for family in ("lane", "ready", "assigned", "starved", "turns"):
+    for family in ("lane", "ready", "assigned", "starved", "deferred", "turns"):
         assert store.redis.keys(getattr(store.keys, family)("*")) == []
     kept = sum(store.redis.llen(key) for family in ("signals", "bound") for key in _keys(store, family))
     assert kept == len(history.bench.events("signal.received"))

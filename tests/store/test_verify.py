@@ -42,3 +42,10 @@ def test_verify_catches_state_that_was_tampered_with(store, words):
     assert bench.problems() == []
     TAMPERINGS[words](store.redis, store.keys, claim.task.id, queued)
     assert words in " ".join(bench.problems())
+
+
+def test_verify_catches_a_slot_that_no_task_holds(store):
+    bench = Bench(store, slots=0)
+    bench.submit()
+    store.redis.hset(store.keys.lane("ops"), "active", 4)
+    assert bench.problems() == ["The count of tasks under way is wrong for ops."]

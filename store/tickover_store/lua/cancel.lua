@@ -3,7 +3,7 @@
 local t = known_task(a.task)
 if not FINISHED[t.state] then
   cancel(t, a.message)
-elseif t.kind == 'tick' and not call('ZSCORE', K.finished, t.id) then
+elseif t.kind == 'tick' and t.state == 'failed' then
   tick_dropped(t)
 elseif cancel_descendants(t.id, a.message) == 0 and t.state ~= 'cancelled' then
   refuse('Refused', 'Task ' .. t.id .. ' has already ended as ' .. t.state .. ', so there is nothing to cancel.')

@@ -27,6 +27,7 @@ end
 -- The more tasks wait for a model, the more rarely each looks, or a backlog would fill the log with its tries.
 -- All come back as soon as one call succeeds.
 local function snooze()
+  if a.ms > 0 then call('SADD', K.deferred(lane_of(t)), t.id) end
   local model = get(t, 'down')
   if a.ms <= 0 or not (model and breaker(model).resumes) then return later(a.ms, 'task.deferred', a.reason) end
   local spread = t.kind == 'tick' and 0 or math.min(call('ZCARD', K.starved(OUTAGE)), WIDEST_SPREAD)

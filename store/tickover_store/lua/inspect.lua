@@ -26,16 +26,19 @@ local function fault(t)
       return 'is ' .. t.state .. ' but is still in the index "' .. name .. '"'
     end
   end
+  if t.state ~= 'scheduled' and call('SISMEMBER', K.deferred(lane), t.id) == 1 then
+    return 'is ' .. t.state .. ' but is still in the index "deferred"'
+  end
   if t.worker and call('SISMEMBER', K.assigned(t.worker), t.id) == 0 then return 'is not counted against its worker' end
   if needs == 'ready' then
     local l = fields(K.lane(lane), {'active', 'turn', 'queue'})
-    local limit = t.kind ~= 'tick' and policy(t.agent).concurrency or math.huge
-    if not (l.turn and has(K.turns(l.queue), l.turn)) and (tonumber(l.active) or 0) < limit then
+    if not (l.turn and has(K.turns(l.queue), l.turn)) and has_room(lane, tonumber(l.active) or 0) then
       return 'is queued but its agent is not in line'
     end
   end
 end
 
+local active = {}
 local page, rows = {}, call('ZRANGE', K.tasks, '(' .. a.after, '+inf', 'BYSCORE', 'LIMIT', 0, 200, 'WITHSCORES')
 for i = 1, #rows, 2 do
   local t = find_task(rows[i])
@@ -43,13 +46,14 @@ for i = 1, #rows, 2 do
     'input', 'output', 'error'}) or {}
   seen.id, seen.fault = rows[i], t and fault(t) or nil
   page[#page + 1] = seen
+  if t and t.state == 'queued' then active[lane_of(t)] = 0 end
 end
-local indexed, active = 0, {}
+local indexed = 0
 for _, state in ipairs({'scheduled', 'queued', 'running', 'waiting', 'done', 'failed', 'cancelled'}) do
   indexed = indexed + call('ZCARD', K.by_state(state))
 end
 local miscounted = {}
-if #rows == 0 then
+if #rows == 0 or next(active) then
   for _, key in ipairs({K.rung, K.leases}) do
     for _, id in ipairs(call('ZRANGE', key, 0, -1)) do
       local t = find_task(id)
@@ -57,7 +61,7 @@ if #rows == 0 then
     end
   end
   for lane, number in pairs(active) do
-    if tonumber(call('HGET', K.lane(lane), 'active')) ~= number then miscounted[#miscounted + 1] = lane end
+    if (tonumber(call('HGET', K.lane(lane), 'active')) or 0) ~= number then miscounted[#miscounted + 1] = lane end
   end
 end
 return {tasks = page, after = rows[#rows], events = setting('events') or 0, miscounted = miscounted,

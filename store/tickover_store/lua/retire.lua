@@ -5,7 +5,7 @@ local key = K.agent(a.name)
 if find_policy(a.name) then
   for _, level in ipairs(LEVELS) do
     local tick, stretch = current_tick(a.name, level), a.stretches[level]
-    if tick and tick.state == 'failed' then call('ZADD', K.finished, now, tick.id) end
+    if tick and tick.state == 'failed' then call('ZADD', K.set_aside, now, tick.id) end -- and dropped below
     local unchanged = stretch and stretch.start == level_number(a.name, level, 'from')
     close_stretch(a.name, level, unchanged and stretch.stubs or {}, now, 'idle')
     forget_failures(a.name, level)

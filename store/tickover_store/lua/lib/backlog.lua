@@ -4,6 +4,7 @@
 --include task
 local RING_MS = 2000
 local TICK_PRIORITY = 2 * LIMIT.PRIORITY
+local MOST_DEFERRED = 100
 local stirred = {}
 
 local function lane_of(t)
@@ -14,13 +15,18 @@ local function place(seq, name)
   return string.format('%012x', seq) .. name
 end
 
+-- While many of a lane's tasks are put off by a rate limit or an outage, the rest would fare no better.
+local function has_room(lane, active)
+  if lane:find('#') then return true end
+  return active < (policy(lane).concurrency or math.huge) and call('SCARD', K.deferred(lane)) < MOST_DEFERRED
+end
+
 -- Puts a lane in line if it has a task and room for it, and takes it out if not.
 local function offer(lane, to_the_back)
-  local agent, ticks = lane:match('^([^#]*)(.*)$')
-  local p, l = policy(agent), fields(K.lane(lane), {'active', 'turn', 'queue'})
+  local p, l = policy(lane:match('^[^#]*')), fields(K.lane(lane), {'active', 'turn', 'queue'})
   local active, head = tonumber(l.active) or 0, call('ZRANGE', K.ready(lane), 0, 0, 'WITHSCORES')
   if l.turn then call('ZREM', K.turns(l.queue), l.turn) end
-  if head[1] and (ticks ~= '' or not p.concurrency or active < p.concurrency) then
+  if head[1] and has_room(lane, active) then
     local turn = not to_the_back and l.turn or place(next_seq(), lane)
     call('ZADD', K.turns(p.queue), head[2], turn)
     call('HSET', K.lane(lane), 'turn', turn, 'queue', p.queue)
@@ -65,6 +71,7 @@ local function withdraw(t)
     call('ZREM', K.timers, t.id)
     call('ZREM', K.held(t.agent), t.id)
     if t.scope then call('ZREM', K.starved(t.scope), t.id) end
+    if call('SREM', K.deferred(lane_of(t)), t.id) == 1 then offer(lane_of(t)) end
     unset(t, 'waiting_for', 'request', 'reason', 'due', 'scope', 'until')
   end
 end

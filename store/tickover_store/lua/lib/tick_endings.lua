@@ -75,10 +75,12 @@ local function tick_failed(t, error, provider)
   end
 end
 
--- A person gave up on the tick.
+-- A person gave up on the tick, or removed its agent.
 local function tick_dropped(t)
   call('ZREM', K.set_aside, t.id)
-  call('ZADD', K.finished, now, t.id)
+  if call('ZADD', K.finished, 'NX', now, t.id) == 1 then -- it had failed, and was being kept
+    emit('tick.dropped', t.agent, t.id, {level = t.level, signals = call('LLEN', K.bound(t.id))})
+  end
   if is_current(t) or not current_tick(t.agent, t.level) then forget_failures(t.agent, t.level) end
   free_level(t)
 end
