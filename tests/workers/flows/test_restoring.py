@@ -98,3 +98,8 @@ def test_a_failed_swarm_goes_on_with_the_agent_that_failed():
     state["node_results"]["fixer"] = {"result": {"type": "exception", "message": "boom"}, "status": "failed"}
     state |= {"status": "failed", "next_nodes_to_execute": []}
     assert [step.name for step in plan_of(document, name="repair_swarm").wanted] == ["fixer"]
+
+
+def test_a_finished_strands_graph_is_done_whatever_our_conditions_would_say():
+    plan = plan_of(load("graph-completed"), f"{DIAMOND}:input.urgent")
+    assert (plan.halt, plan.wanted, plan.output["output"][:7]) == (None, [], "Digest:")

@@ -165,6 +165,9 @@ class _Walk:
             self.runs[node] += 1
             self.latest[node] = origin.results[node]
             self.plan.finished.append(Finished(numbered(node, self.runs[node]), node, origin.results[node]))
+        if origin.finished:
+            self.ends.update(origin.history)
+            return
         self.steps = len(origin.history)
         last = {node: position for position, node in enumerate(origin.history)}
         for node in last:
@@ -176,5 +179,3 @@ class _Walk:
                     self.lasting[to].add(node)
         self.due.update(origin.next, self.entries - last.keys())
         self.looping -= self.due
-        if origin.finished:
-            self.due, self.looping = set(), set()
