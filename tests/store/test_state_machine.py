@@ -8,14 +8,16 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.bench import Bench, reply
+from tickover_schedules.dispatch import dispatch
 from tickover_store import budgets, journal, leases, mail, signals, tasks, ticks, workers
 from tickover_store.budgets import Reservation
 from tickover_store.entries import Letter
 from tickover_store.errors import LeaseLost, NotFound, Refused
 from tickover_store.leases import Child
 from tickover_store.outcomes import Done, Failed, Snoozed, Waiting
-from tickover_store.task import FINISHED, Request
+from tickover_store.task import FINISHED, LEVELS, Request
 
+CLOCK = {"second": "5ms", "minute": "10ms", "hour": "20ms", "day": "40ms"}
 OUTCOMES = [
     Done(output="ok"),
     Done(output="QUIET"),
@@ -32,8 +34,9 @@ OUTCOMES = [
 class History:
     def __init__(self, store, seed):
         self.store, self.random = store, random.Random(seed)
-        self.bench = Bench(store, self._agents(), slots=2)
+        self.bench = Bench(store, self._agents(), slots=2, clock=CLOCK)
         self.claims = []  # stale ones too
+        self.expired_signals = 0
 
     def _agents(self):
         a = {"concurrency": 1, "minute": {"enabled": self.random.random() < 0.8}}
@@ -101,6 +104,19 @@ class History:
     def tick(self):
         ticks.run_now(self.store, self.random.choice("ab"), self.random.choice(["minute", "hour", "day"]))
 
+    def slot(self):
+        level = self.random.choice(LEVELS)
+        dispatch(self.store, self.bench.catalog, level, ticks.beat(self.store).levels[level].slot)
+
+    def keep_passes(self):
+        held = self.held_signals()
+        self.store.redis.zadd(self.store.keys.finished, {self._any(): 0}, xx=True)
+        self.store.run("expire", projections=[])
+        self.expired_signals += held - self.held_signals()
+
+    def held_signals(self):
+        return sum(map(self.store.redis.llen, self.store.redis.keys(self.store.keys.bound("*"))))
+
     def pause(self):
         ticks.pause(self.store, self.random.choice("ab"), paused=self.random.random() < 0.3)
 
@@ -111,27 +127,35 @@ class History:
             self.bench.worker("w2", self.random.randint(0, 3))
 
     def apply(self):
-        self.bench.apply(self._agents())
+        self.bench.apply(self._agents(), clock=CLOCK)
 
     def step(self):
         steps = [self.submit, self.claim, self.claim, self.claim, self.time_passes, self.cancel, self.requeue]
         steps += [self.decide, self.signal, self.tick, self.pause, self.workers_change, self.apply]
+        steps += [self.slot, self.keep_passes]
         steps += [self.call_model, self.spawn, self.finish, self.finish, self.finish] * bool(self.claims)
         with suppress(LeaseLost, Refused, NotFound):
             self.random.choice(steps)()
 
     def drain(self):
-        self.bench.apply({"a": {}, "b": {}})
-        for _ in range(200):
+        """With nothing in the way, every task ends and every level runs out of work."""
+        self.bench.apply({"a": {}, "b": {}}, clock=CLOCK)
+        for agent in "ab":
+            ticks.pause(self.store, agent, paused=False)
+        for _ in range(500):
             for index in ("leases", "timers"):
                 self.bench.expire(index, *self._ids())
-            if not self.bench.rung():
+            due = [level for level in LEVELS if self.store.redis.exists(self.store.keys.due(level))]
+            if not self.bench.rung() and not due:
                 return
+            for level in due if not self.bench.rung() else ():
+                self.bench.tick(level)
             for task in self.bench.rung():
                 claim = self.bench.claim(task)
                 if claim.task.level == "minute":
                     signals.bind(self.store, claim.lease, 100)
                 self.bench.end(claim)
+        pytest.fail("It never came to rest.")
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -150,9 +174,10 @@ def test_any_history_verifies_and_can_be_brought_to_an_end(store, seed):
     assert set(states) <= set(FINISHED)
     for family in ("lane", "ready", "assigned", "starved", "deferred", "turns"):
         assert store.redis.keys(getattr(store.keys, family)("*")) == []
-    kept = sum(store.redis.llen(key) for family in ("signals", "bound") for key in _keys(store, family))
-    assert kept == len(history.bench.events("signal.received"))
-
-
-def _keys(store, family):
-    return store.redis.keys(getattr(store.keys, family)("*"))
+    assert store.redis.keys(store.keys.signals("*")) == []
+    assert history.held_signals() + history.expired_signals == len(history.bench.events("signal.received"))
+    for agent in "ab":
+        record = store.redis.hgetall(store.keys.agent(agent))
+        assert all(
+            int(record.get(f"{level}:work", 0)) <= int(record.get(f"{level}:cursor", 0)) for level in LEVELS
+        )
