@@ -48,7 +48,8 @@ def run(seed: int, folder: Path, *, short: bool) -> bool:
     ):
         fleet = Fleet(folder, model.url)
         fleet.start()
-        sending = pool.submit(load.send, fleet.store, orders, max(fault.end for fault in plan))
+        seconds = max(fault.end for fault in plan) * 1.2  # faults run late, as they wait for their moment
+        sending = pool.submit(load.send, fleet.store, orders, seconds)
         faults.inflict(fleet, plan)
         sent, healed = sending.result(), time.monotonic()
         try:

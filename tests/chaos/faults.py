@@ -1,4 +1,4 @@
-"""What goes wrong and when. The seed alone decides that; what it hits in flight is up to the machine."""
+"""What goes wrong and when. The seed decides that, and a fault then waits a little for the worst moment."""
 
 import random
 import signal
@@ -72,6 +72,9 @@ def inflict(fleet: Fleet, faults: list[Fault]) -> None:
             active.pop(fault).close()
         else:
             print(fault, flush=True)
+            if fault.target not in ("beat", "projector", "model"):
+                fleet.await_charge(fault.host)
+                began = time.monotonic() - moment
             active[fault] = ExitStack()
             active[fault].enter_context(_ACTIONS[fault.action](fleet, fault))
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import time
 from pathlib import Path
 
 from tests.chaos import network
@@ -17,6 +18,7 @@ from tickover_store.store import Store
 PLACES = {"worker": (0, 1, 2), "beat": (0, 1), "projector": (1, 2)}
 LEASE_SECONDS = 3
 
+_AIM_SECONDS = 4
 _HERE = Path(__file__).parent
 _FILE = """
 [clock]
@@ -61,6 +63,8 @@ class Fleet:
         self.hosts = [network.Host(number) for number in (1, 2, 3)]
         self.store = Store(f"redis://:chaos@{network.driver_address('store')}")
         self.crashes: list[str] = []
+        self.effects = folder / "effects.txt"
+        self.effects.touch()
         shutil.copy(_HERE / "shop.py", folder)
         (folder / "tickover.toml").write_text(_FILE.format(lease=LEASE_SECONDS, model=model_url))
 
@@ -93,6 +97,14 @@ class Fleet:
                 self.crashes.append(f"{process.name} exited by itself, with status {process.wait()}.")
                 process.start(wait=False)
         return found
+
+    def await_charge(self, host: int) -> None:
+        """Returns when a charge has just taken effect there and is not yet journalled, or after a while."""
+        wanted, deadline = f"{self.hosts[host].name} charge", time.monotonic() + _AIM_SECONDS
+        with self.effects.open() as effects:
+            effects.seek(0, os.SEEK_END)
+            while wanted not in effects.read() and time.monotonic() < deadline:
+                time.sleep(0.01)
 
     def kill_roles(self) -> None:
         for process in self.processes("everything")[1:]:

@@ -28,8 +28,7 @@ class Evidence:
         for event in self.log:
             self.history[event.task].append(event)
         self.effects = defaultdict(list)
-        effects = fleet.folder / "effects.txt"
-        for tool, order, key in map(str.split, effects.read_text().splitlines() if effects.exists() else []):
+        for _, tool, order, key in map(str.split, fleet.effects.read_text().splitlines()):
             self.effects[tool, order].append(key)
 
     def summary(self) -> str:

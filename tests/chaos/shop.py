@@ -1,5 +1,6 @@
 """The agent's tools. Each leaves a line in a file, and then lingers so that faults can catch it."""
 
+import socket
 import time
 from pathlib import Path
 
@@ -8,8 +9,8 @@ from tickover import current, tool
 
 def _effect(line: str) -> None:
     with Path(__file__).with_name("effects.txt").open("a") as effects:
-        effects.write(f"{line}\n")
-    time.sleep(0.1)
+        effects.write(f"{socket.gethostname()} {line}\n")
+    time.sleep(0.2)
 
 
 def charge(order: str) -> str:
