@@ -84,16 +84,22 @@ def replicated(folder: Path) -> Iterator[tuple[str, Server, Server]]:
             yield f"redis+sentinel://{LOGIN}{hosts}/main/2?sentinel_password={LOGIN[1:-1]}", primary, replica
 
 
-@contextlib.contextmanager
-def encrypted(folder: Path) -> Iterator[str]:
-    """The URL of a server that speaks TLS and demands a client certificate."""
+def self_signed(folder: Path) -> tuple[Path, Path]:
+    """A certificate for 127.0.0.1, and its key."""
     folder.mkdir(parents=True, exist_ok=True)
-    certificate, key, port = folder / "certificate.pem", folder / "key.pem", free_port()
+    certificate, key = folder / "certificate.pem", folder / "key.pem"
     request = (
         "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj /CN=test"
     )
     names = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
     subprocess.run([*request.split(), *names], check=True, capture_output=True)
+    return certificate, key
+
+
+@contextlib.contextmanager
+def encrypted(folder: Path) -> Iterator[str]:
+    """The URL of a server that speaks TLS and demands a client certificate."""
+    (certificate, key), port = self_signed(folder), free_port()
     files = (f"tls-cert-file {certificate}", f"tls-key-file {key}", f"tls-ca-cert-file {certificate}")
     with Server(folder, f"tls-port {port}", *files):
         query = f"ssl_ca_certs={certificate}&ssl_certfile={certificate}&ssl_keyfile={key}"

@@ -5,11 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import strands
+from pydantic import BaseModel
 from strands.models.openai import OpenAIModel
 from strands_harness import create_harness
 
-from tickover import current
+from tickover import ToolError, current
 from tickover.strands import runner
+from tickover_workers.strands.model import TickoverModel
 
 
 def plain(task, context):
@@ -59,3 +61,27 @@ own_model = runner(_weigher)
 def finished(task, context):
     """An agent that is already built. It waits until now only because the test's port is not known sooner."""
     return runner(_weigher())(task, context)
+
+
+class Weight(BaseModel):
+    kg: int
+
+
+structured = runner(strands.Agent, structured_output_model=Weight)
+
+
+async def extracting(task, context):
+    """What Strands itself asks of a model when it wants an object and no tool call."""
+    said = [{"role": "user", "content": [{"text": task.input}]}]
+    return [event["output"] async for event in TickoverModel(context).structured_output(Weight, said)]
+
+
+def delegating(task, context):
+    try:
+        return context.call_tool("delegate", {"agent": "plain", "text": "Go."})
+    except ToolError as error:
+        return str(error)
+
+
+async def yielding(task, context):
+    yield "Hello."

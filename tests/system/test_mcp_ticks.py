@@ -2,6 +2,7 @@ import json
 import sys
 from pathlib import Path
 
+from tests.system.using_tools import agent, call, refused, use
 from tickover.testing import System, ToolUse, by_turn, wait_until
 from tickover.testing.processes import living
 from tickover_store import ticks
@@ -60,3 +61,28 @@ def test_agents_use_mcp_servers_and_100_ticks_leak_none():
         pids = [server["pid"], *map(int, (system.folder / "pids").read_text().split())]
         assert len(pids) == 201
         wait_until(lambda: not living(pids), "every server to end")
+
+
+def test_commands_and_written_tools_reach_a_servers_tools():
+    relay = '@tool\ndef relay(to: str):\n    "Relay."\n    return harness.call_tool_sync(to)'
+    config = (
+        CONFIG.replace('"mcp:shop"', "")
+        + agent("smith", ["toolsmith", "mcp:litter"])
+        + agent("careful", ["toolsmith", "mcp:litter"], 'approve = ["ping"]')
+        + agent("careless", ["mcp:litter"], 'approve = ["pong"]')
+    )
+    with System(config, roles=["worker"], files={"littering.py": LITTERING}) as system:
+        calls = call("create_tool", source=relay), call("relay", to="ping")
+        assert use(system, "smith", *calls)[-1] == "pong"
+        assert refused(use(system, "careful", *calls)[-1], "needs a person's approval")
+
+        rows = system.rows("tools", "list", "smith")
+        assert [(row["name"], row["origin"]) for row in rows] == [("ping", "base"), ("relay", "python")]
+        assert system.cli("tools", "show", "smith", "ping")["parameters"] == {"type": "object"}
+
+        checks = system.cli("check", "--live", status=1)["checks"]
+        missing, misspelt = (check["detail"] for check in checks if not check["ok"])
+        assert "'missing' could not be used" in missing
+        assert "agents.careless.approve" in misspelt
+        assert "Did you mean 'ping'?" in misspelt
+        assert "agents.careful" not in misspelt

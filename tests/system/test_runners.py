@@ -16,6 +16,10 @@ SETTINGS = {
     "harness": 'tools = ["memory", "shop:restart"]\napprove = ["restart"]',
     "own_model": 'env = ["OWN_URL"]\ntask_budget = { calls = 2 }',
     "finished": 'env = ["OWN_URL"]\ntools = ["shop:stock"]',
+    "structured": "",
+    "extracting": "",
+    "delegating": 'tools = ["delegate"]\ndelegates = ["plain"]',
+    "yielding": "",
 }
 CONFIG = """
 [store]
@@ -77,6 +81,21 @@ def test_a_runner_that_raises_starts_again_with_the_same_keys(system):
 def test_a_runner_cannot_swallow_its_budget(system):
     task = work(system, "greedy", "Fine.")
     assert (task.error.code, len(system.model.requests)) == ("task_budget", 2)
+
+
+def test_a_runner_cannot_start_a_child_that_nobody_would_wait_for(system):
+    task = work(system, "delegating", "unused")
+    assert ("has to wait" in task.output, tasks.find(system.store, parent=task.id)) == (True, [])
+
+
+def test_a_generator_is_refused_as_a_runner(system):
+    assert "returns its output" in work(system, "yielding", "unused").error.message
+
+
+def test_a_strands_agent_gives_structured_output_as_json(system):
+    task = work(system, "structured", by_turn("Two kilos.", ToolUse("Weight", {"kg": 2})))
+    assert (task.output, task.usage.calls) == ('{"kg":2}', 2)
+    assert work(system, "extracting", '```json\n{"kg": 3}\n```').output == '[{"kg": 3}]'
 
 
 def test_the_strands_harness_serves_five_ticks_in_a_row(system):

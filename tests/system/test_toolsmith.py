@@ -20,12 +20,18 @@ SETTINGS = [
     'sandbox_limits = { time = "4m", memory = "150MB" }',
 ]
 CONFIG = (
-    "".join(agent(f"smith{n}", TOOLS, *SETTINGS) for n in range(20))
+    "".join(agent(f"smith{n}", TOOLS, *SETTINGS) for n in range(24))
     + agent("hasty", TOOLS, 'sandbox_limits = { time = "1s" }')
     + agent("watched", TOOLS, 'approve = ["create_tool"]')
+    + agent("plain", ["shop:peek"], 'env = ["SHOP_TOKEN"]')
 )
 SHOP = '''
+    import os
     from pathlib import Path
+
+    def peek() -> dict:
+        print(os.environ["SHOP_TOKEN"])
+        return {"cwd": os.getcwd(), **os.environ}
 
     def restart() -> str:
         """Restart the shop."""
@@ -38,7 +44,12 @@ FILES = sorted({row["file"] for row in OBSERVED})
 
 @pytest.fixture(scope="module")
 def system():
-    with System(CONFIG, files={"shop.py": SHOP}, env={"SHOP_TOKEN": TOKEN}, roles=["worker"]) as system:
+    with System(
+        CONFIG,
+        files={"shop.py": SHOP},
+        env={"SHOP_TOKEN": TOKEN, "BANK_TOKEN": "not-granted"},
+        roles=["worker"],
+    ) as system:
         system.unused = (f"smith{n}" for n in itertools.count())
         yield system
 
@@ -233,7 +244,7 @@ def test_nested_calls_reach_host_tools_but_nothing_that_needs_a_person(system, s
     assert wrote == "Wrote 1 bytes to a."
     assert refused(approval, "needs a person's approval")
     assert not (system.folder / "restarted").exists()
-    assert refused(question, "Only the model")
+    assert refused(question, "only the model")
     assert refused(operation, "Only the model")
     assert refused(unknown, "No tool is named")
     assert refused(unloaded, "list_files is unloaded")
@@ -360,6 +371,52 @@ def test_an_operator_lists_switches_and_prunes_tools(system, smith):
     system.cli("tools", "import", smith, ZETT / "format2-package.json", "--replace")
     rows = system.rows("tools", "list", smith)
     assert [row["name"] for row in rows if row["origin"] != "base"] == ["make_slug"]
+
+
+def test_a_tool_called_by_hand_gets_only_what_it_would_in_a_task(system):
+    done = system.run("tools", "call", "plain", "peek", "--json")
+    seen = json.loads(done.stdout)["result"]
+    assert (seen["cwd"], seen["SHOP_TOKEN"]) == (str(system.folder), "[secret:SHOP_TOKEN]")
+    assert not {"BANK_TOKEN", "TICKOVER_REDIS_URL"} & seen.keys()
+    assert TOKEN not in done.stderr
+
+
+def test_an_operator_can_call_the_operations(system, smith):
+    made = system.cli("tools", "call", smith, "create_tool", json.dumps(create("one", "return 1").arguments))
+    assert made == {"result": {"name": "one", "status": "loaded"}}
+    shown = system.cli("tools", "show", smith, "one")
+    assert (shown["source"], [one["task"] for one in shown["versions"]]) == (
+        source("one", "return 1"),
+        [None],
+    )
+
+
+def test_an_unload_that_no_task_would_heed_is_refused(system):
+    done = system.run("tools", "unload", "plain", "peek")
+    assert (done.returncode, toolsmith.entries(system.store, "plain")) == (1, [])
+    assert "would stay callable" in done.stderr
+
+
+def test_a_foreign_pattern_is_left_to_the_tool_and_a_broken_schema_costs_only_its_call(system, smith):
+    lost = {"description": "Lost.", "guidelines": ["None."], "parameters": {"$ref": "#/$defs/Gone"}}
+    give(system, smith, ToolSnapshot(tools=[PythonTool(name="lost", entrypoint="lost", source="1", **lost)]))
+    letters = r"word: str = Field(pattern=r'^\p{L}+$')"
+    _, good, bad, broken = use(
+        system,
+        smith,
+        create("echo", "return word", letters, "from pydantic import Field"),
+        call("echo", word="é"),
+        call("echo", word="1"),
+        call("lost"),
+    )
+    assert (good, refused(bad, "pattern"), refused(broken, "schema is broken")) == ("é", True, True)
+
+
+def test_cutting_a_failure_short_leaves_no_part_of_a_secret(system, smith):
+    body = "print(T + 'x' * 1990); raise ValueError('x' * 3990 + T)"
+    plant(system, smith, long=source("long", body, "", "import os; T = os.environ['SHOP_TOKEN']"))
+    [told] = use(system, smith, call("long"))
+    assert (refused(told, "It printed"), TOKEN[:7] in told, TOKEN[-7:] in told) == (True, False, False)
 
 
 def test_a_host_tool_wins_over_an_imported_one_of_its_name(system, smith):

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import ssl
 import threading
 import time
 from contextlib import suppress
@@ -11,10 +12,12 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from tests.fleet.servers import self_signed
 from tests.system.using_tools import agent, begin, call, refused, use
 from tickover.testing import System, wait_until
 
 TOKEN = "hunter2-for-the-shop"
+PAGES = {"/big": "x" * 100_000, "/cut": "x" * 1990 + TOKEN}
 LOCAL = ["files", "shell"]
 
 
@@ -30,7 +33,7 @@ class Site(BaseHTTPRequestHandler):
         self.end_headers()
         echo = json.dumps({"method": self.command, "body": body, "key": self.headers.get("x-key")})
         with suppress(OSError):
-            self.wfile.write(b"x" * 100_000 if url.path == "/big" else echo.encode())
+            self.wfile.write(PAGES.get(url.path, echo).encode())
             for _ in range(600 if url.path == "/drip" else 0):
                 self.wfile.write(b".")
                 time.sleep(0.05)
@@ -44,7 +47,22 @@ class Site(BaseHTTPRequestHandler):
 @pytest.fixture(scope="module")
 def sites():
     """Two that the agent `web` may reach, and one that it may not."""
-    servers = [ThreadingHTTPServer(("127.0.0.1", 0), Site) for _ in range(3)]
+    yield from serving([ThreadingHTTPServer(("127.0.0.1", 0), Site) for _ in range(3)])
+
+
+@pytest.fixture(scope="module")
+def secure_sites(tmp_path_factory):
+    """The worker trusts the certificate of the first only."""
+    servers = [ThreadingHTTPServer(("127.0.0.1", 0), Site) for _ in range(2)]
+    for server in servers:
+        server.certificate, key = self_signed(tmp_path_factory.mktemp("tls"))
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(server.certificate, key)
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+    yield from serving(servers)
+
+
+def serving(servers):
     for server in servers:
         server.visits, server.host = [], f"127.0.0.1:{server.server_port}"
         server.url = f"http://{server.host}"
@@ -56,8 +74,8 @@ def sites():
 
 
 @pytest.fixture(scope="module")
-def system(sites):
-    hosts = f"hosts = {json.dumps([site.host for site in sites[:2]])}"
+def system(sites, secure_sites):
+    hosts = f"hosts = {json.dumps([site.host for site in sites[:2] + secure_sites])}"
     config = (
         agent("ops", LOCAL, 'env = ["SHOP_TOKEN"]')
         + agent("other", LOCAL, 'workspace = "shared/other"')
@@ -65,10 +83,11 @@ def system(sites):
         + agent("hasty", [*LOCAL, "http"], hosts, 'sandbox_limits = { time = "1s" }')
         + agent("free", LOCAL, 'sandbox = "off"')
         + agent("greedy", LOCAL, 'workspace = "."')
-        + agent("web", ["http"], hosts, 'env = ["SHOP_TOKEN"]', "sandbox_limits = { output = 2000 }")
+        + agent("web", ["http", "shell"], hosts, 'env = ["SHOP_TOKEN"]', "sandbox_limits = { output = 2000 }")
     )
     files = {".env": "FILE_SECRET=kept-in-the-file\n"}
-    with System(config, files=files, env={"SHOP_TOKEN": TOKEN}, roles=["worker"]) as system:
+    env = {"SHOP_TOKEN": TOKEN, "SSL_CERT_FILE": str(secure_sites[0].certificate)}
+    with System(config, files=files, env=env, roles=["worker"]) as system:
         yield system
 
 
@@ -267,6 +286,22 @@ def test_a_secret_header_stays_with_its_site(system, sites):
     )
     assert json.loads(same["body"])["key"] not in (None, TOKEN, "${SHOP_TOKEN}")  # sent, then masked
     assert (other["url"], json.loads(other["body"])["key"]) == (f"{second.url}/", None)
+
+
+def test_https_needs_a_trusted_certificate(system, secure_sites):
+    good, bad = use(system, "web", *(call("http_request", url=f"https://{s.host}/") for s in secure_sites))
+    assert (good["status"], refused(bad, "CERTIFICATE_VERIFY_FAILED")) == (200, True)
+    assert secure_sites[1].visits == []
+
+
+def test_the_output_limit_leaves_no_part_of_a_secret(system, sites):
+    page, printed = use(
+        system,
+        "web",
+        call("http_request", url=f"{sites[0].url}/cut"),
+        call("shell", command="printf '%1990s%s' x $SHOP_TOKEN"),
+    )
+    assert (page["body"], printed[-2:]) == ("x" * 1990, " x")
 
 
 def test_a_body_that_drips_ends_at_the_time_limit(system, sites):

@@ -59,7 +59,7 @@ def test_a_server_that_dies_fails_the_call_with_its_last_words(tmp_path):
     ("settings", "reason"),
     [
         ({"command": ["no-such-program"]}, "No such file"),
-        ({"command": ["sh", "-c", "echo bad token $SHOP_TOKEN >&2"]}, r"bad token \*\*\*"),
+        ({"command": ["sh", "-c", "echo bad token $SHOP_TOKEN >&2"]}, r"bad token \[secret:SHOP_TOKEN\]"),
         ({"command": ["sh", "-c", "cat >/dev/null"], "timeout": 0.2}, "no answer within"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -12,10 +13,15 @@ from tickover import config
 from tickover.cli import output
 from tickover.cli.options import Json
 from tickover.cli.setup import NoImport, read_file
+from tickover.config.code import Served, check_code
 from tickover.config.warnings import warnings
 from tickover_schedules.definitions import Definitions
-from tickover_store import connection, workers
-from tickover_store.errors import StoreUnavailable, TickoverError
+from tickover_schedules.definitions.tools import MCP
+from tickover_schedules.definitions.variables import placeholders
+from tickover_store import connection, logs, workers
+from tickover_store.errors import Invalid, StoreUnavailable, TickoverError
+
+_MCP = "tickover_workers.tools.mcp"
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,8 @@ class Finding:
 
 def check(
     live: Annotated[
-        bool, typer.Option("--live", help="Also try the store and the sandbox, and call each model once.")
+        bool,
+        typer.Option("--live", help="Also try the store, sandbox and MCP servers, and call each model once."),
     ] = False,
     no_import: NoImport = False,
     as_json: Json = False,
@@ -37,7 +44,7 @@ def check(
     definitions = read_file(settings, no_import=no_import)
     doubts = warnings(definitions)
     findings = []
-    for finding in _findings(settings, definitions, doubts, live=live):
+    for finding in _findings(settings, definitions, doubts, live=live, no_import=no_import):
         findings.append(finding)
         if not as_json:
             mark = output.Styled("ok     ", "green") if finding.ok else output.Styled("failed ", "red")
@@ -53,7 +60,7 @@ def check(
 
 
 def _findings(
-    settings: config.Settings, definitions: Definitions, doubts: list[str], *, live: bool
+    settings: config.Settings, definitions: Definitions, doubts: list[str], *, live: bool, no_import: bool
 ) -> Iterator[Finding]:
     from tickover_workers import isolation
 
@@ -73,16 +80,50 @@ def _findings(
     if live:
         yield _store(settings)
         yield from (_model(definitions, name) for name in definitions.models)
+        if definitions.mcp and not no_import:
+            yield from _mcp_servers(settings, definitions)
 
 
 def _sandboxes(definitions: Definitions, folder: Path, doubts: list[str]) -> Iterator[Finding]:
     for name, agent in definitions.agents.items():
-        if {"shell", "toolsmith"} & set(agent.tool_sources()):
+        if {"files", "shell", "toolsmith"} & set(agent.tool_sources()):
             from tickover_workers.sandbox.report import inspect
 
             if report := inspect(definitions, name, folder):
                 doubts += [f"sandbox of {name}: {gap}" for gap in report.gaps]
                 yield Finding(f"sandbox of {name}", not report.problem, report.problem or report.summary)
+
+
+def _mcp_servers(settings: config.Settings, definitions: Definitions) -> Iterator[Finding]:
+    """Each is tried once for each set of grants. Only then can `approve` be held against its tools."""
+    from tickover_workers.agent.grants import granted
+    from tickover_workers.isolation import ForkServer, Returned
+
+    users: dict[tuple[str, frozenset[str]], list[str]] = {}
+    for name, agent in definitions.agents.items():
+        for source in agent.tool_sources():
+            if source.startswith(MCP) and not placeholders(" ".join([source, *agent.env])):
+                users.setdefault((source, frozenset(agent.env)), []).append(name)
+    served: Served = {}
+    logs.configure()
+    # In a process like a task's, so that nothing which a server starts is left behind.
+    with closing(ForkServer(settings.folder, warm=[f"{_MCP}:warm"])) as processes:
+        for (source, env), agents in users.items():
+            server, secrets = source.removeprefix(MCP), granted(env)
+            what = f"MCP server {server} of {output.names(agents)}"
+            payload = {"name": server, "server": definitions.mcp[server], "secrets": secrets}
+            ending = processes.run(f"{_MCP}:names", payload, env=secrets)
+            if not isinstance(ending, Returned):
+                yield Finding(what, False, getattr(ending, "message", "It ran out of memory.").strip())
+                continue
+            yield Finding(what, True, output.count(len(ending.value), "tool"))
+            for name in agents:
+                served.setdefault(name, {})[source] = ending.value
+    try:
+        if served:
+            check_code(settings.file, definitions, served)
+    except Invalid as error:
+        yield Finding("MCP tools", False, str(error))
 
 
 def _store(settings: config.Settings) -> Finding:

@@ -1,8 +1,6 @@
 """`tickover tools`: see, try and move an agent's tools."""
 
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,10 +10,10 @@ from tickover import config
 from tickover.cli import output
 from tickover.cli.options import AgentName, Json, Limit, text_or_stdin
 from tickover_store import files
-from tickover_store.errors import Invalid, Refused, TickoverError
+from tickover_store.errors import Invalid
 
 if TYPE_CHECKING:
-    from tickover_workers.toolsmith.shelf import Shelf
+    from tickover_workers.toolsmith.by_hand import Errand
 
 app = typer.Typer(help="See, try, export and import an agent's tools.")
 
@@ -26,12 +24,8 @@ _STYLES = {"loaded": "green", "unloaded": "dim", "missing": "red", "unavailable"
 @app.command("list")
 def list_(agent: AgentName, limit: Limit = 0, as_json: Json = False) -> None:
     """List the tools that an agent has or wrote."""
-    from tickover_workers.toolsmith.inspecting import Inspecting
-
-    with _shelf(agent) as shelf:
-        rows = Inspecting(shelf).rows()[: limit or None]
     output.listing(
-        rows,
+        _perform(agent, "rows")[: limit or None],
         as_json,
         {
             "name": lambda row: row["name"],
@@ -51,11 +45,7 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show one tool, with its source and versions if the agent wrote it."""
-    from tickover_workers.toolsmith import by_hand
-
-    store = config.connect()
-    with by_hand.shelf_of(store, agent, config.locate().folder, output.remark) as shelf:
-        about = by_hand.details(store, shelf, name, version)
+    about = _perform(agent, "details", name=name, version=version)
     if as_json:
         output.emit(about)
         return
@@ -73,13 +63,13 @@ def show(
 @app.command()
 def load(agent: AgentName, name: ToolName, as_json: Json = False) -> None:
     """Make an unloaded tool callable again. Its source is first tried in the sandbox."""
-    _switch(agent, name, as_json, loaded=True)
+    _switch(agent, name, as_json, "load")
 
 
 @app.command()
 def unload(agent: AgentName, name: ToolName, as_json: Json = False) -> None:
     """Make a tool uncallable. Its source is kept."""
-    _switch(agent, name, as_json, loaded=False)
+    _switch(agent, name, as_json, "unload")
 
 
 @app.command()
@@ -137,38 +127,18 @@ def call(
     given = files.parse_json(text_or_stdin(arguments), "The JSON argument")
     if not isinstance(given, dict):
         raise Invalid("""The arguments must be a JSON object, such as '{"text": "hello"}'.""")
-    with _shelf(agent) as shelf:
-        result = _called(shelf, name, given)
+    result = _perform(agent, "call", name=name, arguments=given)
     output.result({"result": result}, as_json, output.as_text(result).removesuffix("\n"))
 
 
-def _called(shelf: "Shelf", name: str, arguments: dict[str, Any]) -> object:
-    from tickover_workers.agent.results import error_text
-    from tickover_workers.tools.tool import Call
-
-    toolbox = shelf.scope.toolbox
-    try:
-        tool, checked = shelf.calls.cleared(name, arguments)
-        return toolbox.mask(toolbox.run(tool, Call(checked, uuid.uuid4().hex)))
-    except TickoverError:
-        raise
-    except Exception as error:  # an operator's own tool may raise anything
-        raise Refused(error_text(error, toolbox.mask).removeprefix("Error: ")) from None
-
-
-def _switch(agent: str, name: str, as_json: bool, *, loaded: bool) -> None:
-    from tickover_workers.tools.tool import Call
-    from tickover_workers.toolsmith.writing import Writing
-
-    with _shelf(agent) as shelf:
-        operation = Writing(shelf).load_tool if loaded else Writing(shelf).unload_tool
-        outcome = operation(Call({}, uuid.uuid4().hex), name)
+def _switch(agent: str, name: str, as_json: bool, errand: "Errand") -> None:
+    outcome = _perform(agent, errand, name=name)
     output.result(outcome, as_json, f"{name} is {outcome['status']}.")
 
 
-@contextmanager
-def _shelf(agent: str) -> Iterator["Shelf"]:
-    from tickover_workers.toolsmith.by_hand import shelf_of
+def _perform(agent: str, errand: "Errand", /, **arguments: Any) -> Any:
+    from tickover_store import logs
+    from tickover_workers.toolsmith.by_hand import perform
 
-    with shelf_of(config.connect(), agent, config.locate().folder, output.remark) as shelf:
-        yield shelf
+    logs.configure()  # what a tool prints is logged, and must keep off standard output
+    return perform(config.connect(), agent, config.locate().folder, output.remark, errand, **arguments)

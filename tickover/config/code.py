@@ -17,12 +17,16 @@ if TYPE_CHECKING:
 
 _IMPORT_SECONDS = 120.0
 
+Served = dict[str, dict[str, list[str]]]
+"""The names of MCP servers' tools, by agent and then by the entry in its `tools`."""
 
-def check_code(file: Path, definitions: Definitions) -> None:
+
+def check_code(file: Path, definitions: Definitions, served: Served | None = None) -> None:
     """Raises Invalid unless every "module:name" loads, and every name in `approve` is a tool."""
+    served = served or {}
     by_grant: dict[frozenset[str], list[Place]] = {}
     for name, agent in definitions.agents.items():
-        if agent.runner or _probe_calls(agent) or _has_own_tools(agent):
+        if agent.runner or _probe_calls(agent) or _has_own_tools(agent) or name in served:
             by_grant.setdefault(frozenset(agent.env), []).append(("agents", name))
     for name, flow in definitions.flows.items():
         if flows.references(flow):
@@ -36,7 +40,9 @@ def check_code(file: Path, definitions: Definitions) -> None:
     server = ForkServer(definitions.folder)
     try:
         problems = [
-            each for env, owners in by_grant.items() for each in _try(server, definitions, env, owners)
+            each
+            for env, owners in by_grant.items()
+            for each in _try(server, definitions, env, owners, served)
         ]
     finally:
         server.close()
@@ -54,12 +60,12 @@ def _probe_calls(agent: Agent) -> list[tuple[Place, str]]:
 
 
 def _try(
-    server: "ForkServer", definitions: Definitions, env: frozenset[str], owners: list[Place]
+    server: "ForkServer", definitions: Definitions, env: frozenset[str], owners: list[Place], served: Served
 ) -> list[Problem]:
     from tickover_workers.agent.grants import granted
     from tickover_workers.isolation import Returned
 
-    payload = {"definitions": definitions.model_dump_json(), "owners": owners}
+    payload = {"definitions": definitions.model_dump_json(), "owners": owners, "served": served}
     ending = server.run(f"{__name__}:inspect", payload, env=granted(env), timeout=_IMPORT_SECONDS)
     if isinstance(ending, Returned):
         return [(tuple(place), why) for place, why in ending.value]
@@ -70,16 +76,20 @@ def _try(
 def inspect(payload: dict[str, Any], host: "Host") -> list[Problem]:
     """Runs in the isolated process."""
     definitions = Definitions.model_validate_json(payload["definitions"])
-    return [problem for table, name in payload["owners"] for problem in _problems(definitions, table, name)]
+    return [
+        problem
+        for table, name in payload["owners"]
+        for problem in _problems(definitions, table, name, payload["served"])
+    ]
 
 
-def _problems(definitions: Definitions, table: str, name: str) -> Iterator[Problem]:
+def _problems(definitions: Definitions, table: str, name: str, served: Served) -> Iterator[Problem]:
     from tickover_workers.agent import inventory
     from tickover_workers.isolation import resolve
 
     if table == "agents":
         references = _probe_calls(definitions.agents[name])
-        for problem in inventory.problems(definitions, name):
+        for problem in inventory.problems(definitions, name, served.get(name)):
             place, _, why = problem.partition(": ")
             yield tuple(place.split(".")), why
     else:

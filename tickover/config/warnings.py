@@ -8,6 +8,7 @@ from tickover_schedules import flows
 from tickover_schedules.definitions import Definitions
 from tickover_schedules.definitions.variables import placeholders
 from tickover_schedules.fields import Place, Problem, dotted
+from tickover_workers.tools.masks import SHORTEST, sounds_secret
 
 
 def warnings(definitions: Definitions) -> list[str]:
@@ -15,6 +16,7 @@ def warnings(definitions: Definitions) -> list[str]:
     found = [
         *_unset(definitions),
         *_unusable(definitions),
+        *_unguarded(definitions),
         *_uninstalled(definitions),
         *flows.warnings(definitions.flows, names),
     ]
@@ -47,6 +49,16 @@ def _unusable(definitions: Definitions) -> Iterator[Problem]:
             yield ("agents", name, "delegates"), "It is empty, so the delegate tool can reach nobody."
         if agent.second.probes and not agent.second.enabled:
             yield ("agents", name, "second"), "It is not enabled, so its probes do not run."
+
+
+def _unguarded(definitions: Definitions) -> Iterator[Problem]:
+    for name, agent in definitions.agents.items():
+        if "create_tool" in agent.approve and not {"update_tool", "toolsmith", "*"} & {*agent.approve}:
+            why = "It lacks update_tool, with which the agent can replace an approved tool's source unasked."
+            yield ("agents", name, "approve"), why
+        for variable in filter(sounds_secret, agent.env):
+            if 0 < len(os.environ.get(variable, "").strip()) < SHORTEST:
+                yield ("agents", name, "env"), f"{variable} is too short to mask, so it can reach the log."
 
 
 def _uninstalled(definitions: Definitions) -> Iterator[Problem]:

@@ -89,6 +89,17 @@ def test_check_warns_of_what_cannot_work_and_names_the_sandbox(commands):
     assert "agents.ops.hosts" in report["warnings"][1]
 
 
+def test_check_warns_of_guards_that_do_not_hold(commands, monkeypatch):
+    monkeypatch.setenv("SHOP_PIN", "123")
+    guards = 'approve = ["create_tool"]\nenv = ["SHOP_PIN"]\nsandbox = "off"\n'
+    reader = '[agents.reader]\ninstructions = "Read."\ntools = ["files"]\nworkspace = "."\n'
+    commands.write(f'{OPS}tools = ["toolsmith"]\n{guards}{reader}')
+    warnings = "\n".join(commands.one("check")["warnings"])
+    assert "It lacks update_tool" in warnings
+    assert "SHOP_PIN is too short to mask" in warnings
+    assert "holds the project folder" in warnings
+
+
 def test_check_live_calls_each_model_and_hides_the_stores_password(commands, store):
     with ScriptedModel("OK", api_key="right") as model:
         table = f'base_url = "{model.url}"\nname = "m"\n'

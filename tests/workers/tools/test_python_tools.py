@@ -2,6 +2,7 @@ import asyncio
 import functools
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from typing import Annotated, Literal
 
@@ -11,11 +12,10 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
 from tickover_store.errors import Invalid, Refused
-from tickover_store.outcomes import Waiting
 from tickover_store.task import Task
 from tickover_workers.tools.masks import Mask
 from tickover_workers.tools.python import current, from_function, tool
-from tickover_workers.tools.tool import Suspend, ToolError
+from tickover_workers.tools.tool import ToolError
 from tickover_workers.tools.toolbox import Toolbox
 
 TASK = Task(id="t1", agent="ops", kind="task", state="running", created=datetime.now(UTC))
@@ -108,10 +108,10 @@ def test_a_type_that_json_cannot_carry_is_refused_with_the_fix():
 
 def test_a_nested_call_cannot_pass_an_approval_or_wait():
     def pause():
-        raise Suspend(Waiting(waiting_for="answer"))
+        pytest.fail("It ran.")
 
     with pytest.raises(ToolError, match="has to wait"):
-        call(pause, {})
+        Toolbox([replace(from_function(pause), waits=True)]).call("pause", {}, key="k1")
     for approve in ("pause", "*"):
         with pytest.raises(ToolError, match="approval"):
             call(pause, {}, approve=[approve])
@@ -127,6 +127,16 @@ def test_approval_by_source_outlives_unloading():
     assert toolbox.needs_approval("ship")
     with pytest.raises(Invalid, match="Two tools are named ship"):
         toolbox.add(removed)
+
+
+def test_a_short_secret_is_masked_as_a_whole_word_but_a_setting_is_not():
+    mask = Mask({"SHOP_PIN": "4821", "PORT": "8080", "SHIPPING": "fast"})
+    assert mask(["pin=4821;", r"a\n4821", 4821]) == [
+        "pin=[secret:SHOP_PIN];",
+        r"a\n[secret:SHOP_PIN]",
+        "[secret:SHOP_PIN]",
+    ]
+    assert mask("148210 fast on 8080") == "148210 fast on 8080"
 
 
 def test_secrets_are_masked_at_any_depth_and_in_their_escaped_forms():

@@ -1,7 +1,8 @@
 """From the entries of an agent's `tools` to the tools themselves."""
 
+import inspect
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from importlib import import_module
 
 from tickover_schedules.definitions import Agent, Definitions
@@ -24,9 +25,7 @@ def equip(scope: Scope, sources: Sequence[str] | None = None) -> None:
     names: list[str] = []
     # The toolsmith comes last, to find the base tools in place.
     for source in sorted(dict.fromkeys(sources), key=lambda source: source == "toolsmith"):
-        for tool in _load(source, scope):
-            names.append(tool.name)
-            scope.toolbox.add(tool, source=source)
+        names += add(scope, source)
     # An MCP server's tools are known only now. A misspelt name must not let one run unasked.
     if any(source.startswith(MCP) for source in sources):
         absent = [source for source in scope.agent.tool_sources() if source not in sources]
@@ -34,6 +33,20 @@ def equip(scope: Scope, sources: Sequence[str] | None = None) -> None:
             names += [name for source in absent for name in _names(source)]
             for problem in _unmatched(scope.task.agent, scope.agent, names):
                 raise Invalid(problem)
+
+
+def add(scope: Scope, source: str) -> list[str]:
+    """Put the tools of one entry in the toolbox, and return their names."""
+    tools = list(_load(source, scope))
+    for tool in tools:
+        scope.toolbox.add(tool, source=source)
+    return [tool.name for tool in tools]
+
+
+def lists(agent: Agent) -> list[Sequence[str]]:
+    """The agent's `tools`, and those of each level that has its own."""
+    levels = (agent.second, agent.minute, agent.hour, agent.day)
+    return [agent.tools, *(level.tools for level in levels if level.tools is not None)]
 
 
 def narrowed(sources: Sequence[str], brief: Brief) -> tuple[str, ...]:
@@ -48,30 +61,42 @@ def denied(brief: Brief) -> set[str]:
     return (changing if brief.read_only else set()) | ({"ask_human"} if brief.unattended else set())
 
 
-def problems(definitions: Definitions, name: str) -> list[str]:
+def problems(definitions: Definitions, name: str, served: Mapping[str, list[str]] | None = None) -> list[str]:
     """What is wrong with an agent's tools, `approve` and `runner`.
 
-    This imports the operator's modules, so their folder must be on the path. It starts no MCP server:
-    if the agent has one, a name in `approve` that matches nothing fails its tasks instead.
+    This imports the operator's modules, so their folder must be on the path. It starts no MCP server, so
+    `approve` is judged only if `served` has the names of every server's tools, by their entry in `tools`.
     """
     agent = definitions.agents[name]
+    served = served or {}
     found = []
     names: dict[str, list[str]] = {}
     for source in agent.tool_sources():
         try:
-            names[source] = _names(source)
+            names[source] = served.get(source) or _names(source)
         except Invalid as error:
             found.append(f"agents.{name}.tools: {error}")
-    if not found and not any(source.startswith(MCP) or "${" in source for source in names):
+    if not found and not any(source.startswith(MCP) or "${" in source for source in names.keys() - served):
         found += _unmatched(name, agent, [tool for tools in names.values() for tool in tools])
     found += _clashes(name, agent, names)
     if agent.runner and "${" not in agent.runner:
         try:
-            if not callable(resolve(agent.runner)):
-                raise Invalid(f"{agent.runner!r} is not a function. It is called as runner(task, context).")
+            runner(agent.runner)
         except Invalid as error:
             found.append(f"agents.{name}.runner: {error}")
     return found
+
+
+def runner(reference: str) -> Callable[..., object]:
+    function: Callable[..., object] = resolve(reference)
+    if not callable(function):
+        raise Invalid(f"{reference!r} is not a function. It is called as runner(task, context).")
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise Invalid(
+            f"{reference!r} yields, as a flow's runner does. An agent's runner returns its output, "
+            "and streams with context.report_text."
+        )
+    return function
 
 
 def _load(source: str, scope: Scope) -> Iterable[Tool]:
@@ -116,9 +141,9 @@ def _unmatched(name: str, agent: Agent, tools: list[str]) -> Iterator[str]:
 
 def _clashes(name: str, agent: Agent, names: dict[str, list[str]]) -> list[str]:
     found = {}
-    for sources in (agent.tools, agent.second.tools, agent.minute.tools, agent.hour.tools, agent.day.tools):
+    for sources in lists(agent):
         owners: dict[str, str] = {}
-        for source in dict.fromkeys(sources or ()):
+        for source in dict.fromkeys(sources):
             for tool in names.get(source, ()):
                 if tool in owners:
                     found[tool] = f"{owners[tool]!r} and {source!r} both have a tool named {tool!r}."

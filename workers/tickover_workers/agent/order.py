@@ -10,6 +10,7 @@ from tickover_store.outcomes import Outcome
 from tickover_store.task import Task, Value
 from tickover_workers.agent.brief import Brief
 from tickover_workers.models.endpoint import Endpoint
+from tickover_workers.tools.masks import unguessable
 
 
 class Order(Value):
@@ -36,7 +37,9 @@ class Order(Value):
     @property
     def hidden(self) -> dict[str, str]:
         """Everything to mask: the granted secrets and the models' keys."""
-        return self.secrets | {name: key for end in self.endpoints for name, key in end.secrets.items()}
+        return self.secrets | unguessable(
+            {name: key for end in self.endpoints for name, key in end.secrets.items()}
+        )
 
 
 class Result(Value):

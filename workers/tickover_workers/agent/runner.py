@@ -7,11 +7,10 @@ from pydantic_core import to_jsonable_python
 
 from tickover_store.errors import Invalid, TickoverError
 from tickover_store.outcomes import Done, Failed, Outcome
-from tickover_workers.agent import outputs, results
+from tickover_workers.agent import inventory, outputs, results
 from tickover_workers.agent.journal import Journal
 from tickover_workers.agent.order import Order
 from tickover_workers.agent.runner_context import RunnerContext
-from tickover_workers.isolation import resolve
 from tickover_workers.tools.python import Current, running
 from tickover_workers.tools.scope import Scope
 from tickover_workers.tools.signatures import finish
@@ -19,7 +18,7 @@ from tickover_workers.tools.signatures import finish
 
 def run(reference: str, order: Order, journal: Journal, scope: Scope) -> Outcome:
     try:
-        function = resolve(reference)
+        function = inventory.runner(reference)
     except Invalid as error:
         return Failed(code="runner", message=scope.toolbox.mask(str(error)))
     journal.take_messages()

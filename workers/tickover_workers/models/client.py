@@ -115,7 +115,7 @@ def _adapted(body: Mapping[str, Any], objection: str) -> Json | None:
         del adapted["stream_options"]
     elif "max_completion_tokens" in objection and "unsupported" in objection.lower() and "max_tokens" in body:
         adapted["max_completion_tokens"] = adapted.pop("max_tokens")
-    elif "alternate" in objection:
+    elif "alternate" in objection or "successive" in objection:
         adapted["messages"] = _alternating(body["messages"])
     return None if adapted == body else adapted
 

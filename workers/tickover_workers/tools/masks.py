@@ -8,8 +8,22 @@ from urllib.parse import quote
 
 _Json = TypeVar("_Json")
 
-SHORTEST = 6
-"""Shorter values, such as `1` or `true`, are settings. Masking them would mangle ordinary text."""
+_LONG = 6
+"""A value of this length is masked wherever it occurs."""
+SHORTEST = 4
+"""Down to this length it is masked as a whole word, if its name says that it is a secret. Masking a
+setting such as `8080` or `true` would mangle ordinary text."""
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|PWD|CRED|AUTH|(?<![A-Z])(PIN|OTP)(?![A-Z])", re.IGNORECASE)
+_WORD = r"(?:(?<![^\W_])|(?<=\\[nrt])){}(?![^\W_])"
+
+
+def sounds_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
+def unguessable(keys: Mapping[str, str]) -> dict[str, str]:
+    """Models' keys without the likes of `none` or `EMPTY`, which local servers take in place of one."""
+    return {name: key for name, key in keys.items() if len(key) >= _LONG}
 
 
 class Mask:
@@ -19,7 +33,7 @@ class Mask:
         self._labels = {
             form: f"[secret:{name}]"
             for name, value in (secrets or {}).items()
-            if len(bare := value.strip()) >= SHORTEST
+            if len(bare := value.strip()) >= (SHORTEST if sounds_secret(name) else _LONG)
             for form in (bare, json.dumps(bare)[1:-1], quote(bare, safe="", errors="replace"))
         }
         self._pattern: re.Pattern[str] | None = None
@@ -34,6 +48,8 @@ class Mask:
             return cast(_Json, {self(key): self(item) for key, item in value.items()})
         if isinstance(value, list | tuple):
             return cast(_Json, [self(item) for item in value])
+        if type(value) is int:
+            return cast(_Json, self._labels.get(str(value), value))
         return value
 
     def split(self, text: str) -> tuple[str, str]:
@@ -50,5 +66,7 @@ class Mask:
         if self._pattern is None:
             # Labels match too, and stay as they are, so that masking twice changes nothing.
             forms = sorted({*self._labels, *self._labels.values()}, key=len, reverse=True)
-            self._pattern = re.compile("|".join(map(re.escape, forms)))
+            self._pattern = re.compile(
+                "|".join(("{}" if len(form) >= _LONG else _WORD).format(re.escape(form)) for form in forms)
+            )
         return self._pattern.sub(lambda found: self._labels.get(found[0], found[0]), text)

@@ -4,11 +4,14 @@ The SDK is slow to import, so it is imported only for agents that list a server.
 """
 
 from collections.abc import Iterable
+from contextlib import closing
 from importlib import import_module
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from tickover_store.errors import Refused
 from tickover_store.extras import require
-from tickover_workers.tools.tool import Tool
+from tickover_workers.tools.tool import Tool, ToolError
 
 if TYPE_CHECKING:
     from tickover_workers.tools.scope import Scope
@@ -25,6 +28,20 @@ def warm() -> None:
 def _load_sdk() -> None:
     require("mcp", "mcp")
     import_module("tickover_workers.tools.mcp_session")
+
+
+def names(payload: dict[str, Any], host: object) -> list[str]:
+    """Start or reach a server, only to learn what its tools are called. Runs in an isolated process."""
+    _load_sdk()
+    from tickover_schedules.definitions import McpServer
+    from tickover_workers.tools.mcp_session import Session
+
+    server = McpServer.model_validate(payload["server"])
+    with closing(Session(payload["name"], server, Path.cwd(), payload["secrets"])) as session:
+        try:
+            return [tool.name for tool in session.open()]
+        except ToolError as error:
+            raise Refused(str(error)) from None
 
 
 def tools(scope: "Scope", server_name: str) -> Iterable[Tool]:

@@ -17,6 +17,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from tickover_schedules.definitions import McpServer
 from tickover_store.errors import Invalid
+from tickover_workers.tools.masks import Mask
 from tickover_workers.tools.tool import Call, Tool, ToolError
 
 _NAME_LENGTH = 64
@@ -138,9 +139,7 @@ class Session:
         size = os.fstat(descriptor).st_size
         written = os.pread(descriptor, 1 << 16, max(0, size - (1 << 16))).decode(errors="replace")
         # Masked before it is cut, or the cut could leave half of a secret that no later mask would know.
-        for secret in filter(None, self._secrets.values()):
-            written = written.replace(secret, "***")
-        words = written.strip()[-_LAST_WORDS:]
+        words = Mask(self._secrets)(written).strip()[-_LAST_WORDS:]
         return f"{cause}." + (f" It last wrote: {words}\n" if words else "")
 
 

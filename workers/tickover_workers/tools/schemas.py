@@ -1,13 +1,15 @@
 """Checking what a model wrote against a JSON Schema."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from itertools import islice
 from typing import Any
 
-from jsonschema import Draft202012Validator
-from jsonschema.validators import validator_for
+from jsonschema import Draft202012Validator, ValidationError
+from jsonschema.validators import extend, validator_for
 from pydantic import JsonValue
 from referencing import Registry
 
@@ -18,14 +20,14 @@ def faults(schema: Mapping[str, Any], value: JsonValue) -> list[str]:
     """The first few ways in which the value misses the schema, in words that a model can act on."""
     return [
         f"{'.'.join(map(str, error.absolute_path))}: {error.message[:300]}".removeprefix(": ")
-        for error in islice(_validator(schema).iter_errors(value), _SHOWN)
+        for error in _errors(schema, value, _SHOWN)
     ]
 
 
 def mended(schema: Mapping[str, Any], arguments: dict[str, JsonValue]) -> dict[str, JsonValue]:
     """Undo two habits of small models: quoting a number or a list, and sending null for "not given"."""
     result = dict(arguments)
-    misfits = {error.absolute_path[0] for error in _validator(schema).iter_errors(arguments) if error.path}
+    misfits = {error.absolute_path[0] for error in _errors(schema, arguments) if error.path}
     for name in map(str, misfits):
         value = arguments[name]
         if value is None and name not in schema.get("required", ()):
@@ -36,6 +38,24 @@ def mended(schema: Mapping[str, Any], arguments: dict[str, JsonValue]) -> dict[s
     return result
 
 
-def _validator(schema: Mapping[str, Any]) -> Any:
-    # With an empty registry a remote `$ref` is an error instead of a download.
-    return validator_for(schema, default=Draft202012Validator)(schema, registry=Registry())
+def _errors(schema: Mapping[str, Any], value: JsonValue, most: int | None = None) -> list[ValidationError]:
+    def found_by(kind: Any) -> list[ValidationError]:
+        # With an empty registry a remote `$ref` is an error instead of a download.
+        return list(islice(kind(schema, registry=Registry()).iter_errors(value), most))
+
+    kind = validator_for(schema, default=Draft202012Validator)
+    try:
+        return found_by(kind)
+    except re.error:
+        return found_by(_lenient(kind))
+
+
+@cache
+def _lenient(kind: Any) -> Any:
+    r"""Leaves to the tool a pattern that JavaScript or pydantic reads and Python cannot, such as `\p{L}`."""
+
+    def pattern(*arguments: Any) -> Iterator[ValidationError]:
+        with suppress(re.error):
+            yield from kind.VALIDATORS["pattern"](*arguments)
+
+    return extend(kind, {"pattern": pattern})  # type: ignore[no-untyped-call]

@@ -32,6 +32,8 @@ class Tool:
     """Whether a call that was cut off may simply run again."""
     serial: bool = False
     """Whether it must run alone."""
+    waits: bool = False
+    """Whether it may raise Suspend. Only the model's own call can be woken, so no other may start it."""
 
 
 class ToolError(Exception):

@@ -9,7 +9,7 @@ from tickover_store.errors import Invalid
 from tickover_store.task import Task
 from tickover_workers.tools.masks import Mask
 from tickover_workers.tools.python import Current, running
-from tickover_workers.tools.tool import Call, Suspend, Tool, ToolError
+from tickover_workers.tools.tool import Call, Tool, ToolError
 
 
 class Toolbox:
@@ -34,6 +34,7 @@ class Toolbox:
         self._free: set[str] = set()
         self._deny = frozenset(deny)
         self._tools: dict[str, Tool] = {}
+        self._sources: dict[str, str] = {}
         for tool in tools:
             self.add(tool)
 
@@ -46,6 +47,10 @@ class Toolbox:
     def get(self, name: str) -> Tool | None:
         return self._tools.get(name)
 
+    def source(self, name: str) -> str | None:
+        """The entry of `tools` that it came from."""
+        return self._sources.get(name)
+
     def add(
         self, tool: Tool, *, source: str | None = None, replace: bool = False, free: bool = False
     ) -> None:
@@ -54,6 +59,8 @@ class Toolbox:
             return
         if tool.name in self._tools and not replace:
             raise Invalid(f"Two tools are named {tool.name}. Rename one, or take it out of `tools`.")
+        if source:
+            self._sources[tool.name] = source
         if source in self._approve:
             self._approve.add(tool.name)
         if free:
@@ -81,10 +88,15 @@ class Toolbox:
             )
         if not isinstance(arguments, dict):
             raise ToolError(f"The arguments of {name} must be a JSON object.")
-        if found := faults(tool.parameters, arguments):
-            arguments = mended(tool.parameters, arguments)
-            if faults(tool.parameters, arguments):
-                raise ToolError(f"The arguments do not fit {name}. {'; '.join(found)}")
+        try:
+            if found := faults(tool.parameters, arguments):
+                arguments = mended(tool.parameters, arguments)
+                found = found if faults(tool.parameters, arguments) else []
+        except Exception as error:  # a server or a snapshot may supply any schema, however broken
+            why = " ".join(str(error).split())[:200]
+            raise ToolError(f"{name} cannot be called, because its own schema is broken: {why}") from None
+        if found:
+            raise ToolError(f"The arguments do not fit {name}. {'; '.join(found)}")
         return tool, arguments
 
     def run(self, tool: Tool, call: Call) -> JsonValue:
@@ -100,9 +112,12 @@ class Toolbox:
     def call(self, name: str, arguments: JsonValue, *, key: str) -> JsonValue:
         """A call from another tool or a runner. It cannot wait for anyone, and its result is masked."""
         tool, checked = self.check(name, arguments)
+        self.check_nestable(name)
+        return self.mask(self.run(tool, Call(checked, key)))
+
+    def check_nestable(self, name: str) -> None:
+        """Refuse, before it has any effect, a call that would have to wait."""
         if self.needs_approval(name):
             raise ToolError(f"{name} needs a person's approval, so only the model can call it, directly.")
-        try:
-            return self.mask(self.run(tool, Call(checked, key)))
-        except Suspend:
-            raise ToolError(f"{name} has to wait, so only the model can call it, directly.") from None
+        if (tool := self._tools.get(name)) and tool.waits:
+            raise ToolError(f"{name} has to wait, so only the model can call it, directly.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import JsonValue
 
-from tickover_store.errors import Refused
+from tickover_store.errors import Refused, StoreUnavailable
 from tickover_store.tool_calls import Measured, Status
 from tickover_workers.sandbox.grants import Grants
 from tickover_workers.tools.tool import Call, Suspend, Tool, ToolError
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from tickover_workers.toolsmith.shelf import Shelf
 
 DEPTH = 32
-_WAITING = ("ask_human", "delegate")  # they would start something whose answer nobody collects
 _STATUSES: dict[str, Status] = {"Rejection": "rejected", "Misfit": "rejected", "Stopped": "cancelled"}
 
 
@@ -116,19 +115,16 @@ class Calls:
             raise Failure(str(error), "Refused") from None
         try:
             return toolbox.mask(toolbox.run(tool, Call(checked, key)))
-        except Failure:
+        except (Failure, StoreUnavailable):
             raise
-        except Suspend:
-            raise Failure(f"{name} has to wait, so only the model can call it.", "Refused") from None
         except Exception as error:
             base = next(kind.__name__ for kind in type(error).__mro__ if kind.__module__ == "builtins")
             raise Failure(str(toolbox.mask(str(error))), type(error).__name__, base=base) from None
 
     def _check_nestable(self, name: str) -> None:
-        if name in OPERATIONS or name in _WAITING:
+        if name in OPERATIONS:
             raise ToolError(f"Only the model can call {name}, directly.")
-        if self._scope.toolbox.needs_approval(name):
-            raise ToolError(f"{name} needs a person's approval, so only the model can call it, directly.")
+        self._scope.toolbox.check_nestable(name)
         if (caller := _caller.get()) and caller.depth >= DEPTH:
             raise ToolError(f"Calls are nested {DEPTH} deep, which is the limit.")
 

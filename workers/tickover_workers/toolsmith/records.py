@@ -88,10 +88,11 @@ def status(entry: Entry, *, supplied: bool) -> Status:
 
 def _check_schema(tool: PythonTool) -> None:
     """One broken schema would make the provider refuse every request of the agent."""
-    from jsonschema import Draft202012Validator, SchemaError
+    from jsonschema import Draft202012Validator, FormatChecker, SchemaError
 
     try:
-        Draft202012Validator.check_schema(tool.parameters)
+        # Formats go unchecked, since a pattern need not be one that Python reads.
+        Draft202012Validator.check_schema(tool.parameters, format_checker=FormatChecker(()))
     except SchemaError as error:
         raise Invalid(
             f"The parameters of {tool.name} are not a JSON Schema: {error.message[:200]}."

@@ -9,12 +9,14 @@ from tickover_store.files import parse_json
 from tickover_store.store import encode
 from tickover_workers.sandbox import launch
 from tickover_workers.sandbox.policy import Policy
+from tickover_workers.tools.masks import Mask
 from tickover_workers.tools.tool import ToolError
 
 RUNTIME = [
     f"{__package__}.inside.{name}" for name in ("declaring", "parameters", "harness", "loading", "runtime")
 ]
 _PRINTED_CHARS = 2000
+_MESSAGE_CHARS = 4000
 
 Nested = Callable[[str, dict[str, JsonValue]], JsonValue]
 
@@ -73,7 +75,9 @@ def run(
 
     request = {"modules": modules, "name": name, "entrypoint": entrypoint, "arguments": arguments}
     finished = launch.run(policy, launch.Dialogue(RUNTIME, encode(request).encode(), reply))
-    printed = f"\nIt printed: {finished.output[-_PRINTED_CHARS:].rstrip()}" if finished.output.strip() else ""
+    mask = Mask(policy.env)  # before any cut, which could leave a part that no later mask would know
+    output = (mask.split(finished.output)[0] if finished.stopped else mask(finished.output)).rstrip()
+    printed = f"\nIt printed: {output[-_PRINTED_CHARS:]}" if output else ""
     if not last and finished.stopped:
         raise Failure(
             f"The tool was stopped: it {policy.limits.passed(finished.stopped)}.{printed}", "Stopped"
@@ -83,6 +87,8 @@ def run(
     [said] = last
     if said.error is None:
         return said.result
+    if len(said.message) > _MESSAGE_CHARS:
+        said.message = mask.split(said.message)[0][:_MESSAGE_CHARS]
     if said.base == "MemoryError":
         said.message = f"it {policy.limits.passed('memory')}"
     text = said.message if said.error == "Misfit" else f"{said.error}: {said.message}"

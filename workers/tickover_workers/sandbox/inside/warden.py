@@ -81,8 +81,11 @@ def _enter(orders: "Orders", warden: _socket.socket) -> None:
 def _become(orders: "Orders", load: "Callable[[Shipment], ModuleType]") -> "NoReturn":
     os.environ.clear()
     os.environ.update(orders["env"])
-    if not os.path.lexists(orders["env"]["TMPDIR"]):
+    try:
         os.mkdir(orders["env"]["TMPDIR"])
+    except OSError:  # usually because it exists, perhaps made just now by another call of the turn
+        if not os.path.lexists(orders["env"]["TMPDIR"]):
+            raise
     if orders["command"]:
         for ignored_by_python in (_signal.SIGPIPE, _signal.SIGXFSZ):
             _signal.signal(ignored_by_python, _signal.SIG_DFL)

@@ -1,6 +1,7 @@
 """Handing work to another agent or a flow."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from pydantic import JsonValue
 
@@ -29,4 +30,4 @@ def tools(scope: Scope) -> Iterable[Tool]:
         "Hand a task to another agent and wait for its result. Calls in the same turn run side by side. "
         f"You may delegate to: {', '.join(scope.agent.delegates) or 'nobody'}."
     )
-    return [from_function(delegate, description=description, idempotent=True)]
+    return [replace(from_function(delegate, description=description, idempotent=True), waits=True)]

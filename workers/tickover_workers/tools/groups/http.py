@@ -11,6 +11,7 @@ import httpx
 from pydantic import JsonValue
 
 from tickover_workers.sandbox.grants import Grants, limits
+from tickover_workers.tools.masks import Mask
 from tickover_workers.tools.python import from_function
 from tickover_workers.tools.scope import Scope
 from tickover_workers.tools.tool import Tool, ToolError
@@ -59,7 +60,7 @@ def tools(scope: Scope) -> Iterable[Tool]:
                 for _ in range(_REDIRECTS + 1):
                     response = client.send(request, stream=True)
                     if response.next_request is None:
-                        return _result(response, allowed.output, deadline)
+                        return _result(response, allowed.output, deadline, scope.toolbox.mask)
                     response.close()
                     request = _redirected(request, response.next_request, own)
                     _check_time(deadline)
@@ -117,7 +118,7 @@ def _check_time(deadline: float) -> None:
         raise httpx.ReadTimeout("")
 
 
-def _result(response: httpx.Response, limit: int, deadline: float) -> dict[str, JsonValue]:
+def _result(response: httpx.Response, limit: int, deadline: float, mask: Mask) -> dict[str, JsonValue]:
     data = bytearray()
     for chunk in response.iter_bytes():
         data += chunk
@@ -128,6 +129,8 @@ def _result(response: httpx.Response, limit: int, deadline: float) -> dict[str, 
         text = data[:limit].decode(response.encoding or "utf-8", errors="replace")
     except LookupError:  # a codec that is not for text
         text = data[:limit].decode(errors="replace")
+    if len(data) > limit:
+        text, _ = mask.split(text)  # the cut may have left the start of a secret
     return {
         "status": response.status_code,
         "url": str(response.url),

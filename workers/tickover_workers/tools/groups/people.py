@@ -1,6 +1,7 @@
 """Asking and telling people."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from tickover_store.outcomes import Waiting
 from tickover_store.task import Request
@@ -34,4 +35,7 @@ def tools(scope: Scope) -> Iterable[Tool]:
         reaches = scope.agent.deliver if sinks is None else sinks
         return "Queued for delivery." if reaches else "Logged, but nobody is set up to receive it."
 
-    return [from_function(function, idempotent=True) for function in (ask_human, notify)]
+    return [
+        replace(from_function(ask_human, idempotent=True), waits=True),
+        from_function(notify, idempotent=True),
+    ]

@@ -26,12 +26,14 @@ def tools(scope: Scope) -> Iterable[Tool]:
             finished = launch.run(policy, [program, "-c", command])
         except Refused as error:
             raise ToolError(str(error)) from None
+        output = finished.output
         if finished.stopped:
+            output, _ = scope.toolbox.mask.split(output)  # the cut may have left the start of a secret
             ending = f"was stopped: it {policy.limits.passed(finished.stopped)}"
         elif finished.status:
             ending = finished.ending
         else:
-            return finished.output
-        raise ToolError(f"The command {ending}.\n{finished.output}".rstrip())
+            return output
+        raise ToolError(f"The command {ending}.\n{output}".rstrip())
 
     return [from_function(shell)]

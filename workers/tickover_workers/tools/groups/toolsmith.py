@@ -14,6 +14,10 @@ def tools(scope: Scope) -> Iterable[Tool]:
     """The eleven operations. The shelf itself puts the written tools in the toolbox."""
     shelf = Shelf(scope)
     shelf.refresh()
+    return operations(shelf)
+
+
+def operations(shelf: Shelf) -> list[Tool]:
     return [
         *(from_function(change, idempotent=True, serial=True) for change in Writing(shelf).operations()),
         *(from_function(look, idempotent=True) for look in Inspecting(shelf).operations()),

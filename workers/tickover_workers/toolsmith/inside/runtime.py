@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_MESSAGE_CHARS = 4000
+_MESSAGE_CHARS = 5000  # more than the task keeps: it masks before it cuts
 _MAY_NEED_A_LOOP = r"asyncio|\basync\b(?! def)|\bawait\b(?! harness\.call_tool\()"
 
 
