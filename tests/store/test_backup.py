@@ -169,6 +169,22 @@ def test_a_bad_file_restores_nothing(desk, store, file, elsewhere, spoil, error,
     assert contents(copy) == {}
 
 
+def test_a_damaged_backup_does_not_replace_a_good_file_of_the_archive(desk, store, file):
+    trim_everything(desk)
+    backup.save(store, file)
+    good = file.read_bytes()
+    file.write_bytes(rewritten(lambda text: text.replace(b'"content":"H4sI', b'"content":"H4sJ'))(good))
+    before = {path: path.read_bytes() for path in desk.archive.glob("*/*")}
+    store.redis.delete(*store.redis.keys(store.keys.prefix + "*"))
+    store.redis.xgroup_create(store.keys.log, "eager", mkstream=True)
+    with pytest.raises(Invalid, match="damaged"):
+        backup.restore(store, file)
+    assert {path: path.read_bytes() for path in desk.archive.glob("*/*")} == before
+    file.write_bytes(good)
+    backup.restore(store, file)
+    assert verify(store).problems == []
+
+
 def test_a_backup_that_fails_leaves_the_last_one(desk, store, file, elsewhere):
     trim_everything(desk)
     backup.save(store, file)

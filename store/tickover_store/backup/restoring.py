@@ -35,7 +35,7 @@ def restore(store: Store, file: Path, archive: Path | None = None) -> Header:
     except BaseException as error:
         with suppress(TickoverError):
             _discard_staged(store)
-        if isinstance(error, ResponseError):
+        if isinstance(error, ResponseError | segments.Damaged):
             raise layout.damaged(file) from error
         raise
     return header
@@ -92,8 +92,10 @@ class _Stage:
 
     def _add_file(self, record: ArchiveFile) -> None:
         directory = (self._root or Path()) / self._store.namespace
+        segment = segments.Segment.parse(record.entry)
+        segments.lines(record.content, segment)  # it may be about to replace a good file of a live archive
         try:
-            segments.write(directory, segments.Segment.parse(record.entry), record.content)
+            segments.write(directory, segment, record.content)
         except OSError as error:
             raise Refused(
                 f"Cannot write the archive to {directory}: {error.strerror}. Choose a place with --archive."

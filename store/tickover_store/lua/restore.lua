@@ -1,7 +1,8 @@
 -- Moves the `a.count` keys under `a.staging` into an empty namespace, all at once. Without those, only checks.
 --creates the store
 if a.staging and call('HGET', K.meta, 'restored') == a.staging then return end
-if call('EXISTS', K.meta, K.log, K.tasks) > 0 then
+-- A service that follows the log may have made an empty stream for its consumer group.
+if call('EXISTS', K.meta, K.tasks) + call('XLEN', K.log) > 0 then
   refuse('Refused', 'The namespace ' .. KEYS[1]:match('{(.*)}') .. ' is not empty, and a restore replaces nothing. ' ..
     'Set TICKOVER_NAMESPACE to a new name, or use an empty Redis, and restore before `tickover apply` or `up`.')
 end
