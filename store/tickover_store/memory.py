@@ -36,11 +36,16 @@ def forget(store: Store, agent: str, key: str, lease: Lease | None = None) -> bo
 
 def entries(store: Store, agent: str) -> list[Memory]:
     """Everything, in the order of keys."""
-    with store.reaching(), store.redis.pipeline() as together:
+    # A Redis that is full refuses even to read in a transaction, so an entry may go between the two reads.
+    with store.reaching(), store.redis.pipeline(transaction=False) as together:
         together.hgetall(store.keys.memory(agent))
         together.zrange(store.keys.memory_order(agent), 0, -1, withscores=True)
         texts, times = together.execute()
-    return [Memory(key=key, text=texts[key], updated=to_time(int(time))) for key, time in sorted(times)]
+    return [
+        Memory(key=key, text=texts[key], updated=to_time(int(time)))
+        for key, time in sorted(times)
+        if key in texts
+    ]
 
 
 def _checked(key: str) -> str:

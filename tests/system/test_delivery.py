@@ -72,7 +72,7 @@ class Receiver(ThreadingHTTPServer):
 
 class Hook(BaseHTTPRequestHandler):
     def do_POST(self):
-        sink = self.path.strip("/")
+        sink = "chat" if self.path.endswith("/chat") else self.path.strip("/")
         status = self.server.status[sink]
         self.server.got[sink].append(
             (dict(self.headers), self.rfile.read(int(self.headers["content-length"])))
@@ -106,6 +106,8 @@ def system(receiver):
         for name in SINKS
     )
     env = {"SECRET": SECRET, "CHAT_URL": f"json://{address}/chat?format=html"}
+    # Through this proxy, every webhook would arrive under the wrong path.
+    env |= {"http_proxy": f"http://{address}", "no_proxy": "other.invalid"}
     with System(AGENTS + sinks, roles=["worker", "projector"], env=env) as system:
         yield system
 

@@ -327,7 +327,8 @@ def test_failing_digests_show_in_status_and_lose_no_result(system):
     broken.clear()
     wait_until(lambda: sum(one.count for one in history.summaries(system.store, "unreflective", "hour")) == 9)
     for request in system.model.seen("[unreflective]"):
-        assert not request.prompt.endswith("DIGEST") or len(request.text) - len(request.system) < 300 * 3 + 10
+        history_shown = request.prompt.rpartition("\n\nIt is ")[0]
+        assert not request.prompt.endswith("DIGEST") or len(history_shown) <= 300 * 3
     assert not any("unreflective" in problem for problem in health.status(system.store).problems)
 
 

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from tickover.testing import System
 from tickover_store import events, memory, tasks
 from tickover_store.errors import Invalid, LeaseLost, LimitExceeded, NotFound
 
@@ -16,6 +17,13 @@ def test_memory_is_replaced_forgotten_and_logged_only_when_it_changes(desk):
     assert [memory.forget(desk.store, "ops", "deploy day") for _ in range(2)] == [True, False]
     logged = [event.type for event in events.scan(desk.store) if event.type.startswith("memory.")]
     assert logged == ["memory.remembered", "memory.remembered", "memory.forgotten"]
+
+
+def test_memory_is_read_while_redis_is_full():
+    with System('[agents.ops]\ninstructions = "Wait."', roles=[]) as system:
+        memory.remember(system.store, "ops", "door", "The porter has the key.")
+        system.store.redis.config_set("maxmemory", 1)
+        assert [entry.key for entry in memory.entries(system.store, "ops")] == ["door"]
 
 
 def test_a_full_memory_refuses_a_new_key_and_loses_nothing(desk):

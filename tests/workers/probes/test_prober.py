@@ -1,6 +1,7 @@
 """Real probers, fork server and store. Only the tick that pokes them is left out."""
 
 import os
+import socket
 import threading
 from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -34,8 +35,12 @@ async def depth():
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("probes")
     (folder / "shop.py").write_text(MODULE)
-    server = ForkServer(folder, ["tickover_workers.probes.looks:warm"])
-    yield folder, server
+    with pytest.MonkeyPatch.context() as patch, socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))  # a proxy cannot reach this machine's services
+        patch.setenv("http_proxy", f"http://127.0.0.1:{refusing.getsockname()[1]}")
+        patch.setenv("no_proxy", "other.invalid")
+        server = ForkServer(folder, ["tickover_workers.probes.looks:warm"])
+        yield folder, server
     server.close()
 
 

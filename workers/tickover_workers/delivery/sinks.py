@@ -5,8 +5,6 @@ import os
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
-from ssl import SSLContext
 
 import httpx
 
@@ -14,6 +12,7 @@ from tickover_schedules.definitions import Sink
 from tickover_store.deliveries import Delivery
 from tickover_store.errors import Invalid, TickoverError
 from tickover_store.extras import require
+from tickover_workers import web
 from tickover_workers.delivery.signatures import signer
 from tickover_workers.models.faults import retry_after
 
@@ -45,11 +44,6 @@ def _variable(name: str) -> str:
     return value
 
 
-@cache
-def _certificates() -> SSLContext:
-    return httpx.create_ssl_context()
-
-
 def _post(sink: Sink, delivery: Delivery) -> Failure | None:
     url = _variable(sink.webhook_env) if sink.webhook_env else str(sink.webhook)
     timestamp = delivery.created.isoformat().replace("+00:00", "Z")
@@ -67,9 +61,10 @@ def _post(sink: Sink, delivery: Delivery) -> Failure | None:
         )
     try:
         # Streamed, so that the answer's body is never read: it could be endless.
-        with httpx.stream(
-            "POST", url, content=body, headers=headers, timeout=sink.timeout, verify=_certificates()
-        ) as response:
+        with (
+            web.client(sink.timeout) as http,
+            http.stream("POST", url, content=body, headers=headers) as response,
+        ):
             status, wait = response.status_code, retry_after(response.headers)
     except httpx.TimeoutException:
         return Failure(f"No answer within {sink.timeout:g} s.")

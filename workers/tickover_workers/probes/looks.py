@@ -6,11 +6,9 @@ import json
 import os
 import re
 import select
-import ssl
 import stat
 import subprocess
 from contextlib import suppress
-from functools import cache
 from subprocess import DEVNULL, PIPE
 
 import httpx
@@ -19,6 +17,7 @@ from pydantic_core import to_jsonable_python
 
 from tickover_store.errors import LimitExceeded
 from tickover_store.task import Value
+from tickover_workers import web
 from tickover_workers.isolation import resolve
 from tickover_workers.tools.masks import Mask
 from tickover_workers.tools.signatures import finish
@@ -63,13 +62,8 @@ def look(payload: JsonValue, host: object) -> Look:
 
 def warm() -> None:
     """Build once, in the fork server, what every look would otherwise build first."""
-    httpx.Client(verify=_certificates()).close()
+    web.client(1).close()
     _seen(Order(kind="call", target="", timeout=1), "", "").model_dump_json()
-
-
-@cache
-def _certificates() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
 
 
 def _seen(order: Order, condition: str, text: str, well: bool = True) -> Look:
@@ -86,10 +80,10 @@ def _digest(value: object) -> str:
 
 
 def _http(order: Order) -> Look:
-    client = httpx.Client(verify=_certificates(), timeout=order.timeout, follow_redirects=True)
+    client, headers = web.client(order.timeout), {"user-agent": "tickover-probe"}
     body = b""
     try:
-        with client, client.stream("GET", order.target, headers={"user-agent": "tickover-probe"}) as response:
+        with client, client.stream("GET", order.target, headers=headers, follow_redirects=True) as response:
             for chunk in response.iter_bytes():
                 if len(body := body + chunk) >= COMPARED_BYTES:
                     break
