@@ -8,7 +8,8 @@ groups:
         labels: { severity: page }
         annotations: { summary: "The API or its store does not answer." }
       - alert: TickoverNotTicking
-        expr: tickover_workers == 0 or tickover_beat_age_seconds > 30
+        # A beat that has never run has no age.
+        expr: tickover_workers == 0 or (tickover_workers unless tickover_beat_age_seconds <= 30)
         for: 1m
         labels: { severity: page }
         annotations: { summary: "No worker or no beat is running." }
@@ -25,7 +26,7 @@ groups:
       - alert: TickoverTicksLate
         expr: min_over_time(tickover_tick_lateness_seconds{level="second"}[5m]) > 0.5
         labels: { severity: ticket }
-        annotations: { summary: "Ticks are dispatched late. The workers or Redis are short of CPU." }
+        annotations: { summary: "Ticks are dispatched late. Beat or the workers are away, or they or Redis are short of CPU." }
       - alert: TickoverProjectionBehind
         expr: tickover_projection_lag_events > 10000
         for: 5m

@@ -37,9 +37,13 @@ def read(store: Store) -> Gauges:
         tasks=dict(zip(STATES, counts, strict=True)),
         queue_age=(now - min(since, default=now)) / 1000,
         beat_age=(now - float(meta["beat"])) / 1000 if "beat" in meta else None,
-        tick_lateness={
-            level: float(meta[f"late:{level}"]) / 1000 for level in LEVELS if f"late:{level}" in meta
-        },
+        tick_lateness={level: _lateness(meta, level, now) for level in LEVELS if f"late:{level}" in meta},
         projection_lag={name: int(meta.get("events", 0)) - cursor.seq for name, cursor in cursors.items()},
         failing_levels=failing,
     )
+
+
+def _lateness(meta: dict[str, str], level: str, now: int) -> float:
+    """A slot that is overdue counts too, or a dispatcher that had stopped would look punctual for ever."""
+    late, mark, period = (float(meta[f"{name}:{level}"]) for name in ("late", "mark", "period"))
+    return max(late, now - (mark // period + 1) * period) / 1000

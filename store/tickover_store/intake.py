@@ -5,12 +5,15 @@ is moved in one step to a list of our own, and leaves that only when it has been
 """
 
 import json
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
-from tickover_store import connection, events
+from redis.exceptions import OutOfMemoryError
+
+from tickover_store import connection
 from tickover_store.errors import LimitExceeded, StoreUnavailable
 from tickover_store.store import Store
 from tickover_store.task import Value
@@ -18,6 +21,8 @@ from tickover_store.times import to_ms, to_time
 
 _PRIORITY_STEPS = (3, 6, 9)
 _BLOCK_SECONDS = 10
+_FULL_PAUSE_SECONDS = 0.5
+_MOVE_THOUGH_FULL = "#!lua flags=allow-oom\nreturn redis.call('LMOVE', KEYS[1], KEYS[2], 'RIGHT', 'RIGHT')"
 _REJECTS_KEPT = 100
 _REJECT_BYTES = 64 << 10
 _REPORTED_MS = 3_600_000
@@ -67,7 +72,18 @@ class Inlet:
     def take(self, queue: str) -> bytes | None:
         """Block for the oldest message, or for a while."""
         with on_broker(self._store):
-            raw: bytes | None = self._broker.blmove(queue, self._taken, _BLOCK_SECONDS, "RIGHT", "RIGHT")
+            try:
+                raw: bytes | None = self._broker.blmove(queue, self._taken, _BLOCK_SECONDS, "RIGHT", "RIGHT")
+            except OutOfMemoryError:
+                raw = self._take_though_full(queue)
+        return raw
+
+    def _take_though_full(self, queue: str) -> bytes | None:
+        """Only taking messages empties a broker of its own. A full store would refuse them, so they wait."""
+        apart = self._store.broker_url != self._store.url
+        raw: bytes | None = self._broker.eval(_MOVE_THOUGH_FULL, 2, queue, self._taken) if apart else None
+        if raw is None:
+            time.sleep(_FULL_PAUSE_SECONDS)
         return raw
 
     def taken(self) -> list[bytes]:
@@ -91,6 +107,14 @@ def depth(store: Store) -> int:
         return sum(pipeline.execute())
 
 
+def is_stored(store: Store, agent: str, key: str, *, signal: bool) -> bool:
+    keys = store.keys
+    with store.reaching():
+        if signal:
+            return bool(store.redis.exists(keys.signal_key(agent, key)))
+        return bool(store.redis.hexists(keys.task_keys(agent), key))
+
+
 def set_aside(store: Store, raw: bytes, message_id: str | None, reason: str) -> None:
     start = raw[:_REJECT_BYTES].decode(errors="backslashreplace")
     reject = Reject(time=to_time(store.now()), id=message_id, reason=reason, message=start)
@@ -98,16 +122,23 @@ def set_aside(store: Store, raw: bytes, message_id: str | None, reason: str) -> 
     with store.reaching():
         pipeline = store.redis.pipeline(transaction=False)
         pipeline.lpush(key, reject.model_dump_json()).ltrim(key, 0, _REJECTS_KEPT - 1).execute()
-    events.emit(store, "message.rejected", {"id": message_id, "reason": reason})
 
 
-def rejects(store: Store, limit: int = _REJECTS_KEPT) -> list[Reject]:
-    """Newest first."""
+def rejects(store: Store, limit: int = 0) -> list[Reject]:
+    """Newest first. A limit of 0 is all."""
     with store.reaching():
         return [
             Reject.model_validate_json(row)
-            for row in store.redis.lrange(store.keys.intake_rejects, 0, limit - 1)
+            for row in store.redis.lrange(store.keys.intake_rejects, 0, min(limit, _REJECTS_KEPT) - 1)
         ]
+
+
+def clear_rejects(store: Store) -> int:
+    key = store.keys.intake_rejects
+    with store.reaching():  # A full Redis refuses MULTI. Trimming by the count spares one that comes between.
+        count: int = store.redis.llen(key)
+        store.redis.ltrim(key, 0, -count - 1)
+    return count
 
 
 def problems(store: Store) -> list[str]:
@@ -118,6 +149,7 @@ def problems(store: Store) -> list[str]:
         f"at {reject.time:%H:%M:%S} UTC: {reject.reason}"
         for reject in recent[:_REPORTED]
     ]
-    if len(recent) > _REPORTED:
-        found.append("More messages were set aside. See `tickover events --type message.rejected`.")
+    if found:
+        which = "these and more" if len(recent) > _REPORTED else "them"
+        found[-1] += f" `tickover rejected` lists {which}, and with `--clear` dismisses them."
     return found

@@ -3,8 +3,12 @@ import hashlib
 import hmac
 import json
 import re
+import resource
+import shutil
+import socket
+import subprocess
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,8 +17,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from standardwebhooks import Webhook
 
+from tickover.api import sse
 from tickover.testing import Answer, HttpError, System, ToolUse, by_turn, wait_until
-from tickover_store import signals
+from tickover_store import gauges, signals
 
 CONFIG = """
 [models.default]
@@ -45,8 +50,8 @@ def system():
 
 
 @contextmanager
-def served(system, role, **env):
-    process = system.start(role, "--port", 0, env=env)
+def served(system, role, *arguments, **env):
+    process = system.start(role, "--port", 0, *arguments, env=env)
     url = wait_until(lambda: re.search(r"http://\S+", process.log))[0]
     with httpx.Client(base_url=url, timeout=60, trust_env=False) as http:
         yield http
@@ -91,6 +96,7 @@ def test_every_route_but_health_and_signed_webhooks_needs_the_token(api, anonymo
                 assert anonymous.request(method, path).status_code == 401
     assert anonymous.get("/v1/tasks", headers={"authorization": b"Bearer \xe9"}).status_code == 401
     assert anonymous.get("/healthz").json() == {"ok": True}
+    assert anonymous.head("/healthz").status_code == 200
 
 
 def test_a_submission_answers_by_its_fate(system, api):
@@ -108,6 +114,7 @@ def test_a_submission_answers_by_its_fate(system, api):
     assert api.get(first.headers["location"]).json() == done
     assert done in api.get("/v1/tasks?agent=ops&state=done").json()
     assert api.get("/v1/tasks/nothing").status_code == 404
+    assert api.get(f"/v1/tasks?limit={10**30}").status_code == 422
 
 
 @pytest.mark.parametrize(
@@ -187,6 +194,31 @@ def test_the_log_is_listed_and_followed(api):
     assert api.get("/v1/events", params={"after": last["id"], "type": "signal.received"}).json() == [event]
 
 
+def test_a_burst_of_streams_stops_at_the_limit_and_leaves_room_for_other_requests(system):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with ExitStack() as stack:
+        stack.callback(resource.setrlimit, resource.RLIMIT_NOFILE, (soft, hard))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard))  # what most shells hand down
+        http = stack.enter_context(served(system, "serve"))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+        path = f"/v1/events?follow=true&after={10**15}"
+        with ExitStack() as held:
+            address = (http.base_url.host, http.base_url.port)
+            peers = [held.enter_context(socket.create_connection(address, 60)) for _ in range(sse.MOST + 20)]
+            for peer in peers:
+                peer.sendall(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+            statuses = [peer.recv(12)[-3:] for peer in peers]
+            assert (statuses.count(b"200"), statuses.count(b"429")) == (sse.MOST, 20)
+            assert http.get(path).json()["error"]["code"] == "limit"
+            assert http.get("/v1/tasks").status_code == 200
+
+        def has_room():
+            with http.stream("GET", path) as response:
+                return response.status_code == 200
+
+        wait_until(has_room)
+
+
 def test_a_signed_webhook_becomes_one_signal(system, anonymous):
     def post(body, headers, agent="inbox"):
         return anonymous.post(f"/v1/agents/{agent}/webhook", content=body, headers=headers).status_code
@@ -236,6 +268,24 @@ def test_metrics_hold_true_figures_and_all_that_the_example_alerts_use(system, a
     names = {family.name + "_total" * (family.type == "counter") for family in families}
     assert set(re.findall(r"tickover_\w+", (ROOT / "docs" / "alerts.yml").read_text())) <= names
     assert set(re.findall(r"tickover_\w+", (ROOT / "docs" / "monitoring.md").read_text())) == names
+
+
+def test_lateness_grows_while_no_slot_is_dispatched(system):
+    wait_until(lambda: "second" in gauges.read(system.store).tick_lateness)
+    system.beat.freeze()
+    try:
+        wait_until(lambda: gauges.read(system.store).tick_lateness["second"] > 1.5, timeout=30)
+    finally:
+        system.beat.thaw()
+
+
+@pytest.mark.skipif(not shutil.which("promtool"), reason="promtool comes with Prometheus")
+def test_each_example_alert_fires_for_its_fault_and_none_without_one():
+    cases = ROOT / "tests" / "fixtures" / "alerts-test.yml"
+    checked = subprocess.run(["promtool", "test", "rules", cases], capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout + checked.stderr
+    alerts = re.findall(r"alert: (\w+)", (ROOT / "docs" / "alerts.yml").read_text())
+    assert set(alerts) == set(re.findall(r'alertname="(\w+)"', cases.read_text()))
 
 
 @pytest.mark.parametrize("role", ["serve", "flower"])
@@ -295,7 +345,18 @@ def test_flower_shows_runs_truly_without_prompts_and_revoking_cancels(system):
         )
 
 
-def test_flower_asks_for_its_login(system):
-    with served(system, "flower", FLOWER_BASIC_AUTH="ops:sesame") as flower:
-        assert flower.get("/").status_code == 401
-        assert flower.get("/", auth=("ops", "sesame")).status_code == 200
+@pytest.mark.parametrize(
+    ("host", "env", "login"),
+    [
+        ("127.0.0.1", {"FLOWER_BASIC_AUTH": "ops:sesame"}, ("ops", "sesame")),
+        # This spelling is not taken for loopback, yet the test listens nowhere else.
+        ("127.1", {"TICKOVER_TOKEN": "to:ken,7"}, ("tickover", "to:ken,7")),
+    ],
+)
+def test_flower_asks_for_its_login(system, host, env, login):
+    with served(system, "flower", "--host", host, **env) as flower:
+        for path in ("/", "/tasks", "/broker", "/metrics", "/api/tasks", "/api/workers"):
+            tries = [flower.get(path, auth=auth).status_code for auth in (None, (login[0], "wrong"), login)]
+            assert tries == [401, 401, 200], path
+        for path in ("/api/task/revoke/x", "/api/worker/shutdown/x", "/api/task/send-task/x"):
+            assert flower.post(path).status_code == 401

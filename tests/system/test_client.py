@@ -62,6 +62,9 @@ def test_a_key_gives_one_task_and_refusals_are_typed(client):
         client.submit("ops", "twice", key="order-7")
     with pytest.raises(Invalid, match="not both"):
         client.submit("ops", "text", input={})
+    for wrong in ({"kind": "job"}, {"limit": -1}):
+        with pytest.raises(Invalid):
+            client.tasks(**wrong)
     with pytest.raises(NotFound):
         client.wait("nothing")
     with pytest.raises(NotFound):

@@ -14,6 +14,7 @@ import tickover
 from tickover.testing import Answer, HttpError, System, wait_until
 from tickover.testing.redis_server import RedisServer
 from tickover_store import health, intake, signals, tasks
+from tickover_store.store import Store
 
 CONFIG = """
 [agents.ops]
@@ -78,10 +79,24 @@ def test_a_failed_task_is_returned_and_a_refusal_raises(system, app):
     assert submit(app, "doomed", agent="fated", key="doom").get(timeout=60)["state"] == "failed"
     with pytest.raises(tickover.Conflict):
         submit(app, "other words", agent="fated", key="doom").get(timeout=60)
-    with pytest.raises(tickover.NotFound, match="nobody"):
-        submit(app, "hello", agent="nobody").get(timeout=60)
     with pytest.raises(tickover.Refused, match="expired"):
         submit(app, "stale", expires=datetime.now(UTC) - timedelta(minutes=1)).get(timeout=60)
+    assert (intake.problems(system.store), len(system.events("message.rejected"))) == ([], 2)
+    with pytest.raises(tickover.NotFound, match="nobody"):
+        submit(app, "hello", agent="nobody").get(timeout=60)
+    assert "nobody" in intake.problems(system.store)[0]
+
+
+def test_a_message_that_was_stored_in_time_does_not_expire_when_it_is_taken_again(system, app):
+    task = system.submit("ops", "just in time", key="timely")
+    again = submit(app, "just in time", key="timely", expires=datetime.now(UTC) - timedelta(minutes=1))
+    assert again.get(timeout=60)["id"] == task.id
+
+
+def test_an_eta_without_a_zone_is_utc_as_celery_reads_it(app):
+    eta = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=1)
+    task = submit(app, "naive", eta=eta.replace(tzinfo=None)).get(timeout=60)
+    assert datetime.fromisoformat(task["started"]) >= eta
 
 
 def test_a_countdown_schedules_the_task_and_a_cancel_answers_it(system, app):
@@ -108,8 +123,12 @@ def test_a_malformed_message_is_set_aside_and_blocks_nothing(system, app):
         pickled.get(timeout=60)
     problems = "\n".join(system.cli("status", status=1)["problems"])
     assert all(words in problems for words in ("not a JSON object", "only JSON", pickled.id))
-    assert intake.rejects(system.store)[1].message == r"\xff not json"
     wait_until(lambda: not intake.depth(system.store))
+    listed = system.rows("rejected")
+    assert (listed[0]["id"], listed[1]["message"]) == (pickled.id, r"\xff not json")
+    assert "only JSON" in system.run("rejected").stdout
+    assert system.cli("rejected", "--clear") == {"cleared": len(listed)}
+    assert intake.problems(system.store) == []
 
 
 def test_the_documented_message_works_without_celery(system):
@@ -152,7 +171,20 @@ def test_only_a_worker_of_its_queue_runs_an_agent(system, app):
     assert started.data["worker"].startswith("gpu")
 
 
-def test_messages_on_a_separate_broker_survive_the_worker_that_took_them(tmp_path):
+def test_while_the_store_is_past_maxmemory_messages_wait_and_that_is_no_error(tmp_path):
+    server = RedisServer(tmp_path).start()
+    try:
+        with closing(Store(server.url)) as store, closing(intake.Inlet(store)) as inlet:
+            store.redis.lpush("tickover", "accepted")
+            store.redis.config_set("maxmemory", 1)
+            assert inlet.take("tickover") is None
+            store.redis.config_set("maxmemory", 0)
+            assert inlet.take("tickover") == b"accepted"
+    finally:
+        server.kill()
+
+
+def test_messages_on_a_separate_broker_survive_the_worker_that_took_them_and_drain_when_it_is_full(tmp_path):
     broker = RedisServer(tmp_path).start()
     try:
         with (
@@ -166,6 +198,10 @@ def test_messages_on_a_separate_broker_survive_the_worker_that_took_them(tmp_pat
             system.worker.kill()
             system.redis.restart()
             assert system.store.broker.llen(system.store.keys.intake_taken) == 1
+            system.store.broker.config_set("maxmemory", 1)
+            with closing(intake.Inlet(system.store)) as inlet:
+                assert inlet.take("tickover")
+            system.store.broker.config_set("maxmemory", 0)
             system.worker.start()
 
             assert [result.get(timeout=60)["input"] for result in results] == [

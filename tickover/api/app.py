@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse, PlainTextResponse
 
 from tickover.api import errors, metrics, routes
 from tickover.api.gate import Gate
-from tickover.api.sse import Streams
+from tickover.api.sse import Streams, allow_open_files
 from tickover_store import agents
 from tickover_store.errors import TickoverError
 from tickover_store.store import Store
@@ -45,6 +45,7 @@ def create(store: Store, token: str | None) -> FastAPI:
     for kind in errors.HANDLED:
         app.add_exception_handler(kind, refuse)
 
+    @app.head("/healthz", include_in_schema=False)
     @app.get("/healthz", openapi_extra={"security": []})
     def healthz() -> JSONResponse:
         """200 if this server can use the store, else 503. It needs no token, so it gives no reason."""
@@ -63,6 +64,7 @@ def create(store: Store, token: str | None) -> FastAPI:
 
 
 def serve(store: Store, token: str | None, listener: socket.socket) -> None:
+    allow_open_files()
     config = uvicorn.Config(
         create(store, token),
         log_config=None,

@@ -10,10 +10,11 @@ from flower.app import Flower
 from flower.command import apply_env_options, extract_settings
 from flower.options import options
 from flower.urls import settings
+from flower.views.monitor import Metrics
 from tornado.httpserver import HTTPServer
 from tornado.httputil import HTTPServerRequest
 from tornado.ioloop import IOLoop
-from tornado.web import ErrorHandler, OutputTransform
+from tornado.web import ErrorHandler, OutputTransform, authenticated
 
 from tickover.api.listening import from_another_site, is_loopback
 from tickover_store.errors import Invalid
@@ -21,11 +22,20 @@ from tickover_store.store import Store
 from tickover_workers import app
 
 
+class _PrivateMetrics(Metrics):  # type: ignore[misc]
+    """Flower's own need no login, and name every agent and machine."""
+
+    get = authenticated(Metrics.get)
+
+
 class _Guarded(Flower):  # type: ignore[misc]
     def find_handler(self, request: HTTPServerRequest, **arguments: Any) -> Any:
         if not _has_login() and from_another_site(request.headers):
             return self.get_handler_delegate(request, ErrorHandler, {"status_code": 403})
-        return super().find_handler(request, **arguments)
+        found = super().find_handler(request, **arguments)
+        if found.handler_class is Metrics:
+            return self.get_handler_delegate(request, _PrivateMetrics)
+        return found
 
 
 class _SameOrigin(OutputTransform):
@@ -60,6 +70,8 @@ def configure(host: str, token: str | None) -> None:
                 "`tickover`) or FLOWER_BASIC_AUTH=user:password."
             )
         options.basic_auth = [f"tickover:{token}"]
+    if not all(login.isascii() for login in options.basic_auth or ()):
+        raise Invalid("Flower can check only an ASCII login. Set FLOWER_BASIC_AUTH=user:password to one.")
     if not _has_login():
         os.environ.setdefault("FLOWER_UNAUTHENTICATED_API", "true")  # Its buttons use the API.
     extract_settings()

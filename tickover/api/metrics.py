@@ -44,7 +44,9 @@ def _work(store: Store) -> Iterator[Metric]:
     yield _gauge("worker_slots", "Their slots.", sum(worker.concurrency for worker in report.workers))
     if now.beat_age is not None:
         yield _gauge("beat_age_seconds", "Time since a beat was heard.", now.beat_age)
-    yield _gauge("tick_lateness_seconds", "From the latest slot to its dispatch.", now.tick_lateness, "level")
+    yield _gauge(
+        "tick_lateness_seconds", "How late the latest slot was, or the next is.", now.tick_lateness, "level"
+    )
     yield _gauge("failing_levels", "Levels that back off.", now.failing_levels)
     yield _gauge(
         "projection_lag_events", "Events that it has yet to handle.", now.projection_lag, "projection"

@@ -39,7 +39,7 @@ Key = Annotated[
     str | None, Header(description="A request that repeats a key returns the first one's result.")
 ]
 Resume = Annotated[str | None, Header(description="Resume after this id. It outranks `after`.")]
-Limit = Annotated[int, Query(ge=0, description="0 is all.")]
+Limit = Annotated[int, Query(ge=0, lt=2**31, description="0 is all.")]
 
 router = APIRouter(
     prefix="/v1", responses={422: {"model": Failure}, "4XX": {"model": Failure}, 503: {"model": Failure}}

@@ -1,10 +1,12 @@
 """A feed as server-sent events."""
 
 import asyncio
+import resource
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 
 from sse_starlette import EventSourceResponse, ServerSentEvent
+from starlette.types import Receive, Scope, Send
 
 from tickover.api.errors import describe
 from tickover.client.awaitable import drain
@@ -13,6 +15,30 @@ from tickover_store.errors import LimitExceeded, TickoverError
 
 MOST = 500
 _SEND_SECONDS = 60
+_OPEN_FILES = 8192
+
+
+def allow_open_files() -> None:
+    """A stream holds two sockets, so the usual soft limit of 1,024 leaves none for other requests."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < _OPEN_FILES else _OPEN_FILES, hard))
+
+
+class _Response(EventSourceResponse):
+    """Takes its place as it starts, on the event loop, so that a burst cannot overshoot the limit."""
+
+    def __init__(self, feed: Feed, room: asyncio.Semaphore) -> None:
+        super().__init__(_frames(feed), sep="\n", send_timeout=_SEND_SECONDS)
+        self._room = room
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._room.locked():
+            raise LimitExceeded(
+                f"This server is at its limit of {MOST} open streams. Run another `tickover serve`."
+            )
+        async with self._room:
+            await super().__call__(scope, receive, send)
 
 
 class Streams:
@@ -22,16 +48,13 @@ class Streams:
         self._room = asyncio.Semaphore(MOST)
 
     def respond(self, feed: Feed) -> EventSourceResponse:
-        if self._room.locked():
-            raise LimitExceeded(
-                f"This server is at its limit of {MOST} open streams. Run another `tickover serve`."
-            )
-        return EventSourceResponse(self._frames(feed), sep="\n", send_timeout=_SEND_SECONDS)
+        return _Response(feed, self._room)
 
-    async def _frames(self, feed: Feed) -> AsyncIterator[ServerSentEvent]:
-        async with self._room, aclosing(drain(feed)) as events:
-            try:
-                async for event in events:
-                    yield ServerSentEvent(event.model_dump_json(), event=event.type, id=event.id)
-            except TickoverError as error:
-                yield ServerSentEvent(describe(error)[1].model_dump_json(), event="stream.failed")
+
+async def _frames(feed: Feed) -> AsyncIterator[ServerSentEvent]:
+    async with aclosing(drain(feed)) as events:
+        try:
+            async for event in events:
+                yield ServerSentEvent(event.model_dump_json(), event=event.type, id=event.id)
+        except TickoverError as error:
+            yield ServerSentEvent(describe(error)[1].model_dump_json(), event="stream.failed")

@@ -60,6 +60,7 @@ SECTIONS = {
         Command("events", "events:events", "Print the log, oldest first."),
         Command("usage", "usage:usage", "Show calls, tokens and cost by day."),
         Command("deliveries", "deliveries:deliveries", "Show what was sent to sinks."),
+        Command("rejected", "rejected:rejected", "Show the Celery messages that were set aside."),
     ],
     "Maintain": [
         Command("verify", "maintain:verify", "Compare the log with the state."),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Self
+from typing import Self, get_args
 
 from pydantic import JsonValue
 
@@ -74,6 +74,9 @@ class Client:
         """Newest first, ticks included. A limit of 0 is all."""
         if state not in (None, *STATES):
             raise Invalid(f"{state!r} is not a state. Choose from: {', '.join(STATES)}.")
+        if kind not in (None, *get_args(Kind)):
+            raise Invalid(f"{kind!r} is not a kind. Choose from: {', '.join(get_args(Kind))}.")
+        feeds.check_limit(limit)
         return tasks.find(self._store, agent=agent, state=state, kind=kind, parent=parent, limit=limit)
 
     def wait(self, task_id: str, timeout: float | None = None) -> Task:

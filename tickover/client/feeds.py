@@ -34,6 +34,11 @@ def patiently(step: Callable[[], Iterator[Event]]) -> Feed:
     yield None
 
 
+def check_limit(limit: int) -> None:
+    if limit < 0:
+        raise Invalid("The limit cannot be negative. Use 0 for all.")
+
+
 def read(
     store: Store,
     *,
@@ -44,8 +49,7 @@ def read(
     limit: int = 0,
     follow: bool = False,
 ) -> Feed:
-    if limit < 0:
-        raise Invalid("The limit cannot be negative. Use 0 for all.")
+    check_limit(limit)
 
     def wanted(event: Event) -> bool:
         return (

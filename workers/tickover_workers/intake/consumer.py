@@ -11,8 +11,8 @@ from functools import partial
 import structlog
 
 from tickover_schedules.catalog import Catalog
-from tickover_store import agents, intake, signals, tasks
-from tickover_store.errors import Invalid, Refused, StoreLost, StoreUnavailable, TickoverError
+from tickover_store import agents, events, intake, signals, tasks
+from tickover_store.errors import Conflict, Invalid, Refused, StoreLost, StoreUnavailable, TickoverError
 from tickover_store.inputs import text_or_input
 from tickover_store.outages import persist
 from tickover_store.projections import results
@@ -65,11 +65,16 @@ def _deal_with(store: Store, inlet: intake.Inlet, raw: bytes) -> None:
     try:
         message = decode(raw)
         message_id = message.id
-        _accept(store, message)
+        if _is_stale(store, message):
+            _decline(store, message_id, Refused("The message expired before a worker took it."))
+        else:
+            _accept(store, message)
     except (StoreUnavailable, StoreLost):
         raise
     except Malformed as error:
         _refuse(store, raw, error.message_id, Invalid(str(error)))
+    except Conflict as error:
+        _decline(store, message_id, error)
     except TickoverError as error:
         _refuse(store, raw, message_id, error)
     except Exception as error:  # Whatever is wrong with one message must not hold up those behind it.
@@ -80,11 +85,16 @@ def _deal_with(store: Store, inlet: intake.Inlet, raw: bytes) -> None:
     inlet.release(raw)
 
 
-def _accept(store: Store, message: Message) -> None:
+def _is_stale(store: Store, message: Message) -> bool:
+    """One that a worker stored in time, before it died, is not."""
+    if not message.expires or to_ms(message.expires) >= store.now():
+        return False
     request = message.request
-    key = message.id if request.key is None else request.key
-    if message.expires and to_ms(message.expires) < store.now():
-        raise Refused("The message expired before a worker took it.")
+    return not intake.is_stored(store, request.agent, message.key, signal=isinstance(request, Signal))
+
+
+def _accept(store: Store, message: Message) -> None:
+    request, key = message.request, message.key
     if isinstance(request, Signal):
         if message.eta:
             raise Invalid("A signal cannot have a countdown or an eta. Submit a task instead.")
@@ -108,6 +118,12 @@ def _accept(store: Store, message: Message) -> None:
 def _refuse(store: Store, raw: bytes, message_id: str | None, error: TickoverError) -> None:
     agents.version(store)  # A store that this release cannot use is no fault of the message.
     intake.set_aside(store, raw, message_id, str(error))
+    _decline(store, message_id, error)
+
+
+def _decline(store: Store, message_id: str | None, error: TickoverError) -> None:
+    """All that a conflict or an expiry gets: the sender asked for those, so `status` has nothing to report."""
+    events.emit(store, "message.rejected", {"id": message_id, "reason": str(error)})
     if message_id:
         results.fail(store, [message_id], error)
-    log.warning("A message was set aside", message=message_id, reason=str(error))
+    log.warning("A message was refused", message=message_id, reason=str(error))

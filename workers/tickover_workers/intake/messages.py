@@ -6,11 +6,12 @@ import json
 import lzma
 import zlib
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from kombu import serialization
 from kombu.exceptions import DecodeError
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from tickover_store import limits
 from tickover_store.errors import Invalid, LimitExceeded
@@ -47,11 +48,15 @@ class Signal(_Arguments):
 _TASKS: dict[str, type[Submit | Signal]] = {"tickover.submit": Submit, "tickover.signal": Signal}
 
 
+# Celery sends a time without a zone as it is, and its own workers read that as UTC.
+_CeleryTime = Annotated[datetime, AfterValidator(lambda time: time.replace(tzinfo=time.tzinfo or UTC))]
+
+
 class _Headers(BaseModel):
     id: Annotated[str, Field(min_length=1, max_length=255)]
     task: str
-    eta: AwareDatetime | None = None
-    expires: AwareDatetime | None = None
+    eta: _CeleryTime | None = None
+    expires: _CeleryTime | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,10 @@ class Message:
     request: Submit | Signal
     eta: AwareDatetime | None
     expires: AwareDatetime | None
+
+    @property
+    def key(self) -> str:
+        return self.id if self.request.key is None else self.request.key
 
 
 class Malformed(Invalid):
