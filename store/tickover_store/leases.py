@@ -20,8 +20,7 @@ from tickover_store.outcomes import Done, Failed, Outcome, Snoozed
 from tickover_store.records import pairs, to_task
 from tickover_store.store import Store, encode
 from tickover_store.task import Lease, State, Task, Value
-from tickover_store.tasks import encode_input, new_id
-from tickover_store.times import to_ms
+from tickover_store.tasks import encode_input, encode_start, new_id
 
 _LONGEST_ERROR = 4_000
 
@@ -96,7 +95,7 @@ def spawn(store: Store, lease: Lease, children: Sequence[Child]) -> list[str]:
             "spec": None if child.spec is None else encode(child.spec),
             "max_attempts": child.max_attempts,
             "detached": child.detached,
-            "at": child.at and to_ms(child.at),
+            "at": child.at and encode_start(child.at),
         }
         for child in children
     ]

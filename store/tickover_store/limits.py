@@ -10,6 +10,8 @@ NESTING = 64
 BACKLOG = 100_000
 TASK_DEPTH = 16
 PRIORITY = 1_000_000_000
+LAST_MS = 253_402_300_799_000
+"""The last second of the year 9999, past which a time could not be read back."""
 LOST_ATTEMPTS = 10
 AGENT_REQUEUES = 3
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import islice
@@ -43,6 +44,14 @@ def encode_input(value: JsonValue) -> str:
     return encoded
 
 
+def encode_start(at: datetime) -> int:
+    if at.tzinfo is None:
+        raise Invalid("The start time has no time zone. Give one, such as UTC.")
+    if (ms := to_ms(at)) > limits.LAST_MS:
+        raise Invalid("The start time is past the year 9999 in UTC. Give an earlier one.")
+    return ms
+
+
 def check_key(key: str | None) -> None:
     if key == "":
         raise Invalid("The key is empty. Give one that names this piece of work, or leave it out.")
@@ -70,8 +79,6 @@ def submit(
         raise Invalid("The task has no text. Say what the agent should do.")
     if at and next_tick:
         raise Invalid("A task starts either at a time or at the next tick. Choose one.")
-    if at and at.tzinfo is None:
-        raise Invalid("The start time has no time zone. Give one, such as UTC.")
     if abs(priority) > limits.PRIORITY:
         raise Invalid(f"The priority must lie between -{limits.PRIORITY:,} and {limits.PRIORITY:,}.")
     check_key(key)
@@ -83,7 +90,7 @@ def submit(
         input=encoded,
         digest=hashlib.sha256(json.dumps(input, sort_keys=True).encode()).hexdigest()[:32],
         key=key,
-        at=at and to_ms(at),
+        at=at and encode_start(at),
         next_tick=next_tick,
         priority=priority,
         spec=encode(spec) if spec else None,
@@ -126,6 +133,8 @@ def find(
     limit: int = 50,
 ) -> list[Task]:
     """Newest first. A limit of 0 is all."""
+    if limit < 0:
+        raise Invalid("The limit is negative. Give a number of tasks, or 0 for all.")
     keys = store.keys
     if parent:
         index = keys.children(parent)
@@ -138,7 +147,7 @@ def find(
         for task in _newest_first(store, index, min(limit or _PAGE, _PAGE))
         if agent in (None, task.agent) and state in (None, task.state) and kind in (None, task.kind)
     )
-    return list(islice(found, limit or None))
+    return list(islice(found, min(limit, sys.maxsize) or None))
 
 
 def _newest_first(store: Store, index: str, page: int) -> Iterator[Task]:

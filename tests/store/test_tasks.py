@@ -284,3 +284,16 @@ def test_a_decision_for_a_flow_reaches_its_waiting_step_while_the_flow_is_awake(
     bench.run(Waiting(waiting_for="approval", request=Request(id="r")), step)
     mail.send(store, flow, Letter(type="approve"))
     assert bench.get(step).state == "queued"
+
+
+def test_a_time_past_the_calendars_end_is_refused_or_cut_so_that_tasks_stay_readable(store):
+    bench, beyond = Bench(store), datetime.fromisoformat("9999-12-31T23:59:59-12:00")
+    claim = bench.claim(bench.submit())
+    with pytest.raises(Invalid, match="year 9999"):
+        bench.submit(at=beyond)
+    with pytest.raises(Invalid, match="year 9999"):
+        leases.spawn(store, claim.lease, [Child(step="s", agent="ops", input="part", at=beyond)])
+    bench.end(claim, Snoozed(reason="Retry-After", seconds=1e18))
+    assert [task.due.year for task in tasks.find(store, limit=10**30)] == [9999]
+    with pytest.raises(Invalid, match="limit"):
+        tasks.find(store, limit=-1)

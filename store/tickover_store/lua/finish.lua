@@ -13,7 +13,7 @@ local function later(ms, event, reason, raw)
   withdraw(t)
   set(t, {reason = reason})
   set_timer(t, now + ms)
-  move(t, 'scheduled', event, {reason = reason, due = now + ms}, raw)
+  move(t, 'scheduled', event, {reason = reason, due = t.due}, raw)
 end
 
 local function retry_or_fail()

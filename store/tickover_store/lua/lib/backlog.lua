@@ -83,8 +83,8 @@ local function queue_task(t, event, data, raw)
 end
 
 local function set_timer(t, due)
-  set(t, {due = due})
-  call('ZADD', K.timers, due, t.id)
+  set(t, {due = math.min(due, LIMIT.LAST_MS)})
+  call('ZADD', K.timers, t.due, t.id)
 end
 
 local function ring_next(queue)
