@@ -118,8 +118,7 @@ class Feed:
         rows = self._lacking(board, named - born)
         added = [event.agent for event in batch if event.type == "agent.added" and event.agent]
         enrolled = {row.name: row for row in overview.agents(self._store, added)}  # a name may have a past
-        shrinks = any(e.type == "task.expired" and (e.task in board.tasks or e.task in born) for e in batch)
-        if shrinks or named - born - rows.keys() - board.tasks.keys() - {None}:
+        if any(event.type == "task.expired" for event in batch):  # an older task may take its place
             rows |= self._lacking(board, overview.newest(self._store, board.recent))
         with self.lock:
             board.tasks |= rows
@@ -183,7 +182,7 @@ class Feed:
         if talk is None or talk.task != task_id:
             talk, task = Conversation(task_id), None
         tail = overview.tail(self._store, task_id, talk.entries, len(talk.letters), talk.delta)
-        if tail.round != talk.round:
+        if tail.round != talk.round or (tail.state is None and talk.state):  # started over, or expired
             talk = Conversation(task_id, tail.round)
             tail = overview.tail(self._store, task_id, 0, 0, talk.delta)
         row = self.board.tasks.get(task_id)

@@ -9,8 +9,11 @@ from tickover.live.board import Board, Branch, is_active
 from tickover_store.overview import AgentRow, TaskRow
 
 FIRST_TASKS = 5
+FIRST_TICKS = 2
 FIRST_CHILDREN = 12
 PAGE = 25
+
+_ID_START = 4
 
 
 class Tally(NamedTuple):
@@ -54,10 +57,11 @@ class Shape:
 
 
 def matches(task: TaskRow, query: str) -> bool:
-    """Whether every word of the query is somewhere in the task's line."""
+    """Whether every word of the query is somewhere in the task's line, or the query is the start of its id."""
     tick = task.level and f"{task.level} tick"
-    fields = (task.id, task.agent, task.state, tick, task.step, task.input, task.output, task.error)
-    return _has(" ".join(filter(None, (*fields, task.waiting_for, task.reason))), query)
+    fields = (task.agent, task.state, tick, task.step, task.input, task.output, task.error)
+    text = " ".join(filter(None, (*fields, task.waiting_for, task.reason)))
+    return _has(text, query) or (len(query) >= _ID_START and task.id.startswith(query.strip()))
 
 
 def _has(text: str, query: str) -> bool:
@@ -80,72 +84,81 @@ def _agent(board: Board, name: str) -> AgentRow:
 class _Tree:
     def __init__(self, board: Board, shape: Shape, selected: str | None) -> None:
         self._board, self._shape = board, shape
-        self._searching = bool(shape.query.strip())
         self._held: defaultdict[str, list[TaskRow]] = defaultdict(list)
         self._beneath: defaultdict[Branch, list[TaskRow]] = defaultdict(list)
-        self._wanted: set[str] = set()
-        """Tasks that are listed whatever the depth, with their parents."""
-        for task in board.newest():
+        self._busy: set[str] = set()
+        # Tasks, with their parents: those listed whatever the depth, and those that the query finds.
+        self._kept: set[str] = set()
+        self._found: set[str] = set()
+        self._query = shape.query.strip()
+        for place, task in enumerate(board.newest()):
             family = list(board.lineage(task))
             self._held[task.agent].append(task)
             if len(family) > 1:
                 self._beneath[Branch(parent=family[1].id)].append(task)
             if all(elder.agent != task.agent for elder in family[1:]):
                 self._beneath[Branch(agent=task.agent)].append(task)
-            if matches(task, shape.query) if self._searching else is_active(task) or task.id == selected:
-                self._wanted.update(each.id for each in family)
+            if place < board.recent or is_active(task):
+                self._busy.add(task.agent)
+            if is_active(task) or task.id == selected:
+                self._kept.update(each.id for each in family)
+            if self._query and matches(task, self._query):
+                self._found.update(each.id for each in family)
 
     def lines(self) -> list[Line]:
-        found = [] if self._searching else [Line("overview")]
-        # An agent that was opened by hand keeps its place, or its line would jump away from the cursor.
-        newest = self._board.newest()
-        busy = {task.agent for task in newest[: self._board.recent]} | {
-            t.agent for t in newest if is_active(t)
-        }
-        agents, query = self._board.agents, self._shape.query
-        for name in (*sorted(busy), *sorted((agents.keys() | self._held.keys()) - busy)):
+        found, agents = [] if self._query else [Line("overview")], self._board.agents
+        for name in (*sorted(self._busy), *sorted((agents.keys() | self._held.keys()) - self._busy)):
+            named = not self._query or _has(name, self._query)
             if name in self._held:
-                found += self._of_agent(_agent(self._board, name), name in busy)
-            elif not self._searching or _has(name, query):
+                found += self._of_agent(_agent(self._board, name), sifted=not named)
+            elif named:
                 found.append(Line("agent", agents[name], open=False if agents[name].tasks else None))
         return found
 
-    def _of_agent(self, agent: AgentRow, busy: bool) -> Iterator[Line]:
-        held, branch = self._held[agent.name], Branch(agent=agent.name)
+    def _of_agent(self, agent: AgentRow, *, sifted: bool) -> Iterator[Line]:
+        """With `sifted`, only what the query finds."""
+        held, branch, busy = self._held[agent.name], Branch(agent=agent.name), agent.name in self._busy
         tasks = self._beneath[branch]
-        wanted = any(task.id in self._wanted for task in tasks)
-        if self._searching and not wanted and not _has(agent.name, self._shape.query):
+        if sifted and not any(task.id in self._found for task in tasks):
             return
-        own = busy and any(task.parent not in self._board.tasks for task in tasks)
-        opened = self._searching or self._shape.opened.get(branch, own)
+        # One that only does steps starts folded, since they are listed under their flow.
+        usually = any(task.parent is None and (busy or task.id in self._kept) for task in tasks)
+        opened = sifted or self._shape.opened.get(branch, usually)
         counts = Counter("asking" if task.request else task.state for task in held)
         tally = Tally(counts["running"], counts["asking"], busy and held[0].state == "failed")
-        yield Line("agent", agent, open=opened, tally=tally)
-        if opened:
-            yield from self._of_branch(agent, None, "", agent.tasks - len(held))
+        line = Line("agent", agent, open=opened, tally=tally)
+        yield line
+        yield from self._under(line, "", agent.tasks - len(held), sifted) if opened else ()
 
-    def _of_branch(self, agent: AgentRow, parent: TaskRow | None, guide: str, unheld: int) -> Iterator[Line]:
-        branch = Branch(parent=parent.id) if parent else Branch(agent=agent.name)
-        tasks, depth = self._beneath[branch], 0 if self._searching else self._shape.depth(branch)
-        shown = [task for n, task in enumerate(tasks) if n < depth or task.id in self._wanted]
-        hidden = 0 if self._searching else len(tasks) - len(shown) + max(unheld, 0)
-        if parent:  # steps read downwards, in the order in which they ran
-            shown.reverse()
-        if hidden and parent:
-            yield Line("more", agent, parent, guide + ("├" if shown else "└"), hidden=hidden)
-        for task in shown:
-            last = task is shown[-1] and (parent is not None or not hidden)
-            yield from self._of_task(agent, task, guide, last)
-        if hidden and not parent:
-            yield Line("more", agent, None, guide + "└", hidden=hidden)
+    def _under(self, line: Line, guide: str, unheld: int, sifted: bool) -> Iterator[Line]:
+        tasks = self._beneath[line.branch]
+        shown = [task for task in tasks if task.id in self._found] if sifted else self._first(line.branch)
+        hidden = 0 if sifted else len(tasks) - len(shown) + max(unheld, 0)
+        items: list[TaskRow | None] = [*shown, None] if hidden else [*shown]
+        if line.task:  # steps read downwards, in the order in which they ran
+            items.reverse()
+        for task in items:
+            fork, stem = ("└", "  ") if task is items[-1] else ("├", "│ ")
+            if task is None:
+                yield Line("more", line.agent, line.task, guide + fork, hidden=hidden)
+                continue
+            children = self._beneath[Branch(parent=task.id)]
+            usually = task.state != "done" or task is tasks[0] or any(c.id in self._kept for c in children)
+            opened = sifted or self._shape.opened.get(Branch(parent=task.id), usually)
+            own = Line("task", line.agent, task, guide + fork, opened if task.children else None)
+            yield own
+            if own.open:
+                yield from self._under(own, guide + stem, task.children - len(children), sifted)
 
-    def _of_task(self, agent: AgentRow, task: TaskRow, guide: str, last: bool) -> Iterator[Line]:
-        branch = Branch(parent=task.id)
-        usually = (
-            task.state != "done" or task.id in self._wanted or task is self._beneath[Branch(agent.name)][0]
-        )
-        opened = self._searching or self._shape.opened.get(branch, usually)
-        yield Line("task", agent, task, guide + ("└" if last else "├"), opened if task.children else None)
-        if opened and task.children:
-            unheld = task.children - len(self._beneath[branch])
-            yield from self._of_branch(agent, task, guide + ("  " if last else "│ "), unheld)
+    def _first(self, branch: Branch) -> list[TaskRow]:
+        """Until the person asks for more, ticks that went well cannot crowd out the other tasks."""
+        depth, routine, shown = self._shape.depth(branch), 0, []
+        for place, task in enumerate(self._beneath[branch]):
+            if task.kind == "tick" and task.state == "done" and depth == FIRST_TASKS:
+                routine += 1
+                listed = routine <= FIRST_TICKS
+            else:
+                listed = place - routine < depth
+            if listed or task.id in self._kept:
+                shown.append(task)
+        return shown

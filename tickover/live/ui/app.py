@@ -101,13 +101,13 @@ class Watch(App[None]):
                 tree.now = now
                 tree.refresh()
             nothing = "Nothing matches." if self.shape.query else "Nothing waits for you."
-            self.detail.show(tree.line, nothing, now)
+            self.detail.show(tree.line, nothing if feed.head else "", now)
             asking = len(feed.board.inbox())
         self._want()
         self._paint_edges(asking)
 
     def _paint_edges(self, asking: int) -> None:
-        trouble, search = self._following.trouble, self.feed.search
+        trouble, search = self._following.trouble or self._gauging.trouble, self.feed.search
         if trouble is None:
             self._heard = time.monotonic()
             self._banner.show([])
@@ -161,7 +161,7 @@ class Watch(App[None]):
     # Looking around
 
     def on_tree_moved(self) -> None:
-        self._want()
+        self._paint()
 
     def action_toggle_line(self) -> None:
         line = self.outline.line

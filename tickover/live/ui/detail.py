@@ -9,7 +9,7 @@ from tickover.live.feed import Feed
 from tickover.live.gauges import Gauges
 from tickover.live.outline import Line
 from tickover.live.ui import panels, transcript
-from tickover.live.ui.ink import MUTED, Para, heading, say
+from tickover.live.ui.ink import BLANK, Para, rule, say
 from tickover.live.ui.widgets import Page, Sheet
 from tickover_store.overview import TaskRow
 
@@ -41,31 +41,31 @@ class Detail(Vertical):
 
     def show(self, line: Line | None, nothing: str, now: int) -> None:
         """Call it with the feed's lock held."""
-        board, width = self._feed.board, self.page.room
+        board, width, profile = self._feed.board, self.page.room, self._gauges.profile
         if line is None:
-            self._turn(None, [heading(nothing)], [])
+            title = [say(nothing, "bold"), BLANK]
+            self._turn(None, [])
         elif line.task:
+            title = transcript.task_title(line.task, now, width)
             self._show_task(line.task, now)
         elif line.agent:
-            profile, name = self._gauges.profile, line.agent.name
+            name = line.agent.name
             profile = profile if profile and profile.listing.name == name else None
-            self._turn(
-                name, panels.agent_title(line.agent, profile), panels.agent(board, name, profile, now, width)
-            )
+            title = panels.agent_title(line.agent, profile)
+            self._turn(name, panels.agent(board, name, profile, now, width))
         else:
-            self._turn(
-                (), panels.overview_title(board), panels.overview(board, self._gauges.fleet, now, width)
-            )
+            title = panels.overview_title(board)
+            self._turn((), panels.overview(board, self._gauges.fleet, now, width, self._expanded))
+        self._title.show([*title, rule(width, line.task.id if line and line.task else "")])
 
-    def _turn(self, subject: object, title: list[Para], page: Iterable[Para]) -> None:
-        self._title.show(title)
+    def _turn(self, subject: object, page: Iterable[Para]) -> None:
         self.page.turn(page, fresh=subject != self._subject, follow=False)
         self._subject = subject
 
     def _show_task(self, row: TaskRow, now: int) -> None:
-        task, talk, title = self._feed.task, self._feed.conversation, transcript.task_title(row, now)
+        task, talk = self._feed.task, self._feed.conversation
         if task is None or talk is None or task.id != row.id:
-            self._turn(None, title, [say("Reading…", MUTED)])
+            self._turn(None, [])
             return
         fresh = self._subject != (row.id, talk.round)
         if fresh:
@@ -78,7 +78,6 @@ class Detail(Vertical):
             self._first = max(len(talk.blocks) - self._blocks, 0)
         steps = [each for each in self._feed.board.newest() if each.parent == row.id][:_STEPS][::-1]
         paras = transcript.transcript(task, talk, steps, self._first, self._is_open, now)
-        self._title.show(title)
         self.page.turn(paras, fresh=fresh, follow=True, grew_upwards=earlier)
 
     def _is_open(self, block: int) -> bool:

@@ -11,7 +11,7 @@ from textual.widgets import Input
 
 from tickover.live.steering import Action
 from tickover.live.ui import rows
-from tickover.live.ui.ink import BLANK, MUTED, Para, heading, joined, mark, say
+from tickover.live.ui.ink import BLANK, Para, heading, joined, mark, say
 from tickover.live.ui.widgets import Sheet
 
 _KEYS = {
@@ -28,6 +28,7 @@ _KEYS = {
     "c  p": "cancel with descendants; pause or resume an agent",
     "esc  q": "go back; quit",
 }
+_GLANCE = 400
 _MARKS = {"asking": "needs you", "waiting": "waits for steps or budget"}
 
 
@@ -62,9 +63,11 @@ class Ask(_Dialog):
             if self._refusal:
                 yield Sheet(say(self._refusal, "red", most=3))
             if action.asks == "consent":
-                yield Sheet(rows.hints(("y", f"yes, {action.label}"), ("n", "no")))
+                long = len(action.detail) > _GLANCE or action.detail.count("\n") > 8
+                more = [("↑ ↓", "read the rest")] if long else []
+                yield Sheet(rows.hints(("y", f"yes, {action.label}"), ("n", "no"), *more))
             else:
-                yield Input(self._text, compact=True, select_on_focus=False)
+                yield Input(self._text, "Type here", compact=True, select_on_focus=False)
                 yield Sheet(BLANK, rows.hints(("enter", "send"), ("esc", "go back")))
 
     def action_scroll(self, by: int) -> None:
@@ -94,7 +97,5 @@ class Keys(_Dialog):
             yield Para(((what, ""),), ((key.ljust(11), "bold cyan"),))
         yield BLANK
         for states in (("running", "done", "failed", "cancelled", "queued", "scheduled"), _MARKS):
-            marks = [
-                (f"{mark(state)[0]} {_MARKS.get(state, state)}", mark(state)[1] or MUTED) for state in states
-            ]
+            marks = [(f"{mark(state)[0]} {_MARKS.get(state, state)}", mark(state)[1]) for state in states]
             yield Para(joined(*marks, by="  "))

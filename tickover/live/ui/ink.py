@@ -4,8 +4,10 @@ Everything on screen passes through `draw`, which makes escape codes visible and
 Every state has a mark of its own, so colour only repeats what the text says.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 from textual.strip import Strip
@@ -67,6 +69,21 @@ def mark_of(task: TaskRow) -> Span:
 def joined(*spans: Span, by: str = " · ") -> tuple[Span, ...]:
     """Those that have text, with a separator between them."""
     return tuple(part for span in spans if span[0] for part in ((by, FAINT), span))[1:]
+
+
+def fitted(width: int, *spans: Span) -> tuple[Span, ...]:
+    """Joined, without as many of the last as do not fit."""
+    while len(spans) > 1 and cells(joined(*spans)) > width:
+        spans = spans[:-1]
+    return joined(*spans)
+
+
+def cells(spans: Iterable[Span]) -> int:
+    return sum(cell_len(text) for text, _ in spans)
+
+
+def rule(width: int, label: str = "") -> Para:
+    return say(f" {label}".rstrip().rjust(width, "─"), FAINT, most=1)
 
 
 def amount(number: float) -> str:

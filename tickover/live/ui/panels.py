@@ -52,9 +52,9 @@ def overview_title(board: Board) -> list[Para]:
     return [heading("Overview"), Para(joined(*counts), most=1)]
 
 
-def overview(board: Board, fleet: Fleet | None, now: int, width: int) -> Iterator[Para]:
+def overview(board: Board, fleet: Fleet | None, now: int, width: int, opened: bool) -> Iterator[Para]:
     for problem in fleet.status.problems if fleet else ():
-        yield Para(((problem, ""),), (("✗ ", "red"),))
+        yield Para(((problem, ""),), (("✗ ", "red"),), most=0 if opened else 3)
     if fleet and fleet.status.problems:
         yield BLANK
     if asking := board.inbox():
@@ -115,7 +115,7 @@ def _at_work(board: Board, name: str | None, now: int, width: int) -> list[Para]
         words = board.words.get(task.id)
         if words and now - position(words.delta)[0] < _DELTAS_LAST_MS:
             text, room = " ".join((words.text or words.reasoning).split()), max(width - 3, 1)
-            text = f"…{text[1 - room :]}" if len(text) > room else text
+            text = f"…{text[1 - room :].partition(' ')[2] or text[1 - room :]}" if len(text) > room else text
             paras.append(Para(((text, MUTED if words.text else f"italic {MUTED}"),), (("  ", ""),), most=1))
     return [*paras, BLANK] if running else []
 
@@ -151,7 +151,7 @@ def _spending(spending: Spending, width: int) -> Iterator[Para]:
             share, length = min(used / limit, 1) if limit else 1, max(min(width - _LABEL - 20, _BAR), 4)
             filled = max(round(share * length), used > 0)
             colour = "red" if share >= 0.9 else "yellow" if share >= 0.7 else "green"
-            bar = ("█" * filled, colour), ("░" * (length - filled), FAINT)
+            bar = ("━" * filled, colour), ("─" * (length - filled), FAINT)
             figures = (f" {shown(used)}", ""), (f" of {shown(limit)}", MUTED)
             yield Para((*bar, *figures), ((unit.ljust(_LABEL), MUTED),), most=1)
     free = [

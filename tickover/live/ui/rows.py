@@ -3,26 +3,25 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from rich.cells import cell_len
-
 from tickover.cli import output
 from tickover.live.gauges import Fleet
 from tickover.live.outline import Line
 from tickover.live.steering import title
-from tickover.live.ui.ink import FAINT, MUTED, Para, Span, age, amount, joined, mark, mark_of
+from tickover.live.ui.ink import FAINT, MUTED, Para, Span, age, amount, cells, fitted, joined, mark, mark_of
 from tickover_store.overview import AgentRow, TaskRow
 
+_LEAST_NAME = 14
 _FOLDS = {True: "▾ ", False: "▸ ", None: "  "}
 
 
-def row(line: Line, now: int) -> Para:
+def row(line: Line, now: int, width: int) -> Para:
     guide = (f"{line.guide} " if line.guide else "", FAINT)
     if line.kind == "more":
         more = f"{line.hidden:,} {'earlier' if line.task else 'older'}…"
         return Para(((more, MUTED),), (guide,), most=1)
     if line.task:
         sign, colour = mark_of(line.task)
-        spans = described(line.task) if line.guide else _asking(line.task)
+        spans = described(line.task, width - len(line.guide) - 10) if line.guide else _asking(line.task)
         folded = f"+{amount(line.task.children)} " if line.open is False else ""
         when = age(now - (line.task.finished or line.task.created))
         return Para(spans, (guide, (f"{sign} ", colour)), right=((folded, MUTED), (when, FAINT)), most=1)
@@ -31,11 +30,11 @@ def row(line: Line, now: int) -> Para:
     return Para((("Overview", "bold"),), (("≡ ", MUTED),), most=1)
 
 
-def described(task: TaskRow) -> tuple[Span, ...]:
-    """What it is, then how it went."""
+def described(task: TaskRow, room: int = 0) -> tuple[Span, ...]:
+    """What it is, then how it went. Given the room, a long name leaves half of it to an error."""
     name = title(task) if task.level or not task.step or _is_generated(task.step) else task.step
     if task.state == "failed":
-        short = name if len(name) < 16 else f"{name[:14].rstrip()}…"
+        short = f"{name[: room // 2].rstrip()}…" if len(name) > room // 2 + 1 > _LEAST_NAME else name
         return (short, ""), (f" {task.error}", "red")
     if task.level:
         return (name, "magenta"), (f" {task.output}", MUTED)
@@ -62,10 +61,9 @@ def _agent(line: Line, agent: AgentRow) -> Para:
 
 
 def header(namespace: str, fleet: Fleet | None, asking: int, cut_off: bool, width: int) -> Para:
-    """The least important parts are left out until the rest fits."""
     right = ((f"◆ {asking:,} for you", "bold yellow"),) if asking else ()
     if cut_off or fleet is None:
-        parts = [("✗ no connection", "bold red") if cut_off else ("connecting…", MUTED)]
+        parts = [("✗ no store", "bold red") if cut_off else ("connecting…", MUTED)]
     else:
         status, spent = fleet.status, fleet.spending.spent
         problems = output.count(len(status.problems), "problem")
@@ -77,15 +75,13 @@ def header(namespace: str, fleet: Fleet | None, asking: int, cut_off: bool, widt
         parts.append((f"{amount(spent.tokens)} tokens" if spent.tokens else "", MUTED))
         parts.append((output.money(spent.usd) if spent.usd else "", MUTED))
     lead = ("tickover", "bold cyan"), ("  " if namespace == "tickover" else f" {namespace[:20]}  ", "bold")
-    while len(parts) > 1 and _width((*lead, *joined(*parts), *right)) >= width:
-        parts.pop()
-    return Para(joined(*parts), lead, right=right, most=1)
+    return Para(fitted(width - cells((*lead, *right)) - 1, *parts), lead, right=right, most=1)
 
 
 def keys(offered: Sequence[tuple[str, str]], width: int) -> Para:
     """As many as fit, and always the ways to get help and to leave."""
     right, shown = _keyed([("?", "keys"), ("q", "quit")]), list(offered)
-    while shown and _width((*_keyed(shown), *right)) + 2 > width:
+    while shown and cells((*_keyed(shown), *right)) + 2 > width:
         shown.pop()
     return Para(_keyed(shown), right=right, most=1)
 
@@ -99,7 +95,3 @@ def _keyed(offered: Iterable[tuple[str, str]]) -> tuple[Span, ...]:
         span for key, label in offered for span in (("  ", ""), (key, "bold cyan"), (f" {label}", MUTED))
     ]
     return tuple(spans[1:])
-
-
-def _width(spans: Iterable[Span]) -> int:
-    return sum(cell_len(text) for text, _ in spans)

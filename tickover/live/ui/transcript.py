@@ -7,10 +7,11 @@ from functools import lru_cache
 from tickover.cli import output, wording
 from tickover.live.conversation import LONGEST, Block, Card, Conversation, Draft, Said
 from tickover.live.steering import asked, title
-from tickover.live.ui.ink import BLANK, FAINT, MUTED, Para, Span, age, amount, heading, joined, mark_of, say
+from tickover.live.ui.ink import BLANK, FAINT, MUTED, Para, Span, age, amount, fitted, heading, mark_of, say
 from tickover.live.ui.rows import described
 from tickover_store.overview import TaskRow
 from tickover_store.task import NANO, Task
+from tickover_store.times import to_ms
 
 _DRAFT = -1
 _CARDS: dict[str, Span] = {
@@ -25,9 +26,10 @@ _CARDS: dict[str, Span] = {
 _DECISIONS = {"approve": "Approved", "reject": "Rejected", "answer": "Answered", "expired": "Expired"}
 
 
-def task_title(task: TaskRow, now: int) -> list[Para]:
+def task_title(task: TaskRow, now: int, width: int) -> list[Para]:
     sign, colour = mark_of(task)
-    facts = joined(
+    facts = fitted(
+        width,
         (f"needs {task.waiting_for}" if task.request else task.state, colour),
         (task.agent, MUTED),
         (f"attempt {task.attempts}" if task.attempts > 1 else "", "yellow"),
@@ -35,10 +37,7 @@ def task_title(task: TaskRow, now: int) -> list[Para]:
         (output.money(task.nano_usd / NANO) if task.nano_usd else "", MUTED),
         (output.span(max((task.finished or now) - task.created, 0) // 1000 or 1), MUTED),
     )
-    return [
-        Para(((title(task), "bold"),), ((f"{sign} ", colour),), right=((task.id, FAINT),), most=1),
-        Para(facts, most=1),
-    ]
+    return [Para(((title(task), "bold"),), ((f"{sign} ", colour),), most=1), Para(facts, most=1)]
 
 
 def transcript(
@@ -63,10 +62,16 @@ def transcript(
             yield from _said(block, n, is_open(n))
     if talk.draft:
         yield from _draft(talk.draft, is_open(_DRAFT))
+    elif task.state == "running" and not steps and not any(map(_is_under_way, blocks[first:])):
+        yield from (say("Working…", MUTED), BLANK)
     for letter in talk.unread:
         yield from _said(Said("person", letter.text, by=f"{letter.by or 'a person'}, not read yet"), -2, True)
     yield from _steps(steps)
     yield from _standing(task, talk, now)
+
+
+def _is_under_way(block: Block) -> bool:
+    return isinstance(block, Card) and block.status == "running"
 
 
 def _preamble(blocks: list[Block], n: int) -> str | None:
@@ -162,22 +167,32 @@ def _standing(task: Task, talk: Conversation, now: int) -> Iterator[Para]:
             yield say(
                 f"{_DECISIONS[letter.type]}{by}{': ' if letter.text else '.'}{letter.text}", MUTED, most=2
             )
-    due = f" for {age(int(task.due.timestamp() * 1000) - now)} more" if task.due else ""
+    due = age(to_ms(task.due) - now) if task.due else ""
     if task.request:
         edge, verb = (("┃ ", "yellow"),), "approves" if task.waiting_for == "approval" else "answers"
-        yield Para(((f"Needs your {task.waiting_for}", "bold yellow"), (due, MUTED)), edge, most=1)
+        yield Para(
+            ((f"Needs your {task.waiting_for}", "bold yellow"), (due and f"  expires in {due}", MUTED)),
+            edge,
+            most=1,
+        )
         yield Para(((asked(task.request, task.reason)[:LONGEST], ""),), edge, edge)
         yield Para(((f"a {verb}, x rejects", MUTED),), edge, most=1)
     elif task.error:
         colour = "red" if task.state == "failed" else MUTED
         edge = (("┃ ", colour),)
         yield Para(
-            ((task.state.capitalize(), f"bold {colour}"), (f"  {task.error.code}", MUTED)), edge, most=1
+            (
+                (task.state.capitalize(), f"bold {colour}"),
+                (f"  {task.error.code}" if task.state == "failed" else "", MUTED),
+            ),
+            edge,
+            most=1,
         )
         yield Para(((task.error.message[:LONGEST], ""),), edge, edge)
     elif task.state in ("scheduled", "waiting"):
-        what = f"Waits for its {task.waiting_for}" if task.waiting_for else "Waits"
-        yield say(f"{what}{due}{': ' if task.reason else '.'}{task.reason or ''}", "blue")
+        what = f"Waits for its {task.waiting_for}" if task.waiting_for else "Scheduled"
+        yield Para(((what, "blue"), (due and f"  due in {due}", MUTED)))
+        yield say(task.reason or "", MUTED)
     elif task.state == "queued":
         yield say("Waits for a worker.", MUTED)
     elif task.state == "done" and (task.kind == "flow" or not talk.blocks):

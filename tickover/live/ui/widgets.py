@@ -50,8 +50,8 @@ class Sheet(ScrollView, can_focus=False):
 
     def render_line(self, y: int) -> Strip:
         y += self.scroll_offset.y
-        strip = self._rows[y][0] if y < len(self._rows) else Strip.blank(self.room)
-        return strip.apply_style(self.rich_style)
+        strip = self._rows[y][0] if y < len(self._rows) else Strip([])
+        return strip.extend_cell_length(self.size.width).apply_style(self.rich_style)
 
 
 class Page(Sheet, can_focus=True):
@@ -63,6 +63,10 @@ class Page(Sheet, can_focus=True):
         def __init__(self, block: int) -> None:
             super().__init__()
             self.block = block
+
+    @property
+    def room(self) -> int:
+        return max(super().room - 1, 0)  # a gap before the scrollbar
 
     def turn(self, paras: Iterable[Para], *, fresh: bool, follow: bool, grew_upwards: bool = False) -> None:
         at_end, height = self.scroll_target_y >= self.max_scroll_y, self.virtual_size.height
@@ -80,6 +84,7 @@ class Page(Sheet, can_focus=True):
 
     def _jump(self, y: int) -> None:
         self.scroll_to(y=y, animate=False, immediate=True, force=True)
+        self.vertical_scrollbar.position = self.scroll_y  # a bar that has yet to appear is not told
 
 
 class Tree(ScrollView, can_focus=True):
@@ -115,7 +120,11 @@ class Tree(ScrollView, can_focus=True):
         self.cursor = max(min(before, len(lines) - 1), 0)
         if line and self.line and self.line.key != line.key:
             key = line.key
-            self.cursor = next((n for n, each in enumerate(lines) if each.key == key), self.cursor)
+            moved = next((n for n, each in enumerate(lines) if each.key == key), None)
+            if (
+                moved is not None and lines[moved].hidden >= line.hidden
+            ):  # or stay, on the first of a new page
+                self.cursor = moved
         self.virtual_size = Size(0, len(lines))
         if self.cursor != before:
             if self.scroll_offset.y:
@@ -147,7 +156,7 @@ class Tree(ScrollView, can_focus=True):
         index, width = y + self.scroll_offset.y, self.scrollable_content_region.width
         if index >= len(self.lines):
             return Strip.blank(width, self.rich_style)
-        [drawn] = draw(rows.row(self.lines[index], self.now), width - 2, self.app.console)
+        [drawn] = draw(rows.row(self.lines[index], self.now, width), width - 2, self.app.console)
         chosen = index == self.cursor
         strip = Strip([Segment("▌" if chosen else " ", Style(color="cyan")), *drawn, Segment(" ")])
         if chosen and self.has_focus:

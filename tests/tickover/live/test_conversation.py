@@ -1,0 +1,103 @@
+import pytest
+
+from tests.bench import reply
+from tickover.live.conversation import LONGEST, Card, Conversation, Said
+from tickover_store.deltas import Delta
+from tickover_store.entries import Called, Letter, Message, Note, Returned, ToolCall
+from tickover_store.overview import Tail
+
+ASKS = reply(tool_calls=[ToolCall(id="1", name="look", arguments='{"at":"logs"}')])
+CALLED = Called(call="1", name="look", arguments={"at": "logs"})
+
+
+def hear(talk, *things, state="running", streaming=True):
+    deltas, letters = ([each for each in things if isinstance(each, kind)] for kind in (Delta, Letter))
+    entries = [each for each in things if not isinstance(each, Delta | Letter)]
+    talk.extend(Tail(state, 0, entries, False, letters, deltas, streaming))
+    return talk
+
+
+def heard(*things):
+    return hear(Conversation("t"), *things)
+
+
+def delta(text, stream="a", position=0):
+    return Delta(id="1-0", task="t", stream=stream, text=text, position=position)
+
+
+def returned(content="fine", **fields):
+    return Returned(call="1", name="look", content=content, **fields)
+
+
+def test_a_card_goes_from_asked_to_running_to_done_in_place():
+    talk, statuses = Conversation("t"), []
+    for entry in (ASKS, CALLED, returned()):
+        [card] = hear(talk, entry).blocks
+        statuses.append(card.status)
+    assert statuses == ["asked", "running", "done"]
+    assert card == Card("look", '{"at":"logs"}', "done", "fine")
+
+
+def test_a_result_that_comes_before_its_call_leaves_the_card_finished():
+    assert heard(returned(), ASKS, CALLED).blocks == [Card("look", '{"at":"logs"}', "done", "fine")]
+
+
+def test_a_later_reply_may_use_a_call_id_again():
+    blocks = heard(ASKS, CALLED, returned(), ASKS, CALLED).blocks
+    assert [card.status for card in blocks] == ["done", "running"]
+
+
+@pytest.mark.parametrize(
+    ("result", "status"),
+    [
+        (returned("ValueError: no", ok=False), "failed"),
+        (returned(' {"success": false}'), "failed"),
+        (returned('{"ok": false}'), "failed"),
+        (returned('{"error": "no such host"}'), "failed"),
+        (returned('{"success": true, "error": "a retry was needed"}'), "done"),
+        (returned('{"error": null, "ok": 0}'), "done"),
+        (returned('{"success": false'), "done"),
+        (returned('{"a":' * 100_000), "done"),
+    ],
+)
+def test_a_tool_that_reports_an_error_shows_as_failed(result, status):
+    assert heard(ASKS, result).blocks[0].status == status
+
+
+def test_the_reply_after_an_empty_one_is_its_own():
+    talk = heard(reply(content=""), delta("Sec", position=1))
+    assert (talk.blocks, talk.draft.text) == ([Said("assistant", "")], "Sec")
+    assert hear(talk, reply(content="Second")).blocks == [Said("assistant", ""), Said("assistant", "Second")]
+
+
+def test_a_retried_stream_replaces_its_half_written_text():
+    talk = heard(delta("The ans"), delta("wer is 4"))
+    assert talk.draft.text == "The answer is 4"
+    assert hear(talk, delta("It is", stream="b")).draft.text == "It is"
+
+
+def test_a_draft_goes_when_its_reply_comes_or_its_task_stops_or_its_deltas_expire():
+    assert heard(delta("Hel"), reply(content="Hello")).draft is None
+    assert hear(heard(delta("Hel")), state="scheduled").draft is None
+    assert hear(heard(delta("Hel")), streaming=False).draft is None
+
+
+def test_a_message_is_unread_until_the_journal_has_it():
+    talk = heard(Letter(type="say", text="Hurry", by="root"))
+    assert [letter.text for letter in talk.unread] == ["Hurry"]
+    hear(talk, Message(role="user", content="Hurry", letter=0))
+    assert (talk.unread, talk.blocks) == ([], [Said("person", "Hurry", by="root")])
+
+
+def test_a_runners_sentences_join_up_by_agent():
+    said = [("a", "One. "), ("a", "Two."), ("b", "Three.")]
+    talk = heard(
+        *(Note(name="relayed", event="agent_message", data={"agent": a, "text": t}) for a, t in said)
+    )
+    assert [(block.by, block.text) for block in talk.blocks] == [("a", "One. Two."), ("b", "Three.")]
+
+
+def test_long_texts_are_cut_and_say_so():
+    talk = heard(returned("x" * (LONGEST + 7)), *[delta("y" * LONGEST, position=1)] * 3)
+    assert "[7 more characters" in talk.blocks[0].result
+    assert len(talk.draft.text) == LONGEST
