@@ -11,7 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Input
 
-from tickover.cli.steer import _person as person
+from tickover.cli.steer import person
 from tickover.live import outline, steering
 from tickover.live.feed import Feed, Wants
 from tickover.live.gauges import Gauges
