@@ -1,6 +1,7 @@
 """An operator's runners, which the runner tests copy beside their tickover.toml."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -85,3 +86,13 @@ def delegating(task, context):
 
 async def yielding(task, context):
     yield "Hello."
+
+
+def editing(task, context):
+    def edit(letter):
+        context.call_tool("edit_file", {"path": "f", "old": letter, "new": letter.upper()})
+
+    context.call_tool("write_file", {"path": "f", "content": task.input})
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(edit, task.input))
+    return context.call_tool("read_file", {"path": "f"})

@@ -20,6 +20,7 @@ SETTINGS = {
     "extracting": "",
     "delegating": 'tools = ["delegate"]\ndelegates = ["plain"]',
     "yielding": "",
+    "editing": 'tools = ["files"]',
 }
 CONFIG = """
 [store]
@@ -86,6 +87,10 @@ def test_a_runner_cannot_swallow_its_budget(system):
 def test_a_runner_cannot_start_a_child_that_nobody_would_wait_for(system):
     task = work(system, "delegating", "unused")
     assert ("has to wait" in task.output, tasks.find(system.store, parent=task.id)) == (True, [])
+
+
+def test_a_runners_serial_tools_take_turns(system):
+    assert work(system, "editing", "unused", text="abcdefgh").output == "ABCDEFGH"
 
 
 def test_a_generator_is_refused_as_a_runner(system):

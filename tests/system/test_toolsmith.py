@@ -384,11 +384,8 @@ def test_a_tool_called_by_hand_gets_only_what_it_would_in_a_task(system):
 def test_an_operator_can_call_the_operations(system, smith):
     made = system.cli("tools", "call", smith, "create_tool", json.dumps(create("one", "return 1").arguments))
     assert made == {"result": {"name": "one", "status": "loaded"}}
-    shown = system.cli("tools", "show", smith, "one")
-    assert (shown["source"], [one["task"] for one in shown["versions"]]) == (
-        source("one", "return 1"),
-        [None],
-    )
+    shown = system.run("tools", "show", smith, "one").stdout
+    assert ("Z  by hand" in shown, shown.endswith(source("one", "return 1"))) == (True, True)
 
 
 def test_an_unload_that_no_task_would_heed_is_refused(system):

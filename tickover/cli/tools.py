@@ -1,6 +1,7 @@
 """`tickover tools`: see, try and move an agent's tools."""
 
 import uuid
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -51,7 +52,8 @@ def show(
         return
     shown = ("name", "origin", "status", "version", "description", "parameters")
     history = [
-        f"{v['version']}  {output.moment(v['time'])}  {v['task'] or 'by hand'}" for v in about["versions"]
+        f"{v['version']}  {output.moment(datetime.fromisoformat(v['time']))}  {v['task'] or 'by hand'}"
+        for v in about["versions"]
     ]
     output.fields({**{field: about.get(field) for field in shown}, "versions": "\n".join(history)})
     if "source" in about:

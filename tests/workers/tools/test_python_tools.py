@@ -1,10 +1,12 @@
 import asyncio
 import functools
+import json
 import subprocess
 import sys
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from typing import Annotated, Literal
+from urllib.parse import quote
 
 import pytest
 from hypothesis import given, settings
@@ -13,6 +15,7 @@ from pydantic import BaseModel, Field
 
 from tickover_store.errors import Invalid, Refused
 from tickover_store.task import Task
+from tickover_workers.isolation.output import Output
 from tickover_workers.tools.masks import Mask
 from tickover_workers.tools.python import current, from_function, tool
 from tickover_workers.tools.tool import ToolError
@@ -137,6 +140,19 @@ def test_a_short_secret_is_masked_as_a_whole_word_but_a_setting_is_not():
         "[secret:SHOP_PIN]",
     ]
     assert mask("148210 fast on 8080") == "148210 fast on 8080"
+
+
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
+@given(st.text("'\"\\$é/ \n", max_size=4))
+def test_a_secret_is_masked_in_a_traceback_and_in_nested_json(awkward):
+    secret = f"hunter{awkward}22"
+    for text in (repr(secret), repr(KeyError(repr(secret))), json.dumps(json.dumps(secret)), quote(secret)):
+        assert "hunter" not in Mask({"TOKEN": secret})(text)
+        assert "hunter" not in Output("printed", [secret]).mask(text)
+
+
+def test_a_result_that_json_cannot_carry_becomes_text():
+    assert call(lambda: {"ratio": float("nan")}, {}) == {"ratio": "NaN"}
 
 
 def test_secrets_are_masked_at_any_depth_and_in_their_escaped_forms():

@@ -3,7 +3,6 @@
 import traceback
 
 from pydantic import JsonValue
-from pydantic_core import to_jsonable_python
 
 from tickover_store.errors import Invalid, TickoverError
 from tickover_store.outcomes import Done, Failed, Outcome
@@ -13,7 +12,7 @@ from tickover_workers.agent.order import Order
 from tickover_workers.agent.runner_context import RunnerContext
 from tickover_workers.tools.python import Current, running
 from tickover_workers.tools.scope import Scope
-from tickover_workers.tools.signatures import finish
+from tickover_workers.tools.signatures import as_json, finish
 
 
 def run(reference: str, order: Order, journal: Journal, scope: Scope) -> Outcome:
@@ -28,9 +27,7 @@ def run(reference: str, order: Order, journal: Journal, scope: Scope) -> Outcome
     start = len(journal.entries)
     running.set(Current(order.key("runner"), order.task))
     try:
-        value = to_jsonable_python(
-            finish(function(order.task, context)), fallback=str, inf_nan_mode="strings"
-        )
+        value = as_json(finish(function(order.task, context)))
     except MemoryError:
         raise
     except (Exception, SystemExit) as error:
@@ -41,8 +38,8 @@ def run(reference: str, order: Order, journal: Journal, scope: Scope) -> Outcome
     text = "" if value is None else results.as_text(value, scope.toolbox.mask)
     if halt := context._end(text):
         return halt
-    if order.brief.endings:
-        return Done(output=outputs.ended(text, order.brief, journal.entries[start:]).model_dump())
+    if (ending := outputs.ended(text, order.brief, journal.entries[start:])).tool:
+        return Done(output=ending.model_dump())
     try:
         output: JsonValue = outputs.output_of(text, order.brief)
     except ValueError as error:

@@ -5,9 +5,8 @@ import os
 import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any, NoReturn
-
-from pydantic_core import to_jsonable_python
 
 from tickover_store.entries import Called, Message, Reply, Returned
 from tickover_store.errors import Invalid, TickoverError
@@ -19,6 +18,7 @@ from tickover_workers.agent.order import Order
 from tickover_workers.models.assembly import wellformed
 from tickover_workers.models.faults import ModelFault
 from tickover_workers.tools.scope import Scope
+from tickover_workers.tools.signatures import as_json
 
 
 class Halted(TickoverError):
@@ -57,6 +57,7 @@ class RunnerContext:
         self._names: dict[str, str] = {}
         self._repeats: Counter[str] = Counter()
         self._one_call = threading.Lock()  # a task holds one reservation at a time
+        self._one_serial_tool = threading.Lock()  # frameworks run all the calls of a turn at once
 
     def __str__(self) -> str:
         return f"{self.instructions}\n\n{self.prompt}"
@@ -85,7 +86,9 @@ class RunnerContext:
         self._repeats[same] += 1
         try:
             key = self._order.key(f"{same} {self._repeats[same]}")
-            result = self._scope.toolbox.call(name, dict(arguments), key=key)
+            tool = self._scope.toolbox.get(name)
+            with self._one_serial_tool if tool and tool.serial else nullcontext():
+                result = self._scope.toolbox.call(name, dict(arguments), key=key)
         except Exception as error:
             self.report_result(id, results.error_text(error, self._mask), ok=False)
             raise
@@ -125,12 +128,12 @@ class RunnerContext:
         """Log that a tool is about to run. Returns the id for `report_result`."""
         id = id or os.urandom(6).hex()
         self._names[id] = name
-        self._journal.add(Called(call=id, name=name, arguments=to_jsonable_python(arguments, fallback=str)))
+        self._journal.add(Called(call=id, name=name, arguments=as_json(arguments)))
         self._journal.save()
         return id
 
     def report_result(self, id: str, result: object, *, ok: bool = True) -> None:
-        text = results.as_text(to_jsonable_python(result, fallback=str), self._mask)
+        text = results.as_text(as_json(result), self._mask)
         self._journal.add(Returned(call=id, name=self._names.get(id, ""), content=text, ok=ok))
         self._journal.save()
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from tickover_workers.isolation import wire
+from tickover_workers.tools.masks import forms
 
 _LINE_CHARACTERS = 2000
 _LINES = 1000
@@ -38,7 +39,7 @@ class Output:
 
     def mask(self, text: str) -> str:
         # Line by line, because that is how a key of several lines reaches the log.
-        parts = {part for secret in self._secrets for part in secret.splitlines()}
+        parts = {part for secret in self._secrets for form in forms(secret) for part in form.splitlines()}
         for part in sorted(parts, key=len, reverse=True):
             if len(part) >= _SHORTEST_SECRET:
                 text = text.replace(part, "***")

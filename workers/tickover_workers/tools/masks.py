@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from typing import TypeVar, cast
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 _Json = TypeVar("_Json")
 
@@ -26,15 +26,35 @@ def unguessable(keys: Mapping[str, str]) -> dict[str, str]:
     return {name: key for name, key in keys.items() if len(key) >= _LONG}
 
 
+def forms(secret: str) -> set[str]:
+    """As it is, in a URL, and quoted once or twice: as JSON, by Python (as in a traceback) or by a shell."""
+    if secret.isascii() and secret.isalnum():
+        return {secret}
+    once = _quoted(secret)
+    urls = {escape(secret, safe, errors="replace") for escape in (quote, quote_plus) for safe in ("", "/")}
+    return {secret, *urls, *once, *(twice for form in once for twice in _quoted(form))}
+
+
+def _quoted(text: str) -> set[str]:
+    return {
+        json.dumps(text)[1:-1],
+        json.dumps(text, ensure_ascii=False)[1:-1],
+        repr(text)[1:-1],
+        repr(f'"{text}')[2:-1],  # beside a double quote, single ones are escaped
+        text.translate({ord(special): f"\\{special}" for special in '"$`\\'}),
+        text.replace("'", "'\\''"),
+    }
+
+
 class Mask:
-    """Replaces each secret, as it is or escaped for JSON or a URL, with `[secret:NAME]`."""
+    """Replaces each secret, in any of its `forms`, with `[secret:NAME]`."""
 
     def __init__(self, secrets: Mapping[str, str] | None = None) -> None:
         self._labels = {
             form: f"[secret:{name}]"
             for name, value in (secrets or {}).items()
             if len(bare := value.strip()) >= (SHORTEST if sounds_secret(name) else _LONG)
-            for form in (bare, json.dumps(bare)[1:-1], quote(bare, safe="", errors="replace"))
+            for form in forms(bare)
         }
         self._pattern: re.Pattern[str] | None = None
 
@@ -65,8 +85,8 @@ class Mask:
             return text
         if self._pattern is None:
             # Labels match too, and stay as they are, so that masking twice changes nothing.
-            forms = sorted({*self._labels, *self._labels.values()}, key=len, reverse=True)
+            known = sorted({*self._labels, *self._labels.values()}, key=len, reverse=True)
             self._pattern = re.compile(
-                "|".join(("{}" if len(form) >= _LONG else _WORD).format(re.escape(form)) for form in forms)
+                "|".join(("{}" if len(form) >= _LONG else _WORD).format(re.escape(form)) for form in known)
             )
         return self._pattern.sub(lambda found: self._labels.get(found[0], found[0]), text)

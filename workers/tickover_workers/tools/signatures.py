@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import functools
 import inspect
+import json
 import re
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -54,10 +55,7 @@ class Signature:
                 positional.append(value)
             else:
                 named[parameter.name] = value
-        result: JsonValue = to_jsonable_python(
-            finish(function(*positional, **named)), fallback=str, inf_nan_mode="strings"
-        )
-        return result
+        return as_json(finish(function(*positional, **named)))
 
 
 def signature_of(function: Callable[..., Any]) -> Signature:
@@ -78,6 +76,12 @@ def signature_of(function: Callable[..., Any]) -> Signature:
     except TypeError:  # a default that cannot be hashed
         return _read(function)
     return known or _KNOWN.setdefault(key, _read(function))
+
+
+def as_json(value: object) -> JsonValue:
+    """What JSON cannot carry, such as NaN or an object of some class, becomes a string."""
+    plain: JsonValue = to_jsonable_python(value, fallback=str)
+    return plain if isinstance(plain, str) else json.loads(json.dumps(plain), parse_constant=str)
 
 
 def finish(result: Any) -> Any:
