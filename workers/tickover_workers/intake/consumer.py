@@ -122,7 +122,7 @@ def _refuse(store: Store, raw: bytes, message_id: str | None, error: TickoverErr
 
 
 def _decline(store: Store, message_id: str | None, error: TickoverError) -> None:
-    """All that a conflict or an expiry gets: the sender asked for those, so `status` has nothing to report."""
+    """All that a conflict or an expiry gets: the sender asked for those, so `status` is silent."""
     events.emit(store, "message.rejected", {"id": message_id, "reason": str(error)})
     if message_id:
         results.fail(store, [message_id], error)
