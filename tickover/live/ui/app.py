@@ -42,6 +42,7 @@ class Watch(App[None]):
         Binding("question_mark", "keys"),
         Binding("slash", "search"),
         Binding("escape", "retreat"),
+        Binding("down", "focus('tree')"),  # out of the search box
         Binding("i", "inbox"),
         Binding("e", "expand"),
         Binding("f", "widen"),
@@ -70,14 +71,16 @@ class Watch(App[None]):
         self._notice_ends = 0.0
         self._heard = time.monotonic()
 
+    def on_load(self) -> None:
+        self._following.start()
+        self._gauging.start()
+
     def compose(self) -> ComposeResult:
         yield from (self._header, self._banner)
         yield Horizontal(self._left, self.detail, id="panes")
         yield from (self._notice, self._keys)
 
     def on_mount(self) -> None:
-        self._following.start()
-        self._gauging.start()
         self.set_interval(_FRAME_SECONDS, self._paint)
 
     def on_unmount(self) -> None:

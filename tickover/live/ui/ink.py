@@ -43,6 +43,8 @@ class Para(NamedTuple):
     """At the end of the first row."""
     most: int = 0
     """Rows, past which it is cut. 0 is no limit."""
+    foot: tuple[Span, ...] = ()
+    """Before the last row, instead."""
     block: int | None = None
     """What a click on it folds or unfolds."""
 
@@ -125,7 +127,9 @@ def draw(para: Para, width: int, console: Console) -> list[Strip]:
     if right:
         rows[0].truncate(room, pad=True)
         rows[0] = Text.assemble(rows[0], " ", right)
-    rows = [Text.assemble(margin if n else lead, row) for n, row in enumerate(rows)]
+    leads = [lead, *[margin] * (len(rows) - 1)]
+    leads[-1] = _text(para.foot) or leads[-1]
+    rows = [Text.assemble(*parts) for parts in zip(leads, rows, strict=True)]
     return [Strip(row.render(console)).adjust_cell_length(width) for row in rows]
 
 

@@ -126,17 +126,11 @@ def _card(card: Card, task: Task, n: int, opened: bool) -> Iterator[Para]:
     top, edge, end = (((corner, label[1]),) for corner in ("╭ ", "│ ", "╰ "))
     yield Para(((card.name, "bold"),), top, right=(label,), most=1, block=n)
     arguments, result = _fields(card.arguments, opened), card.result.strip()
+    body = Para(lead=edge, margin=edge, foot=end, most=0 if opened else 3, block=n)
     if arguments or not result:
-        lead = edge if result else end
-        yield Para(
-            ((arguments or "no arguments", MUTED),),
-            lead,
-            edge if result else (),
-            most=0 if opened else 2,
-            block=n,
-        )
+        yield body._replace(spans=((arguments or "no arguments", MUTED),), foot=() if result else end)
     if result:
-        yield Para(((result, "red" if status == "failed" else ""),), end, most=0 if opened else 3, block=n)
+        yield body._replace(spans=((result, "red" if status == "failed" else ""),))
     yield BLANK
 
 
