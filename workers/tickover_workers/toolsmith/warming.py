@@ -1,7 +1,7 @@
 """Work that the fork server does once, so that no task pays for it on its first call."""
 
+from tickover_workers import web
 from tickover_workers.sandbox import orders
-from tickover_workers.tools.groups import http
 from tickover_workers.toolsmith import sandboxed
 from tickover_workers.toolsmith.snapshot import PythonTool, TextTool
 
@@ -11,4 +11,4 @@ def warm() -> None:
         orders.compiled(module)
     for model in (PythonTool, TextTool):
         model.model_rebuild()
-    http.certificates()
+    web.client(0).close()

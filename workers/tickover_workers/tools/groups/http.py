@@ -3,13 +3,12 @@
 import re
 import time
 from collections.abc import Iterable, Mapping
-from functools import cache
-from ssl import SSLContext
 from typing import Any, Literal
 
 import httpx
 from pydantic import JsonValue
 
+from tickover_workers import web
 from tickover_workers.sandbox.grants import Grants, limits
 from tickover_workers.tools.masks import Mask
 from tickover_workers.tools.python import from_function
@@ -17,7 +16,6 @@ from tickover_workers.tools.scope import Scope
 from tickover_workers.tools.tool import Tool, ToolError
 
 _REDIRECTS = 10
-_DIRECT = dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]"))  # never through a proxy
 # With a Host of its choosing, a request could reach another site behind a listed address.
 _OURS = {"host", "content-length", "transfer-encoding", "connection", "upgrade"}
 
@@ -55,7 +53,7 @@ def tools(scope: Scope) -> Iterable[Tool]:
         deadline = time.monotonic() + allowed.time
         try:
             admit(httpx.URL(url))
-            with httpx.Client(verify=certificates(), mounts=_DIRECT, timeout=allowed.time) as client:
+            with web.client(allowed.time) as client:
                 request = client.build_request(method, url, headers=own, **content)
                 for _ in range(_REDIRECTS + 1):
                     response = client.send(request, stream=True)
@@ -76,11 +74,6 @@ def tools(scope: Scope) -> Iterable[Tool]:
 
     description = f"Make an HTTP request, and return its status and body. Allowed hosts: {_listed(hosts)}."
     return [from_function(http_request, description=description)]
-
-
-@cache
-def certificates() -> SSLContext:
-    return httpx.create_ssl_context()
 
 
 def _listed(hosts: Iterable[str]) -> str:
