@@ -108,6 +108,11 @@ def _of_work(vitals: dict[str, Any]) -> Iterator[str]:
         )
     if reason := vitals.get("over_budget"):
         yield f"Tasks wait for a budget. {reason}"
+    elif scopes := ["the namespace" if scope == "*" else scope for scope in vitals["exhausted"]]:
+        yield (
+            f"Ticks are absorbed, because the budget of {', '.join(scopes[:10])} is used up. "
+            "Wait until it renews, or raise it and run `tickover apply`."
+        )
 
 
 def _of_projections(store: Store, now: int, cursors: dict[str, runner.Cursor]) -> Iterator[str]:

@@ -94,6 +94,7 @@ class Keys:
 
     # Spending
     spend = _Family()  # (scope) hash: this hour's, day's and month's calls, tokens and money
+    exhausted = _Key()  # sorted set: scopes whose budget has held work up, by when it renews
     starved = _Family()  # (scope) sorted set: tasks that wait for its budget, or "#outage" for a model
     requests = _Family()  # (model) sorted set: the last minute's calls
     breakers = _Key()  # hash: model to its recent failures

@@ -171,10 +171,15 @@ def test_a_providers_fault_never_sets_signals_aside(bench, store):
     assert bench.events("tick.set_aside") == []
 
 
-def test_a_spent_budget_absorbs_ticks(store):
+def test_a_spent_budget_absorbs_ticks_and_says_so_once(store):
     bench = Bench(store, {"ops": {"budget": {"calls": 0}}}, clock=CLOCK)
     signals.send(store, "ops", "news", urgent=True)
     assert (fate(bench, bench.tick()), bench.rung()) == ("budget", [])
+    bench.tick()
+    assert [event.data["unit"] for event in bench.events("budget.exhausted")] == ["calls"]
+    assert any("budget of ops is used up" in problem for problem in health.status(store).problems)
+    bench.apply({"ops": {"budget": {"calls": 1}}}, clock=CLOCK)
+    assert not any("budget" in problem for problem in health.status(store).problems)
 
 
 def test_a_level_with_its_own_period_runs_on_its_own_instants(store):

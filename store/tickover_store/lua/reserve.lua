@@ -15,13 +15,7 @@ local function budget_denial(scope)
   local unit = short_of(scope, wanted)
   if not unit then return end
   local budget = budget_of(scope)
-  local start, renews = bounds(budget.per)
-  local occasion = start .. ' ' .. unit .. ' ' .. budget[unit]
-  if call('HGET', K.spend(scope), 'exhausted') ~= occasion then
-    call('HSET', K.spend(scope), 'exhausted', occasion)
-    emit('budget.exhausted', t.agent, t.id, {scope = scope == '*' and 'namespace' or 'agent', per = budget.per,
-      unit = unit == 'nano' and 'usd' or unit, limit = budget[unit] / (unit == 'nano' and 1e9 or 1), renews = renews})
-  end
+  local renews = report_exhausted(scope, unit, t.agent, t.id)
   set(t, {wanted = cjson.encode(wanted)})
   return {why = 'budget', scope = scope, unit = unit, limit = budget[unit], used = spent(scope, budget.per)[unit],
     wanted = wanted[unit], per = budget.per, ms = renews - now}

@@ -1,6 +1,7 @@
 -- Everything that `status` judges the engine by, at one instant.
 --include room
 --include breaker
+--include spending
 local v = {now = now, full = nearly_full(), tasks = {}, waiting_queues = {}, down = {}}
 v.meta = fields(K.meta, {'beat', 'projector', 'events', 'lease', 'mark:second', 'period:second'})
 for _, state in ipairs({'scheduled', 'queued', 'running', 'waiting', 'done', 'failed', 'cancelled'}) do
@@ -22,5 +23,9 @@ for _, id in ipairs(call('ZRANGE', K.by_state('waiting'), 0, 499)) do
     v.over_budget = t.reason
     break
   end
+end
+v.exhausted = {}
+for _, scope in ipairs(call('ZRANGE', K.exhausted, now + 1, '+inf', 'BYSCORE', 'LIMIT', 0, 100)) do
+  if short_of(scope, LEAST_CALL) then table.insert(v.exhausted, scope) end
 end
 return v

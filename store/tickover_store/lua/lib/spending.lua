@@ -3,6 +3,7 @@
 local UNITS = {'calls', 'tokens', 'nano'}
 local DAY_MS = 86400000
 local NOTHING = {calls = 0, tokens = 0, nano = 0}
+local LEAST_CALL = {calls = 1, tokens = 1, nano = 1}
 
 local function month_bounds()
   local today, first, year = math.floor(now / DAY_MS), 10957, 2000 -- 10957 is 1 January 2000
@@ -54,9 +55,30 @@ local function in_line(scope, most)
   return call('ZRANGE', K.starved(scope), '-inf', '(+inf', 'BYSCORE', 'LIMIT', 0, most)
 end
 
+-- Logs it once for each period and limit. Returns when the budget renews.
+local function report_exhausted(scope, unit, agent, task)
+  local budget = budget_of(scope)
+  local start, renews = bounds(budget.per)
+  local occasion = start .. ' ' .. unit .. ' ' .. budget[unit]
+  if call('HGET', K.spend(scope), 'exhausted') ~= occasion then
+    call('HSET', K.spend(scope), 'exhausted', occasion)
+    call('ZREMRANGEBYSCORE', K.exhausted, '-inf', now)
+    call('ZADD', K.exhausted, renews, scope)
+    emit('budget.exhausted', agent, task, {scope = scope == '*' and 'namespace' or 'agent', per = budget.per,
+      unit = unit == 'nano' and 'usd' or unit, limit = budget[unit] / (unit == 'nano' and 1e9 or 1), renews = renews})
+  end
+  return renews
+end
+
+-- Asked for a level that has work. If its tick never starts, no refused call will tell anyone why.
 local function over_budget(agent)
   for _, scope in ipairs({agent, '*'}) do
-    if in_line(scope, 1)[1] or short_of(scope, {calls = 1, tokens = 1, nano = 1}) then return true end
+    if in_line(scope, 1)[1] then return true end
+    local unit = short_of(scope, LEAST_CALL)
+    if unit then
+      report_exhausted(scope, unit, agent)
+      return true
+    end
   end
   return false
 end
