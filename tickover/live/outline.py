@@ -57,7 +57,7 @@ class Shape:
 
 
 def matches(task: TaskRow, query: str) -> bool:
-    """Whether every word of the query is somewhere in the task's line, or the query is the start of its id."""
+    """Whether every word of the query is somewhere in the task's line, or the query begins its id."""
     tick = task.level and f"{task.level} tick"
     fields = (task.agent, task.state, tick, task.step, task.input, task.output, task.error)
     text = " ".join(filter(None, (*fields, task.waiting_for, task.reason)))
@@ -152,13 +152,11 @@ class _Tree:
 
     def _first(self, branch: Branch) -> list[TaskRow]:
         """Until the person asks for more, ticks that went well cannot crowd out the other tasks."""
-        depth, routine, shown = self._shape.depth(branch), 0, []
-        for place, task in enumerate(self._beneath[branch]):
-            if task.kind == "tick" and task.state == "done" and depth == FIRST_TASKS:
-                routine += 1
-                listed = routine <= FIRST_TICKS
-            else:
-                listed = place - routine < depth
-            if listed or task.id in self._kept:
-                shown.append(task)
-        return shown
+        tasks, depth = self._beneath[branch], self._shape.depth(branch)
+        routine: list[str] = []
+        others: list[str] = []
+        for task in tasks:
+            went_well = task.kind == "tick" and task.state == "done"
+            (routine if went_well and depth == FIRST_TASKS else others).append(task.id)
+        listed = {*others[:depth], *routine[: max(depth - len(others), FIRST_TICKS)]}
+        return [task for task in tasks if task.id in listed or task.id in self._kept]

@@ -54,7 +54,7 @@ def test_what_runs_and_what_is_selected_stay_listed_however_old():
 def test_ticks_that_went_well_do_not_crowd_out_other_tasks():
     ticks = [(f"tick{n}", "ops", "done" if n else "failed", {"kind": "tick"}) for n in range(20)]
     lines = drawn(board(("job", "ops", "done"), *ticks))
-    assert lines[:6] == ["ops", "├tick19", "├tick18", "├tick0", "├job", "└17"]
+    assert lines[:7] == ["ops", "├tick19", "├tick18", "├tick17", "├tick0", "├job", "└16"]
 
 
 def test_a_removed_agents_tasks_are_still_listed():
