@@ -28,12 +28,17 @@ bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.peers
 
 $(BIN)/python:
-	$(PYTHON) -m venv $(VENV)
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo 'Tickover needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12' >&2; exit 1; }
+	@# A venv that fails half-way, as on Debian without python3-venv, must not count as made.
+	$(PYTHON) -m venv $(VENV) || { rm -f $(BIN)/python $(BIN)/python3*; exit 1; }
 
 $(VENV)/.product: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) --editable '.[all]'
+	@echo 'Installing into $(VENV), once. It can take a minute or two.'
+	@$(PIP) --editable '.[all]'
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) --editable '.[dev]'
+	@echo 'Installing into $(VENV) with the developer tools, once. It can take a few minutes.'
+	@$(PIP) --editable '.[dev]'
 	@touch $@ $(VENV)/.product

@@ -80,6 +80,8 @@ def _given(text: str | None, input_json: str | None) -> JsonValue:
     if text is None and input_json is not None:
         value: JsonValue = files.parse_json(text_or_stdin(input_json), "--input")
         return value
+    if text is None:
+        raise Invalid('Give a name and then the task: tickover task NAME "TEXT", or for a flow --input JSON.')
     raise Invalid("Give the task's TEXT, or for a flow --input JSON, but not both.")
 
 

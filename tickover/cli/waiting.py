@@ -42,6 +42,8 @@ def report(store: Store, task: Task, wait: bool, as_json: bool, timeout: float |
     if task.state != "done":
         ending = "failed" if task.state == "failed" else "was cancelled"
         output.error(f"Task {task.id} {ending}. {task.error.message if task.error else ''}".rstrip())
+        if task.kind != "tick" and not as_json:
+            output.remark(f"To go on from where it stopped: tickover requeue {task.id}")
         raise typer.Exit(1)
 
 

@@ -9,6 +9,7 @@ from tickover_store.event import Event
 from tickover_store.task import Request, Task, Usage
 
 _TEXTS = ("output", "input", "text", "content", "message", "reason")
+_DECISIONS = {"approve": "approved", "reject": "rejected", "answer": "answered"}
 _ROUTINE = {
     "state",
     "was",
@@ -94,6 +95,13 @@ def happened(event: Event) -> str:
             return str(data.get("content") or (tools and f"asks for {tools}"))
         case "tick.absorbed":
             return f"{output.count(data['count'], data['level'] + ' slot')}, {data['reason']}"
+        case "task.submitted" if data.get("kind") == "tick":
+            return f"{data.get('level')} tick"
+        case "task.decided":
+            by = f" by {data['by']}" if data.get("by") else ""
+            request = asked(Request.model_validate(data["request"])) if data.get("request") else ""
+            about = " ".join(filter(None, [request, data.get("text") and f"({data['text']})"]))
+            return f"{_DECISIONS.get(data['decision'], data['decision'])}{by}{about and f': {about}'}"
         case "task.waiting" if data.get("request"):
             return f"{data.get('waiting_for')}: {asked(Request.model_validate(data['request']))}"
     return _anything(data)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tickover.config.settings import DATA
+from tickover.config.settings import DATA, no_file
 from tickover_store.errors import Invalid
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def load(file: str | Path, *, embedded: bool = False) -> "Definitions":
 
     path = Path(file).absolute()
     if not path.exists():
-        raise Invalid(f"There is no {path}. Write one with `tickover init`, or set TICKOVER_CONFIG.")
+        raise no_file(path)
     text = toml.read(path)
     data = toml.parse(text, str(path))
     if "folder" in data:

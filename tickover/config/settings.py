@@ -65,13 +65,19 @@ def store_url(settings: Settings) -> str:
     if settings.redis_url:
         return settings.redis_url
     if not settings.file.exists() and not (settings.folder / DATA).is_dir():
-        raise Invalid(
-            f"There is no {settings.file.name} in {settings.folder}. Write one with `tickover init`, "
-            "or set TICKOVER_CONFIG or TICKOVER_REDIS_URL."
-        )
+        raise no_file(settings.file, "TICKOVER_CONFIG or TICKOVER_REDIS_URL")
     from tickover_store.embedded import hold
 
     return hold(settings.folder / DATA)
+
+
+def no_file(file: Path, variables: str = "TICKOVER_CONFIG") -> Invalid:
+    """A file in a folder above is pointed out but never used, since it names code to run."""
+    missing = f"There is no {file.name} in {file.parent}."
+    for folder in file.parent.parents:
+        if os.path.isfile(folder / file.name):  # noqa: PTH113 (Path.is_file raises where it may not look)
+            return Invalid(f"{missing} There is one in {folder}: run the command there, or set {variables}.")
+    return Invalid(f"{missing} Go to its folder, write one with `tickover init`, or set {variables}.")
 
 
 def _variable(name: str) -> str | None:

@@ -37,6 +37,18 @@ def test_a_wait_without_a_worker_says_so_and_can_give_up(cli):
     assert (out, err.count("No worker is running"), "is still queued" in err) == ("", 1, True)
 
 
+def test_a_wait_for_a_task_that_ended_early_says_how_to_go_on(cli):
+    task = cli.one("task", "ops", "Once.", "--key", "k")["id"]
+    cli("cancel", task)
+    assert f"tickover requeue {task}" in cli("task", "ops", "Once.", "--key", "k", "--wait", status=1).err
+    assert cli.one("requeue", task)["state"] == "queued"
+
+
+def test_the_log_names_a_tick_by_its_level(cli):
+    cli("tick", "hour", "--agent", "ops")
+    assert cli("events", "--type", "task.submitted").out.endswith(" hour tick\n")
+
+
 def test_a_key_gives_the_first_task_or_a_conflict(cli):
     first = cli.one("task", "ops", "Once.", "--key", "k")
     assert cli.one("task", "ops", "Once.", "--key", "k")["id"] == first["id"]
@@ -66,6 +78,7 @@ def test_a_start_time_is_local_to_the_agent(cli):
     [
         (["task", "opps", "x"], 1, "opps"),
         (["task", "ops"], 2, "TEXT"),
+        (["task", "Text without a name."], 2, "a name and then the task"),
         (["task", "ops", " "], 2, "no text"),
         (["task", "ops", "x", "--input", "{}"], 2, "not both"),
         (["task", "team", "--input", "{n: 1}"], 2, "not valid JSON"),

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tickover.config import connect, locate
+from tickover.config import connect, load, locate
 from tickover.config.env import read_env
 from tickover_store.errors import Invalid
 
@@ -22,6 +22,17 @@ def test_the_environment_outranks_the_env_file_which_outranks_the_file(folder):
     assert locate().namespace == "dotenv"
     os.environ["TICKOVER_NAMESPACE"] = "environment"
     assert locate().namespace == "environment"
+
+
+@pytest.mark.parametrize("find", [connect, lambda: load(locate().file)], ids=["store", "definitions"])
+def test_a_file_in_a_folder_above_is_pointed_out_but_not_used(folder, monkeypatch, find):
+    (folder / "tickover.toml").write_text("namespace = 'above'")
+    (folder / "alerts").mkdir()
+    monkeypatch.chdir(folder / "alerts")
+    with pytest.raises(Invalid) as caught:
+        find()
+    assert f"There is one in {folder}: run the command there" in str(caught.value)
+    assert list((folder / "alerts").iterdir()) == []
 
 
 @pytest.mark.parametrize("named", ["shop", "shop/tickover.toml"])
