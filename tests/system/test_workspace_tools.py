@@ -15,9 +15,15 @@ import pytest
 from tests.fleet.servers import self_signed
 from tests.system.using_tools import agent, begin, call, refused, use
 from tickover.testing import System, wait_until
+from tickover_workers.sandbox.inside import landlock
 
 TOKEN = "hunter2-for-the-shop"
 PAGES = {"/big": "x" * 100_000, "/cut": "x" * 1990 + TOKEN}
+RULES = """
+    def made() -> int:
+        from tickover_workers.sandbox.orders import _port_rules
+        return _port_rules.cache_info().misses
+"""
 LOCAL = ["files", "shell"]
 
 
@@ -79,13 +85,13 @@ def system(sites, secure_sites):
     config = (
         agent("ops", LOCAL, 'env = ["SHOP_TOKEN"]')
         + agent("other", LOCAL, 'workspace = "shared/other"')
-        + agent("online", [*LOCAL, "http"], "network = true", 'hosts = ["127.0.0.1"]')
+        + agent("online", [*LOCAL, "http", "rules:made"], "network = true", 'hosts = ["127.0.0.1"]')
         + agent("hasty", [*LOCAL, "http"], hosts, 'sandbox_limits = { time = "1s" }')
         + agent("free", LOCAL, 'sandbox = "off"')
         + agent("greedy", LOCAL, 'workspace = "."')
         + agent("web", ["http", "shell"], hosts, 'env = ["SHOP_TOKEN"]', "sandbox_limits = { output = 2000 }")
     )
-    files = {".env": "FILE_SECRET=kept-in-the-file\n"}
+    files = {".env": "FILE_SECRET=kept-in-the-file\n", "rules.py": RULES}
     env = {"SHOP_TOKEN": TOKEN, "SSL_CERT_FILE": str(secure_sites[0].certificate)}
     with System(config, files=files, env=env, roles=["worker"]) as system:
         yield system
@@ -197,6 +203,11 @@ def test_the_network_is_a_grant_that_leaves_out_redis(system, sites):
     assert reached == "connected\n"
     assert refused(by_http, "the store's")
     assert refused(closed, "Permission denied") or "Redis's password" in system.run("check").stderr
+
+
+@pytest.mark.skipif(landlock.version() < 4, reason="this kernel has no rules for ports")
+def test_an_attempt_inherits_its_port_rules(system):
+    assert use(system, "online", call("made")) == [1]
 
 
 def test_a_command_past_a_limit_costs_only_that_call(system):

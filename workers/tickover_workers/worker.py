@@ -49,7 +49,7 @@ class Worker:
         self._store = store
         self._concurrency = concurrency
         self._catalog = Catalog(store)
-        self._site = Site(folder)
+        self._site = Site(store, folder)
         self._holder = Holder(store, self._catalog, self._site, self._identity, concurrency)
         self._app = create_app(store)
         self._doorbells = doorbell_queue(store.namespace, name)

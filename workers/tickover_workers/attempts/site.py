@@ -7,7 +7,9 @@ from pathlib import Path
 from tickover_schedules import flows
 from tickover_schedules.catalog import Edition
 from tickover_schedules.definitions import Definitions
+from tickover_store.store import Store
 from tickover_workers.isolation import ForkServer
+from tickover_workers.sandbox import grants
 
 _WORKSPACE_GROUPS = {"files", "shell", "http", "toolsmith"}
 
@@ -19,7 +21,8 @@ def folder_for(own: Path, definitions: Definitions) -> Path:
 
 
 class Site:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, store: Store, folder: Path) -> None:
+        self._store = store
         self._own = folder
         self._lock = threading.Lock()
         self._version: str | None = None
@@ -39,7 +42,9 @@ class Site:
                     self._server.retire()
                 definitions = edition.definitions
                 self._folder, self._version = self.folder(edition), edition.version
-                self._server = ForkServer(self._folder, _warm(definitions), _modules(definitions))
+                self._server = ForkServer(
+                    self._folder, _warm(self._store, definitions), _modules(definitions)
+                )
             return self._server
 
     def close(self) -> None:
@@ -48,10 +53,11 @@ class Site:
                 self._server.close()
 
 
-def _warm(definitions: Definitions) -> Iterator[str]:
+def _warm(store: Store, definitions: Definitions) -> Iterator[str]:
     yield "tickover_workers.agent:warm"
     if any(_WORKSPACE_GROUPS.intersection(agent.tool_sources()) for agent in definitions.agents.values()):
         yield "tickover_workers.agent:warm_workspace_tools"
+        yield from grants.warming(store, definitions)
     if any(agent.second.probes for agent in definitions.agents.values()):
         yield "tickover_workers.probes.looks:warm"
     if definitions.mcp:

@@ -25,7 +25,7 @@ _START_SECONDS = 60.0
 class ForkServer:
     """Runs functions in processes of their own. It is thread-safe, and warms up in the background.
 
-    `warm` names our own functions ("module:function") to call, or modules to import, before any fork.
+    `warm` names our own functions ("module:function word...") to call, or modules to import, before any fork.
     `modules` names the operator's, which are found in `folder` or among the installed packages.
     """
 

@@ -142,9 +142,9 @@ def _serve(requests: socket.socket, guardian: socket.socket, names: list[str]) -
 def _warm(references: list[str]) -> None:
     gc.disable()  # a collection would leave holes in shared pages for every run to write into
     child.warm()
-    for reference in references:
+    for reference, *arguments in map(str.split, references):
         try:
-            modules.resolve(reference)() if ":" in reference else __import__(reference)
+            modules.resolve(reference)(*arguments) if ":" in reference else __import__(reference)
         except Exception:
             traceback.print_exc()
     gc.freeze()

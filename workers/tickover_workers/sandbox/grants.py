@@ -1,5 +1,6 @@
 """From an agent's definition to the policy of its sandbox."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, cast
@@ -21,12 +22,22 @@ class Bounds(TypedDict):
 
 
 def bounds(store: "Store", definitions: Definitions, folder: Path) -> Bounds:
-    from tickover_store import connection  # a task's process has no use for a Redis client
-
     named = {agent.workspace for agent in definitions.agents.values()} | {definitions.store.archive}
     folders = {folder, *(folder / Path(name).expanduser() for name in named if name)}
-    ports = {port for url in {store.url, store.broker_url} for port in connection.ports(url)}
-    return Bounds(folders=sorted(map(str, folders)), ports=sorted(ports))
+    return Bounds(folders=sorted(map(str, folders)), ports=_ports(store))
+
+
+def warming(store: "Store", definitions: Definitions) -> Iterator[str]:
+    """What a fork server should call, for the agents whose sandboxes have the network."""
+    online = (agent for agent in definitions.agents.values() if agent.network and agent.sandbox != "off")
+    for backend in {agent.sandbox for agent in online if {"shell", "toolsmith"} & {*agent.tool_sources()}}:
+        yield " ".join([f"{__package__}.orders:warm_ports", backend, *map(str, _ports(store))])
+
+
+def _ports(store: "Store") -> list[int]:
+    from tickover_store import connection  # a task's process has no use for a Redis client
+
+    return sorted({port for url in {store.url, store.broker_url} for port in connection.ports(url)})
 
 
 def limits(agent: Agent) -> Limits:

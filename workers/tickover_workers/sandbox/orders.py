@@ -6,6 +6,7 @@ which matters when an editable install lies in the project folder.
 
 import marshal
 import os
+import shutil
 import sys
 from collections.abc import Sequence
 from functools import cache
@@ -107,6 +108,13 @@ def pack(orders: Orders) -> bytes:
     parcel: Any = [compiled(name) for name in WARDEN], orders
     data = marshal.dumps(parcel)
     return b"%d\n%b" % (len(data), data)
+
+
+def warm_ports(backend: str, *closed: str) -> None:
+    """Making these rules takes longer than a whole call, so the fork server makes them for every run."""
+    by_landlock = backend == "landlock" or (backend == "auto" and not shutil.which("bwrap"))
+    if landlock.version() >= 4:
+        _port_rules(frozenset(map(int, closed)), by_landlock)
 
 
 @cache
