@@ -23,7 +23,7 @@ from redis.retry import Retry
 
 from tickover_store.errors import Invalid
 
-TIMEOUT = 3.0
+TIMEOUT = 3.5
 """Seconds that one reply may take. Blocking commands must block for clearly less."""
 
 _SENTINEL_TIMEOUT = 0.5  # short, because an unanswered question goes on to the next sentinel
