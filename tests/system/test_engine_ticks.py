@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from tests.system.engine import FILES, agent, play, assert_sound, let_go, lingering, wait_gone
+from tests.system.engine import FILES, agent, assert_sound, let_go, lingering, play, wait_gone
 from tickover.testing import System, ToolUse, by_turn, wait_until
 from tickover_schedules import timeline
 from tickover_schedules.catalog import Catalog
@@ -150,7 +150,8 @@ def test_status_says_so_when_only_beat_has_stopped(system):
 
 def test_a_finished_slot_does_not_run_again_when_everything_restarts_within_its_period(system):
     now = system.store.now() // 1000
-    day = next(seconds for seconds in range(3600, 10**6) if -now % seconds in (3, 4))  # one that begins soon
+    soon = range(now + 4, now + 60)
+    day = next(seconds for start in soon for seconds in range(3600, 10**5) if start % seconds == 0)
     clock = FAST.replace('day = "2s"', f'day = "{day}s"')
     system.apply(clock + '[agents.daily]\ninstructions = "Report."\nday.wake = "always"\n')
     [tick] = wait_until(lambda: runs(system, "daily"), "the day's tick")

@@ -16,12 +16,23 @@ _UNANSWERED = 3
 log = structlog.get_logger()
 
 
-class Reconnecting(Consumer):
+class WorkerConsumer(Consumer):
     def ensure_connected(self, conn: Any) -> Any:
         """Celery's own pauses grow to 30 s, which would outlast the outage."""
         return conn.ensure_connection(
             interval_start=0.1, interval_step=0.1, interval_max=0.5, callback=state.maybe_shutdown
         )
+
+    def on_send_event_buffered(self) -> None:
+        """Celery would publish each event for Flower at once, which costs a quarter of the worker's CPU."""
+
+    def register_with_event_loop(self, hub: Any) -> None:
+        super().register_with_event_loop(hub)
+        hub.call_repeatedly(1.0, self._publish_events)
+
+    def _publish_events(self) -> None:
+        if self.event_dispatcher:
+            self.event_dispatcher.flush()
 
 
 class Hearing:

@@ -21,6 +21,8 @@ from tickover_workers.delivery import routing, senders
 
 _GATHER_SECONDS = 0.1
 """Between batches, so that a busy log costs a few commits a second rather than one for each event."""
+_VIEW_GATHER_SECONDS = 1.0
+"""Nobody waits for a view, since its readers catch it up themselves."""
 
 log = structlog.get_logger()
 
@@ -55,4 +57,6 @@ def _follow(store: Store, projection: Projection) -> float:
     if not events.wait(store, runner.cursor(store, projection.name).id):
         return 0
     step = runner.advance(store, projection)
-    return 0 if step and step.more else _GATHER_SECONDS
+    if step and step.more:
+        return 0
+    return _VIEW_GATHER_SECONDS if projection.rebuildable else _GATHER_SECONDS

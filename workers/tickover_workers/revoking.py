@@ -19,9 +19,8 @@ def install(store: Store) -> None:
         runs = [task_id] if isinstance(task_id, str) else task_id
         try:
             for run in runs:
-                with suppress(
-                    NotFound, Refused
-                ):  # Every worker hears this, and only the first has work to do.
+                # Every worker hears this, and only the first has work to do.
+                with suppress(NotFound, Refused):
                     tasks.cancel(store, doorbells.task_of(run), "Revoked through Celery.")
         except StoreUnavailable as error:
             return {"error": str(error)}

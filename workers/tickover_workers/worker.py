@@ -30,7 +30,7 @@ from tickover_store.workers import Identity
 from tickover_workers import companions, revoking
 from tickover_workers.attempts.holder import Holder, RunFailed
 from tickover_workers.attempts.site import Site
-from tickover_workers.consumer import ECHO, Hearing, Reconnecting
+from tickover_workers.consumer import ECHO, Hearing, WorkerConsumer
 
 CONCURRENCY = 16
 
@@ -74,7 +74,7 @@ class Worker:
             hostname=self._identity.name,
             pool_cls="threads",
             concurrency=self._concurrency + _TICK_THREADS,
-            consumer_cls=Reconnecting,
+            consumer_cls=WorkerConsumer,
             ready_callback=self._on_ready,
             without_mingle=True,
             without_gossip=True,
