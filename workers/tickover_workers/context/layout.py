@@ -107,7 +107,7 @@ class Section:
 
 
 def fit(sections: Sequence[Section], room: int) -> dict[str, str]:
-    """Each section's text, by tag. Each gets its share if it needs it; what is over goes to the first in need."""
+    """The texts, by tag. A section gets its share if it needs it; what is over goes to the first in need."""
     needs = [size(section.whole) for section in sections]
     given = [min(need, int(section.share * room)) for section, need in zip(sections, needs, strict=True)]
     spare = room - sum(given)

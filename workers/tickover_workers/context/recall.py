@@ -144,7 +144,7 @@ def _tagged(tag: str, lines: Iterable[str]) -> str:
 
 
 def _best(query: str, candidates: Sequence[Item]) -> list[Item]:
-    """A rare word counts for more than a common one. Words match inside others, so "deploy" finds "redeployed"."""
+    """Rare words count for more. Words match inside others, so "deploy" finds "redeployed"."""
     words = {
         word.removesuffix("s") if len(word) > 3 else word
         for word in re.findall(r"\w+", query.casefold()[:1000])
