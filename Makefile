@@ -31,7 +31,7 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo 'Tickover needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12' >&2; exit 1; }
 	@# A venv that fails half-way, as on Debian without python3-venv, must not count as made.
-	$(PYTHON) -m venv $(VENV) || { rm -f $(BIN)/python $(BIN)/python3*; exit 1; }
+	@$(PYTHON) -m venv $(VENV) || { rm -f $(BIN)/python $(BIN)/python3*; exit 1; }
 
 $(VENV)/.product: pyproject.toml constraints.txt | $(BIN)/python
 	@echo 'Installing into $(VENV), once. It can take a minute or two.'

@@ -71,6 +71,32 @@ def test_a_key_gives_one_task_and_refusals_are_typed(client):
         next(client.stream("nothing"))
 
 
+def test_a_wrongly_typed_argument_is_refused_by_name(system, client):
+    task = client.submit("ops", "typed", at=NEVER)
+    for wrong, cause in [
+        (lambda: client.submit("ops", "x", key=7), "`key` must be str, not int"),
+        (lambda: client.submit("ops", "x", at="tomorrow"), "`at` must be datetime"),
+        (lambda: client.submit("ops", "x", priority="1"), "`priority` must be int"),
+        (lambda: client.signal("ops", b"x"), "`text` must be str, not bytes"),
+        (lambda: client.signal("ops", "x", urgent="no"), "`urgent` must be bool"),
+        (lambda: client.wait(task), "not Task. Pass its `id`"),
+        (lambda: client.stream(task.id, timeout="1m"), "`timeout` must be float or int"),
+        (lambda: client.say(task.id, None), "`text` must be str"),
+        (lambda: Client(6379), "`url` must be str"),
+    ]:
+        with pytest.raises(Invalid, match=cause):
+            wrong()
+
+    async def twin():
+        async with AsyncClient(system.url) as other:
+            for method in (other.get, other.wait):
+                with pytest.raises(Invalid, match="Pass its `id`"):
+                    await method(task)
+
+    asyncio.run(twin())
+    assert client.cancel(task.id).state == "cancelled"
+
+
 def test_waiting_times_out_and_returns_a_cancelled_task(client):
     task = client.submit("ops", "later", at=NEVER)
     with pytest.raises(TimeoutError, match=task.id):

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from tickover.client import feeds, streams
+from tickover.client.arguments import checked
 from tickover.client.blocking import Client
 from tickover.client.waiters import overdue
 from tickover_store.event import Event
@@ -66,6 +67,7 @@ class AsyncClient:
     answer = _in_thread(Client.answer)
     say = _in_thread(Client.say)
 
+    @checked
     async def wait(self, task_id: str, timeout: float | None = None) -> Task:
         """The finished task, or `TimeoutError`. Any number of waits share one thread and one connection."""
         waiters = self._client._waiters
@@ -78,11 +80,13 @@ class AsyncClient:
             except TimeoutError:
                 raise overdue(task_id, timeout) from None
 
+    @checked
     def stream(
         self, task_id: str, *, after: str | None = None, timeout: float | None = None
     ) -> AsyncGenerator[Event, None]:
         return drain(streams.stream(self._client._store, task_id, after, timeout))
 
+    @checked
     def events(
         self,
         *,

@@ -7,6 +7,7 @@ from typing import Self, get_args
 from pydantic import JsonValue
 
 from tickover.client import feeds, streams
+from tickover.client.arguments import checked
 from tickover.client.waiters import Waiters, overdue
 from tickover.config import connect
 from tickover_store import mail, signals, tasks
@@ -25,6 +26,7 @@ class Client:
     beside tickover.toml. Expected errors are subclasses of `TickoverError`.
     """
 
+    @checked
     def __init__(self, url: str | None = None, namespace: str | None = None) -> None:
         self._store = connect(url, namespace)
         self._waiters = Waiters(self._store)
@@ -38,10 +40,11 @@ class Client:
     def close(self) -> None:
         self._store.close()
 
+    @checked
     def submit(
         self,
         agent: str,
-        text: str | None = None,
+        text: str | dict[str, JsonValue] | None = None,
         *,
         input: JsonValue = None,
         key: str | None = None,
@@ -55,13 +58,16 @@ class Client:
             self._store, agent, given, key=key, at=at, next_tick=next_tick, priority=priority
         ).task
 
+    @checked
     def signal(self, agent: str, text: str, *, key: str | None = None, urgent: bool = False) -> Receipt:
         """Tell an agent something for its next minute tick, or with `urgent` wake it now."""
         return signals.send(self._store, agent, text, key=key, urgent=urgent)
 
+    @checked
     def get(self, task_id: str) -> Task:
         return tasks.get(self._store, task_id)
 
+    @checked
     def tasks(
         self,
         *,
@@ -79,6 +85,7 @@ class Client:
         feeds.check_limit(limit)
         return tasks.find(self._store, agent=agent, state=state, kind=kind, parent=parent, limit=limit)
 
+    @checked
     def wait(self, task_id: str, timeout: float | None = None) -> Task:
         """The task once it is done, failed or cancelled, or `TimeoutError`. It waits through outages."""
         with self._waiters.expecting(task_id) as finished:
@@ -88,6 +95,7 @@ class Client:
             except TimeoutError:
                 raise overdue(task_id, timeout) from None
 
+    @checked
     def stream(
         self, task_id: str, *, after: str | None = None, timeout: float | None = None
     ) -> Iterator[Event]:
@@ -97,6 +105,7 @@ class Client:
         """
         return filter(None, streams.stream(self._store, task_id, after, timeout))
 
+    @checked
     def events(
         self,
         *,
@@ -116,30 +125,36 @@ class Client:
         )
         return filter(None, feed)
 
+    @checked
     def cancel(self, task_id: str) -> Task:
         """Stop a task and its descendants."""
         return tasks.cancel(self._store, task_id)
 
+    @checked
     def requeue(self, task_id: str, *, fresh: bool = False) -> Task:
         """Resume a failed or cancelled task from its journal, or with `fresh` start it over."""
         return tasks.requeue(self._store, task_id, fresh=fresh)
 
+    @checked
     def approve(self, task_id: str, *, request: str | None = None, by: str | None = None) -> Task:
         """Let a waiting task go ahead. With `request`, only if that is still the `task.request.id`."""
         return mail.send(self._store, task_id, Letter(type="approve", request=request, by=by))
 
+    @checked
     def reject(
-        self, task_id: str, reason: str = "", *, request: str | None = None, by: str | None = None
+        self, task_id: str, reason: str | None = "", *, request: str | None = None, by: str | None = None
     ) -> Task:
         """Refuse what a waiting task asks for. The model reads the reason and carries on."""
         return mail.send(
             self._store, task_id, Letter(type="reject", text=reason or "", request=request, by=by)
         )
 
+    @checked
     def answer(self, task_id: str, text: str, *, request: str | None = None, by: str | None = None) -> Task:
         """Answer a waiting task's question."""
         return mail.send(self._store, task_id, Letter(type="answer", text=text, request=request, by=by))
 
+    @checked
     def say(self, task_id: str, text: str, *, by: str | None = None) -> Task:
         """Add a message to an unfinished task."""
         return mail.send(self._store, task_id, Letter(type="say", text=text, by=by))
