@@ -7,6 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 
 demo: $(VENV)/.product
 	$(BIN)/tickover demo
+	@echo 'To have that command in a terminal, run: . $(abspath $(BIN))/activate'
 
 test: lint
 	$(BIN)/pytest -q -n 4 --dist worksteal

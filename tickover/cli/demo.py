@@ -38,8 +38,8 @@ def demo(
 ) -> None:
     """Run the whole system on a fast clock in a scratch folder, and tell what happens.
 
-    It uses your model if TICKOVER_MODEL_URL and TICKOVER_MODEL are set, with TICKOVER_MODEL_KEY if it needs one.
-    Otherwise the model is a script. Redis, the workers, the tools and the crash are real either way.
+    It uses your model if TICKOVER_MODEL_URL and TICKOVER_MODEL are set, with TICKOVER_MODEL_KEY if it needs
+    one. Otherwise the model is a script. Redis, the workers, the tools and the crash are real either way.
     """
     from tickover.config.env import load_env
     from tickover.demo import setting
@@ -90,7 +90,7 @@ def _conclude(summary: "Summary") -> None:
     output.line(Styled("The cost", "bold"))
     output.fields(
         {
-            "  slots": f"{summary.slots:,} across four levels, of which {summary.absorbed:,} absorbed for free",
+            "  slots": f"{summary.slots:,} in four levels, of which {summary.absorbed:,} absorbed for free",
             "  model": f"{output.count(used.calls, 'call')}, {tokens}{price}",
             "  verify": f"the state and the log's {summary.events} events {verdict}",
         }
