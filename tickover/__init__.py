@@ -8,8 +8,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tickover_workers.toolsmith.snapshot import ToolSnapshot
-
     from tickover.client import AsyncClient, Client
     from tickover_store.errors import (
         Conflict,
@@ -25,6 +23,7 @@ if TYPE_CHECKING:
     from tickover_store.task import Task
     from tickover_workers.tools.python import current, tool
     from tickover_workers.tools.tool import ToolError
+    from tickover_workers.toolsmith.snapshot import ToolSnapshot
 
 __all__ = [
     "AsyncClient",

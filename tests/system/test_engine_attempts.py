@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tests.system.engine import FILES, agent, ask, asked, assert_sound, let_go, lingering, traces, wait_gone
-from tickover.testing import Answer, System, ToolUse, by_turn, wait_until
+from tickover.testing import Answer, System, ToolUse, wait_until
 from tickover.testing.processes import living
 
 LEASE = 3

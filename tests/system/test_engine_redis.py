@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from tests.system.engine import FILES, agent, ask, asked, assert_sound, let_go, lingering, traces
-from tickover.testing import System, ToolUse, by_turn, wait_until
+from tickover.testing import System, ToolUse, wait_until
 from tickover_store import health, signals
 from tickover_store.errors import StoreUnavailable
 

@@ -6,12 +6,11 @@ import secrets
 from contextlib import closing
 from pathlib import Path
 
-from tickover_store.store import Store
-
 from tickover.testing.processes import Process
 from tickover_store.embedded import find_server
 from tickover_store.embedded.keeper import port_is_free
 from tickover_store.errors import StoreUnavailable
+from tickover_store.store import Store
 
 _PORTS = range(15_000, 32_000)  # below those that the kernel hands out, so that it is free for a restart
 

@@ -1,4 +1,4 @@
-"""Waiting on a condition, which is quicker than a sleep when all is well and surer when the machine is busy."""
+"""Waiting on a condition: quicker than a sleep when all is well, and surer when the machine is busy."""
 
 import time
 from collections.abc import Callable
