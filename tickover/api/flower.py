@@ -52,9 +52,7 @@ def _has_login() -> bool:
 
 def configure(host: str, token: str | None) -> None:
     """Read Flower's own `FLOWER_*` variables over our defaults, and insist on a login beyond loopback."""
-    options.enable_events = (
-        False  # Workers always send events, so there is no need to ask every five seconds.
-    )
+    options.enable_events = False  # Workers always send events, so Flower need not keep asking them to.
     options.max_tasks = 20_000
     options.purge_offline_workers = 3600
     try:

@@ -206,8 +206,7 @@ def list_events(
     """The log, oldest first: the latest `limit` events, or the first `limit` after an id."""
     after = last_event_id or after
     follow = follow or _SSE in request.headers.get("accept", "")
-    position(
-        after or events.last_id(store)
-    )  # A bad id or a store that is away is refused before a stream begins.
+    # A bad id or a store that is away is refused before a stream begins.
+    position(after or events.last_id(store))
     feed = feeds.read(store, after=after, agent=agent, task=task, type=type, limit=limit, follow=follow)
     return sse.respond(feed) if follow else list(filter(None, feed))

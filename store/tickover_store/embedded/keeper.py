@@ -117,10 +117,8 @@ def _start(program: str, address: SplitResult) -> "subprocess.Popen[bytes] | Non
     os.write(held, str(server.pid).encode())
     os.close(held)
     assert server.stdin
-    with (
-        contextlib.suppress(BrokenPipeError),
-        server.stdin,
-    ):  # on standard input, `ps` cannot see the password
+    # On standard input, `ps` cannot see the password.
+    with contextlib.suppress(BrokenPipeError), server.stdin:
         server.stdin.write(_CONFIG.format(address=address).encode())
     return server
 

@@ -133,10 +133,9 @@ class Past:
         return [items.memory(entry.key, entry.text) for entry in memory.entries(self._store, self._agent)]
 
     def _summaries(self) -> list[Summary]:
-        both = history.summaries(self._store, self._agent, "hour") + history.summaries(
-            self._store, self._agent, "day"
-        )
-        return sorted(both, key=lambda summary: -summary.seq)
+        digests = history.summaries(self._store, self._agent, "hour")
+        reports = history.summaries(self._store, self._agent, "day")
+        return sorted(digests + reports, key=lambda summary: -summary.seq)
 
 
 def _tagged(tag: str, lines: Iterable[str]) -> str:

@@ -47,9 +47,8 @@ class _Sender(threading.Thread):
         persist(self._store, self.name, self._step, self._stopping)
 
     def _step(self) -> None:
-        from tickover_workers.delivery import (
-            sinks,
-        )  # A projector with nothing to deliver needs no HTTP client.
+        # A projector with nothing to deliver needs no HTTP client.
+        from tickover_workers.delivery import sinks
 
         self.bell.clear()
         definitions = self._catalog.definitions()

@@ -50,8 +50,7 @@ class Host:
         while not self._unread:
             data = self._talk.recv(1 << 16)
             if not data:
-                os._exit(
-                    1
-                )  # the worker is gone, and no handler may take that for a tool's error and carry on
+                # The worker is gone, and no handler may take that for a tool's error and carry on.
+                os._exit(1)
             self._unread = self._lines.feed(data)
         return wire.decode(self._unread.pop(0))

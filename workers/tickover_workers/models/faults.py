@@ -85,9 +85,8 @@ def _detail(body: str) -> str:
     words = [word for word in str(found).split() if word.isprintable()]
     text = " ".join(words)
     # Whole words only: half of an echoed key would get past the mask.
-    return (text if len(text) <= 400 else text[:400].rpartition(" ")[0] + " …").rstrip(
-        "."
-    ) or "no reason given"
+    shown = text if len(text) <= 400 else text[:400].rpartition(" ")[0] + " …"
+    return shown.rstrip(".") or "no reason given"
 
 
 def retry_after(headers: Mapping[str, str]) -> float:

@@ -52,9 +52,8 @@ def judge(state: State | None, look: Look, now: int, timing: Timing) -> tuple[St
     told = look.model_copy(update={"files": None})
     if state is None:
         content, condition = Streak(value=look.fingerprint), Streak(value=look.condition)
-        return State(
-            content=content, condition=condition, told=told, told_at=now
-        ), None if look.well else "first"
+        first = State(content=content, condition=condition, told=told, told_at=now)
+        return first, None if look.well else "first"
 
     content = state.content.after(look.fingerprint, now, timing.settle)
     condition = state.condition.after(look.condition, now, timing.settle)
