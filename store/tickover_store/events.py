@@ -1,7 +1,6 @@
 """Reading the log, archive included, and adding to it."""
 
-from collections.abc import Callable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Iterator, Mapping
 
 from tickover_store import archive
 from tickover_store.event import START, Event, parse, position
@@ -71,8 +70,3 @@ def backwards(store: Store) -> Iterator[Event]:
         yield from (parse(*entry) for entry in entries)
         before = entries[-1][0]
     yield from archive.backwards(store, before)
-
-
-def latest(store: Store, limit: int, wanted: Callable[[Event], bool]) -> list[Event]:
-    """The last `limit` events that are wanted, oldest first."""
-    return list(islice(filter(wanted, backwards(store)), limit))[::-1]

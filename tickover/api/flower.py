@@ -17,9 +17,9 @@ from tornado.ioloop import IOLoop
 from tornado.web import ErrorHandler, OutputTransform, authenticated
 
 from tickover.api.listening import from_another_site, is_loopback
+from tickover_schedules.broker import create_app
 from tickover_store.errors import Invalid
 from tickover_store.store import Store
-from tickover_workers import app
 
 
 class _PrivateMetrics(Metrics):  # type: ignore[misc]
@@ -78,7 +78,7 @@ def configure(host: str, token: str | None) -> None:
 def serve(store: Store, listener: socket.socket) -> None:
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
-    flower = _Guarded(capp=app.create(store), options=options, io_loop=IOLoop.current(), **settings)
+    flower = _Guarded(capp=create_app(store), options=options, io_loop=IOLoop.current(), **settings)
     flower.add_transform(_SameOrigin)
     listener.setblocking(False)
     HTTPServer(flower, ssl_options=flower.ssl_options, xheaders=options.xheaders).add_sockets([listener])

@@ -14,7 +14,7 @@ class Companions:
         self._stopping = threading.Event()
         self._prober = Prober(store, catalog, lambda: site.fork_server(catalog.edition()), [queue])
         self._intake = threading.Thread(
-            target=consumer.run, args=(store, catalog, self._stopping), name="intake", daemon=True
+            target=consumer.run, args=(store, self._stopping), name="intake", daemon=True
         )
 
     def start(self) -> None:

@@ -4,7 +4,6 @@ import signal
 import threading
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import structlog
 
@@ -27,19 +26,19 @@ _VIEW_GATHER_SECONDS = 1.0
 log = structlog.get_logger()
 
 
-def projections(store: Store, folder: Path | None = None) -> dict[str, Projection]:
+def projections(store: Store) -> dict[str, Projection]:
     every = (STATUS, USAGE, TIMELINE, routing.projection(Catalog(store)), RESULTS)
     return {projection.name: projection for projection in every}
 
 
-def run(store: Store, *, folder: Path | None = None) -> None:
+def run(store: Store) -> None:
     """Until SIGTERM or SIGINT. Each projection has its own thread, so that a slow one holds up no other."""
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
     steps: dict[str, Callable[[], float | None]] = {
         f"the {name} projection": partial(_follow, store, projection)
-        for name, projection in projections(store, folder).items()
+        for name, projection in projections(store).items()
     }
     steps["retention"] = partial(retention.step, store)
     steps["projector"] = partial(health.projector_pulse, store)

@@ -10,7 +10,6 @@ from functools import partial
 
 import structlog
 
-from tickover_schedules.catalog import Catalog
 from tickover_store import agents, events, intake, signals, tasks
 from tickover_store.errors import Conflict, Invalid, Refused, StoreLost, StoreUnavailable, TickoverError
 from tickover_store.inputs import text_or_input
@@ -25,7 +24,7 @@ _LINGER_SECONDS = 3.0
 log = structlog.get_logger()
 
 
-def run(store: Store, catalog: Catalog, stopping: threading.Event) -> None:
+def run(store: Store, stopping: threading.Event) -> None:
     with closing(intake.Inlet(store)) as inlet:
         for queue in intake.queues(store):  # Redis cannot block on several lists and move from one.
             step = partial(_take, store, inlet, queue, [], stopping)
