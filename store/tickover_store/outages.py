@@ -1,7 +1,7 @@
 """How a role's loop carries on through a store that is away or has lost its data."""
 
 from collections.abc import Callable
-from threading import Event
+from threading import Event, Thread
 
 import structlog
 
@@ -48,3 +48,10 @@ def persist(store: Store, name: str, step: Callable[[], float | None], stopping:
             trouble.over()
         if pause:
             stopping.wait(pause)
+
+
+def in_background(store: Store, name: str, step: Callable[[], float | None], stopping: Event) -> Thread:
+    """Start `persist` on a thread that does not keep the process alive."""
+    thread = Thread(target=persist, args=(store, name, step, stopping), name=name, daemon=True)
+    thread.start()
+    return thread

@@ -9,7 +9,7 @@ import structlog
 
 from tickover_schedules.catalog import Catalog
 from tickover_store import events, health, retention
-from tickover_store.outages import persist
+from tickover_store.outages import in_background
 from tickover_store.projections import Projection, runner
 from tickover_store.projections.results import RESULTS
 from tickover_store.projections.status import STATUS
@@ -43,7 +43,7 @@ def run(store: Store) -> None:
     steps["retention"] = partial(retention.step, store)
     steps["projector"] = partial(health.projector_pulse, store)
     for name, step in steps.items():
-        threading.Thread(target=persist, args=(store, name, step, stopping), name=name, daemon=True).start()
+        in_background(store, name, step, stopping)
     sending = threading.Thread(
         target=senders.run, args=(store, Catalog(store), stopping), name="senders", daemon=True
     )

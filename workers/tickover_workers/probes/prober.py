@@ -36,13 +36,7 @@ class Prober:
         self._running: list[Claim] = []
         self._crowded = False
         self._pool = ThreadPoolExecutor(CAPACITY, "probe")
-        self._claimer = threading.Thread(
-            target=outages.persist,
-            args=(store, "The prober", self._claim, self._closing),
-            name="prober",
-            daemon=True,
-        )
-        self._claimer.start()
+        self._claimer = outages.in_background(store, "The prober", self._claim, self._closing)
 
     def poke(self) -> None:
         """Start whatever is due. This never blocks."""
