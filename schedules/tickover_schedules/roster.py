@@ -13,6 +13,7 @@ from tickover_schedules.definitions import Agent, Definitions
 from tickover_schedules.fields import Problem, check_name, dotted, explain, suggest
 from tickover_store import agents, ticks
 from tickover_store.agents import Closing, Enrolment
+from tickover_store.batches import batched
 from tickover_store.errors import Invalid, NotFound, Refused
 from tickover_store.origins import Origin
 from tickover_store.store import Store
@@ -144,8 +145,7 @@ def _enrol(
     only_new: bool = False,
 ) -> dict[str, bool]:
     changed: dict[str, bool] = {}
-    for start in range(0, len(enrolments), agents.BATCH):
-        batch = enrolments[start : start + agents.BATCH]
+    for batch in batched(enrolments, agents.BATCH):
         # Probes go first: an enrolment that is stored is not made again.
         for each in batch:
             agent = defined.get(each.name)

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
+from tickover_store.batches import batched
 from tickover_store.origins import Origin
 from tickover_store.store import Store
 from tickover_store.task import UNFINISHED, Level, Value
@@ -102,8 +103,7 @@ def names(store: Store) -> list[str]:
 
 def records(store: Store, wanted: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
     """Each agent's hash, which is empty for one that never existed."""
-    for start in range(0, len(wanted), BATCH):
-        some = wanted[start : start + BATCH]
+    for some in batched(wanted, BATCH):
         pipeline = store.redis.pipeline(transaction=False)
         for name in some:
             pipeline.hgetall(store.keys.agent(name))

@@ -6,6 +6,7 @@ from datetime import datetime
 from itertools import islice
 from typing import Any, Literal, NamedTuple, get_args
 
+from tickover_store.batches import batched
 from tickover_store.projections import Command
 from tickover_store.records import pairs
 from tickover_store.store import Store, encode
@@ -164,8 +165,7 @@ def problems(store: Store) -> list[str]:
 
 
 def _load(store: Store, ids: Iterable[str]) -> Iterator[Delivery]:
-    remaining = iter(ids)
-    while page := list(islice(remaining, _PAGE)):
+    for page in batched(ids, _PAGE):
         pipeline = store.redis.pipeline(transaction=False)
         for delivery_id in page:
             pipeline.hgetall(store.keys.delivery(delivery_id))

@@ -2,7 +2,6 @@
 
 import os
 from contextlib import closing, suppress
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from redis import ResponseError
 from tickover_store.archive import segments
 from tickover_store.backup import layout
 from tickover_store.backup.layout import ArchiveFile, Group, Header, Key, Logged, Record
+from tickover_store.batches import batched
 from tickover_store.errors import Refused, TickoverError
 from tickover_store.store import Store, encode
 
@@ -85,8 +85,8 @@ class _Stage:
         key = self._prefix + record.key
         self._keys.add(key)
         items = record.items[::-1] if record.type == "zset" else record.items  # ZADD takes the score first
-        for start in range(0, len(items), _ITEMS_AT_ONCE):
-            self._pipeline.execute_command(_WRITERS[record.type], key, *items[start : start + _ITEMS_AT_ONCE])
+        for some in batched(items, _ITEMS_AT_ONCE):
+            self._pipeline.execute_command(_WRITERS[record.type], key, *some)
         if record.expires:
             self._expiries[record.key] = record.expires
 
@@ -105,5 +105,5 @@ class _Stage:
 def _discard_staged(store: Store) -> None:
     keys = store.redis.scan_iter(store.keys.staged("*"), count=1_000)
     with store.reaching():
-        while some := list(islice(keys, _COMMANDS_AT_ONCE)):
+        for some in batched(keys, _COMMANDS_AT_ONCE):
             store.redis.unlink(*some)

@@ -10,13 +10,14 @@ import json
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import chain, islice, takewhile
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import IO, Any
 
 from tickover_store import events
 from tickover_store.archive import segments
 from tickover_store.backup.layout import ArchiveFile, End, Group, Header, Key, Logged, Record, patient
+from tickover_store.batches import batched
 from tickover_store.errors import Invalid, Refused
 from tickover_store.event import position
 from tickover_store.files import replacing
@@ -55,8 +56,7 @@ def save(store: Store, file: Path, *, with_archive: bool = True) -> Header:
 def _copy_finished(store: Store, spool: IO[str]) -> None:
     with store.reaching():
         ids = {task_id for task_id, _ in store.redis.zscan_iter(store.keys.tasks, count=1_000)}
-    remaining = iter(ids)
-    while some := list(islice(remaining, _TASKS_AT_ONCE)):
+    for some in batched(ids, _TASKS_AT_ONCE):
         spool.writelines(f"{json.dumps(task)}\n" for task in store.run("copy_tasks", ids=some).items())
 
 
@@ -92,7 +92,7 @@ def _records(store: Store, instant: dict[str, Any], early: IO[str], with_archive
 
 def _merged(tasks: Iterator[list[dict[str, Any]]]) -> Iterator[Key]:
     """One record for several tasks' entries in an index."""
-    while some := list(islice(tasks, _TASKS_AT_ONCE)):
+    for some in batched(tasks, _TASKS_AT_ONCE):
         merged: dict[str, Key] = {}
         for part in map(Key.model_validate, chain.from_iterable(some)):
             if (first := merged.setdefault(part.key, part)) is not part:

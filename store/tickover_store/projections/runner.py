@@ -4,10 +4,10 @@ import glob
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import islice
 from typing import NamedTuple
 
 from tickover_store import events
+from tickover_store.batches import batched
 from tickover_store.errors import Refused, TickoverError
 from tickover_store.event import START
 from tickover_store.projections import NAMES, Command, Projection
@@ -104,7 +104,7 @@ def _advance(store: Store, projection: Projection, token: str, before: str) -> S
 def _clear(store: Store, projection: Projection, token: str) -> None:
     keys = store.redis.scan_iter(glob.escape(store.keys.view(projection.name)) + ":*", count=1_000)
     with store.reaching():
-        while some := list(islice(keys, BATCH)):
+        for some in batched(keys, BATCH):
             if not _commit(store, projection, token, _CLEARING, _CLEARING, [["UNLINK", *some]]):
                 return
     _commit(store, projection, token, _CLEARING, f"{START} 0", [])

@@ -1,12 +1,11 @@
 """One turn of a flow's task: collect what has ended, plan, spawn what is missing, and wait."""
 
-from typing import TypeVar
-
 import structlog
 from pydantic import JsonValue
 
 from tickover_schedules.flows import Flow, Runner, Sop
 from tickover_store import leases, tasks
+from tickover_store.batches import batched
 from tickover_store.entries import Note
 from tickover_store.errors import Invalid, LimitExceeded, NotFound
 from tickover_store.outcomes import Done, Failed, Outcome, Waiting
@@ -21,7 +20,7 @@ from tickover_workers.flows.specs import Function, Map, Question, Spec
 log = structlog.get_logger()
 
 _BATCH = 200
-_Item = TypeVar("_Item")
+"""A large map must not hold up the store for everyone else."""
 
 
 def advance(run: Run) -> Outcome:
@@ -106,13 +105,13 @@ class _Turn:
     def _launch(self, wanted: list[Step], children: dict[str, Task]) -> None:
         # Steps are revived before the start is written: after it, a failed one counts as a new failure.
         stopped = [child.id for step in wanted if (child := children.get(step.name)) and child.error]
-        for batch in _batches(stopped):
+        for batch in batched(stopped, _BATCH):
             self.run.persistently(leases.revive, self.run.store, self.run.lease, batch)
         for step in wanted:
             if step.name not in self.ledger.open:
                 self._note("node_start", {"node": step.node, "step": step.name})
         self._write()
-        for steps in _batches([step for step in wanted if step.name not in children]):
+        for steps in batched((step for step in wanted if step.name not in children), _BATCH):
             self.run.persistently(leases.spawn, self.run.store, self.run.lease, list(map(self._child, steps)))
 
     def _child(self, step: Step) -> leases.Child:
@@ -167,7 +166,7 @@ class _Turn:
         self.notes.append(note)
 
     def _write(self) -> None:
-        for batch in _batches(self.notes):
+        for batch in batched(self.notes, _BATCH):
             self.run.record(*batch)
         self.notes = []
 
@@ -179,8 +178,3 @@ def _unfit(steps: list[Step]) -> Halt | None:
         except (Invalid, LimitExceeded) as refusal:
             return Halt("step_refused", f"Step {step.name!r} could not start. {refusal}", step.node)
     return None
-
-
-def _batches(items: list[_Item]) -> list[list[_Item]]:
-    """A large map must not hold up the store for everyone else."""
-    return [items[first : first + _BATCH] for first in range(0, len(items), _BATCH)]
