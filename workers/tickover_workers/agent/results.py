@@ -7,7 +7,7 @@ from pydantic import JsonValue
 
 from tickover_store.entries import Returned
 from tickover_store.errors import TickoverError
-from tickover_workers.models.assembly import wellformed
+from tickover_workers.texts import wellformed
 from tickover_workers.tools.masks import Mask
 from tickover_workers.tools.python import from_function
 from tickover_workers.tools.tool import Tool, ToolError

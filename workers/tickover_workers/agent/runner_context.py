@@ -15,8 +15,8 @@ from tickover_workers.agent import asking, outputs, prompt, results
 from tickover_workers.agent.deltas import Deltas
 from tickover_workers.agent.journal import Journal
 from tickover_workers.agent.order import Order
-from tickover_workers.models.assembly import wellformed
 from tickover_workers.models.faults import ModelFault
+from tickover_workers.texts import wellformed
 from tickover_workers.tools.scope import Scope
 from tickover_workers.tools.signatures import as_json
 

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from tickover_workers.texts import size
+
 BYTES_PER_TOKEN = 3
 CUT = "[...]"
 _SHORTEST = 100
@@ -19,10 +21,6 @@ _TAGS = re.compile(
     r"<(?=\s*/?\s*(?:signals?|failed|open|results|memory|entry|guidance|earlier|digests?|reports?)\b)",
     re.IGNORECASE,
 )
-
-
-def size(text: str) -> int:
-    return len(text) if text.isascii() else len(text.encode(errors="replace"))
 
 
 def tokens(text: str) -> int:

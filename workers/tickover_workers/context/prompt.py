@@ -1,6 +1,5 @@
 """The messages that open a task or a tick: stable text, then history, then the request."""
 
-import json
 from typing import TYPE_CHECKING, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -13,6 +12,7 @@ from tickover_store.store import Store
 from tickover_store.task import Level
 from tickover_workers.context import layout, sections, wording
 from tickover_workers.context.items import Writer
+from tickover_workers.texts import as_text
 
 if TYPE_CHECKING:
     from tickover_workers.attempts.run import Run
@@ -39,7 +39,7 @@ def opening(run: "Run") -> list[Message]:
 def _opening(run: "Run") -> list[Message]:
     task = run.task
     if task.level is None:
-        text = task.input if isinstance(task.input, str) else json.dumps(task.input, ensure_ascii=False)
+        text = as_text(task.input)
         model = run.spec.get("model") if isinstance(run.spec, dict) else None
         draft = _Draft(run.definitions, run.agent, None, text, model if isinstance(model, str) else None)
         want = sections.STEP_WANTS if task.step and run.spec is not None else sections.TASK_WANTS

@@ -1,6 +1,5 @@
 """Opens the ids that stand for what a prompt left out, and searches an agent's past by words."""
 
-import json
 import math
 import re
 from collections.abc import Iterable, Sequence
@@ -17,6 +16,7 @@ from tickover_store.times import to_ms
 from tickover_workers.context import items
 from tickover_workers.context.items import Writer
 from tickover_workers.context.layout import Item, inert
+from tickover_workers.texts import as_text
 
 _PAGE = 25
 _PREVIEW = 200
@@ -122,8 +122,7 @@ class Past:
         ]
         for name, value in said.items():
             if value is not None:
-                text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-                lines.append(f"{name}: {inert(text)}")
+                lines.append(f"{name}: {inert(as_text(value))}")
         return _tagged("results", lines)
 
     def _entry(self, key: str) -> str | None:

@@ -9,6 +9,7 @@ from tickover_store.task import FINISHED, Level
 from tickover_workers.context import items, layout
 from tickover_workers.context.items import Writer, counted
 from tickover_workers.context.layout import Section
+from tickover_workers.texts import size
 
 WANTS: dict[Level, Want] = {
     "second": Want(signals=20),
@@ -81,7 +82,7 @@ def signals_that_fit(signals: Sequence[Signal], write: Writer, room: int) -> int
         key = (signal.source, signal.text)
         seen[key] = seen.get(key, 0) + 1
         if seen[key] == 1:
-            room -= layout.size(write.signal([signal]).render()) + 1
+            room -= size(write.signal([signal]).render()) + 1
         elif seen[key] == 2:
             room -= len(' urgent="yes" times="1000" since="2000-01-01 00:00"0000')
         if room < 0:

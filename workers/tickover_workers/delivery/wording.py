@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from tickover_store.deliveries import Kind
 from tickover_store.event import Event
 from tickover_store.times import to_time
+from tickover_workers.texts import as_text
 
 
 class News(NamedTuple):
@@ -23,7 +24,7 @@ def news_of(event: Event) -> News | None:
 
     match event.type:
         case "task.done":
-            text = _as_text(data.get("output"))
+            text = _said(data.get("output"))
             quiet = bool(data.get("quiet")) or text.strip() in ("", "QUIET")
             return News("result", text, details("kind", "level", "output"), quiet)
         case "agent.notified":
@@ -47,16 +48,10 @@ def news_of(event: Event) -> News | None:
     return None
 
 
-def _as_text(output: object) -> str:
+def _said(output: object) -> str:
     if isinstance(output, dict) and "output" in output:  # a flow's
         output = output["output"]
-    return (
-        output
-        if isinstance(output, str)
-        else ""
-        if output is None
-        else json.dumps(output, ensure_ascii=False)
-    )
+    return "" if output is None else as_text(output)
 
 
 def _reason(data: dict[str, Any]) -> str:

@@ -13,9 +13,9 @@ from tickover_store.times import to_ms
 from tickover_workers.agent.grants import granted
 from tickover_workers.attempts.run import Run
 from tickover_workers.flows.ledger import event
-from tickover_workers.flows.prompts import as_text
 from tickover_workers.flows.specs import Function, Question, Spec
 from tickover_workers.isolation import Crashed, Raised, Returned, TimedOut
+from tickover_workers.texts import as_text
 from tickover_workers.tools.masks import Mask
 
 

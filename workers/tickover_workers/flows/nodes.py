@@ -14,6 +14,7 @@ from tickover_workers.agent.brief import Brief
 from tickover_workers.flows import prompts
 from tickover_workers.flows.plans import Plan, Situation, Step
 from tickover_workers.flows.specs import Function, Map, Question, Spec
+from tickover_workers.texts import as_text
 
 Nodes = dict[str, dict[str, JsonValue]]
 
@@ -71,7 +72,7 @@ def _with_input(step: Step, graph: Graph, input: JsonValue, worded: list[prompts
         return replace(step, input=input)
     lead = node.ask or node.prompt
     if not lead and len(worded) == 1:
-        return replace(step, input=prompts.as_text(input) or prompts.compose("", worded))
+        return replace(step, input=as_text(input) or prompts.compose("", worded))
     return replace(step, input=prompts.compose(lead, worded))
 
 
@@ -81,7 +82,7 @@ def _as_list(value: JsonValue) -> list[JsonValue]:
         with suppress(Invalid):
             value = parse_json(value.strip().strip("`").removeprefix("json"), "It")
     if not isinstance(value, list):
-        raise BadExpression(f"It must give a list, but gave {prompts.as_text(value)[:80]!r}.")
+        raise BadExpression(f"It must give a list, but gave {as_text(value)[:80]!r}.")
     if len(value) > MAP_ITEMS:
         raise BadExpression(f"It gave {len(value):,} items; the limit is {MAP_ITEMS:,}. Map over batches.")
     return value

@@ -13,6 +13,7 @@ from tickover_workers.flows.plans import Halt, Plan, Situation, Step, numbered
 from tickover_workers.flows.progress import Result
 from tickover_workers.flows.specs import Question, Spec
 from tickover_workers.flows.swarm import turn
+from tickover_workers.texts import as_text
 
 _SUBMIT_VERDICT = Ending(
     name="submit_verdict",
@@ -109,7 +110,7 @@ class _Walk:
             self.plan.wanted.append(Step(name, node, seat.agent_id, text, self._brief(seat, endings)))
             raise _Unfinished
         ended = turn(result.output)
-        verdict = f"\nMy verdict: {prompts.as_text(ended.arguments)}" if ended.tool else ""
+        verdict = f"\nMy verdict: {as_text(ended.arguments)}" if ended.tool else ""
         self.sessions[seat.session_key] += [
             Message(role="user", content=text),
             Message(role="assistant", content=(ended.text + verdict).strip() or "(no answer)"),

@@ -1,16 +1,13 @@
 """How a flow words a step for an agent or a person."""
 
-import json
 from collections.abc import Iterable, Mapping
 
 from pydantic import JsonValue
 
+from tickover_workers.texts import as_text
+
 Part = tuple[str, JsonValue]
 """A heading, and what goes under it."""
-
-
-def as_text(value: JsonValue) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def compose(lead: str, parts: Iterable[Part]) -> str:

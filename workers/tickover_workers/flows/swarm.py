@@ -11,6 +11,7 @@ from tickover_workers.agent.brief import Brief, Ended, Ending
 from tickover_workers.flows import prompts
 from tickover_workers.flows.plans import Finished, Halt, Plan, Situation, Step, numbered
 from tickover_workers.flows.progress import Progress
+from tickover_workers.texts import as_text
 
 Shared = dict[str, dict[str, JsonValue]]
 """What each agent has contributed, kept apart so that none overwrites another's."""
@@ -65,7 +66,7 @@ def turn(output: JsonValue) -> Ended:
     """A step that called no ending, or that Strands ran, has a bare output."""
     if isinstance(output, dict) and output.keys() == Ended.model_fields.keys():
         return Ended.model_validate(output)
-    return Ended(text="" if output is None else prompts.as_text(output))
+    return Ended(text="" if output is None else as_text(output))
 
 
 def _limit(swarm: Swarm, path: Sequence[str], progress: Progress) -> Halt | None:

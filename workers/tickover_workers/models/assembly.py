@@ -8,14 +8,10 @@ from typing import Any, Literal
 from tickover_store.entries import ToolCall
 from tickover_store.limits import FILE_BYTES
 from tickover_workers.models.framing import TooLong
+from tickover_workers.texts import wellformed
 
 Part = Literal["content", "reasoning"]
 Listener = Callable[[Part, str], None]
-
-
-def wellformed(text: str) -> str:
-    """Text that UTF-8 can carry. JSON and file names can both hold halves of surrogate pairs."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 @dataclass

@@ -4,14 +4,15 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tickover_workers.texts import size
+
 BYTES_PER_TOKEN = 4
 _FRAMING = 4
 
 
 def estimate(text: str) -> int:
     """Counting bytes keeps the estimate fair for scripts that take more than one token a character."""
-    size = len(text) if text.isascii() else len(text.encode(errors="replace"))
-    return -(-size // BYTES_PER_TOKEN)
+    return -(-size(text) // BYTES_PER_TOKEN)
 
 
 def estimate_message(message: Mapping[str, Any]) -> int:

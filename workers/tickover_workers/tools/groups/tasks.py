@@ -1,11 +1,11 @@
 """The agent's own backlog."""
 
-import json
 from collections.abc import Iterable
 
 from pydantic import JsonValue
 
 from tickover_store.task import State, Task
+from tickover_workers.texts import as_text
 from tickover_workers.tools.python import from_function
 from tickover_workers.tools.scope import Scope
 from tickover_workers.tools.tool import Call, Tool
@@ -53,5 +53,5 @@ def _summary(record: JsonValue) -> JsonValue:
 def _preview(value: JsonValue) -> str | None:
     if value is None:
         return None
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = as_text(value)
     return text if len(text) <= _PREVIEW else f"{text[:_PREVIEW]}…"

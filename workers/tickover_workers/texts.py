@@ -1,0 +1,18 @@
+"""Values as text, for a model or a person to read."""
+
+import json
+
+
+def as_text(value: object) -> str:
+    """Text as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def size(text: str) -> int:
+    """In UTF-8 bytes."""
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
+def wellformed(text: str) -> str:
+    """Text that UTF-8 can carry. JSON and file names can both hold halves of surrogate pairs."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
