@@ -10,9 +10,9 @@ from tickover_workers.agent import inventory, outputs, results
 from tickover_workers.agent.journal import Journal
 from tickover_workers.agent.order import Order
 from tickover_workers.agent.runner_context import RunnerContext
+from tickover_workers.returns import as_json, finish
 from tickover_workers.tools.python import Current, running
 from tickover_workers.tools.scope import Scope
-from tickover_workers.tools.signatures import as_json, finish
 
 
 def run(reference: str, order: Order, journal: Journal, scope: Scope) -> Outcome:

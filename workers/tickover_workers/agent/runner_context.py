@@ -16,9 +16,9 @@ from tickover_workers.agent.deltas import Deltas
 from tickover_workers.agent.journal import Journal
 from tickover_workers.agent.order import Order
 from tickover_workers.models.faults import ModelFault
+from tickover_workers.returns import as_json
 from tickover_workers.texts import wellformed
 from tickover_workers.tools.scope import Scope
-from tickover_workers.tools.signatures import as_json
 
 
 class Halted(TickoverError):

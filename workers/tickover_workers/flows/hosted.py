@@ -13,17 +13,17 @@ from pydantic_core import PydanticSerializationError
 from tickover_store import limits
 from tickover_store.errors import Invalid
 from tickover_store.task import Task
-from tickover_workers.flows.runners import Tally, log_type, read_event, to_json
+from tickover_workers.flows.runners import Tally, log_type, read_event
 from tickover_workers.isolation import Host, resolve
+from tickover_workers.returns import as_json, finish
 from tickover_workers.tools.masks import Mask
 from tickover_workers.tools.python import Current, running
-from tickover_workers.tools.signatures import finish
 
 
 def call_function(payload: dict[str, Any], host: Host) -> JsonValue:
     returned = finish(resolve(payload["reference"])(_enter(payload).input, payload["nodes"]))
     try:
-        output = to_json(returned)
+        output = as_json(returned, strict=True)
     except (PydanticSerializationError, ValueError) as error:
         raise Invalid(f"It must return what JSON can carry: {error}.") from None
     limits.check_nesting("function's output", output)

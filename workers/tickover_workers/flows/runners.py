@@ -1,14 +1,12 @@
 """A runner's events, put into one shape and added up to a result."""
 
-import json
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from pydantic import JsonValue
-from pydantic_core import to_jsonable_python
 
 from tickover_store.errors import Invalid
+from tickover_workers.returns import as_json
 
 Event = dict[str, JsonValue]
 
@@ -17,15 +15,9 @@ _LOGGABLE = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _TOKEN_PAIRS = [("input_tokens", "output_tokens"), ("prompt_tokens", "completion_tokens")]
 
 
-def to_json(raw: object, fallback: Callable[[object], object] | None = None) -> JsonValue:
-    """JSON has no NaN or Infinity, so they become text."""
-    value: JsonValue = json.loads(json.dumps(to_jsonable_python(raw, fallback=fallback)), parse_constant=str)
-    return value
-
-
 def read_event(raw: object) -> Event:
     """From a dict, a dataclass or a pydantic model that has a `type`, or an `event` and its `data`."""
-    event = to_json(raw, fallback=str)
+    event = as_json(raw)
     if isinstance(event, dict) and "type" not in event and "event" in event:
         event["type"] = event.pop("event")
     if not isinstance(event, dict) or not isinstance(event.get("type"), str):

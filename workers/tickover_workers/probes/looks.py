@@ -19,8 +19,8 @@ from tickover_store.errors import LimitExceeded
 from tickover_store.task import Value
 from tickover_workers import web
 from tickover_workers.isolation import resolve
+from tickover_workers.returns import finish
 from tickover_workers.tools.masks import Mask
-from tickover_workers.tools.signatures import finish
 
 COMPARED_BYTES = 1 << 20
 SHOWN_CHARACTERS = 1_500

@@ -1,21 +1,17 @@
 """A function's signature and docstring as a JSON Schema, and a call's arguments as its parameters."""
 
-import asyncio
-import contextvars
 import functools
 import inspect
-import json
 import re
-from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PydanticUserError, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import to_jsonable_python
 
 from tickover_store.errors import Invalid
+from tickover_workers.returns import as_json, finish
 from tickover_workers.tools.tool import Call, ToolError
 
 _ARGS = re.compile(r"^(?:Args|Arguments|Parameters):[ \t]*\n((?:[ \t]+.*\n?|\n)+)", re.MULTILINE)
@@ -76,30 +72,6 @@ def signature_of(function: Callable[..., Any]) -> Signature:
     except TypeError:  # a default that cannot be hashed
         return _read(function)
     return known or _KNOWN.setdefault(key, _read(function))
-
-
-def as_json(value: object) -> JsonValue:
-    """What JSON cannot carry, such as NaN or an object of some class, becomes a string."""
-    plain: JsonValue = to_jsonable_python(value, fallback=str)
-    return plain if isinstance(plain, str) else json.loads(json.dumps(plain), parse_constant=str)
-
-
-def finish(result: Any) -> Any:
-    """The result itself, or what it comes to if it is awaitable."""
-    if not inspect.isawaitable(result):
-        return result
-
-    async def wait(awaitable: Awaitable[Any]) -> Any:
-        return await awaitable
-
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(contextvars.copy_context().run, asyncio.run, wait(result)).result()
-    return asyncio.run(wait(result))
 
 
 def _field(parameter: inspect.Parameter) -> str:
