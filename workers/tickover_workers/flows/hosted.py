@@ -5,14 +5,13 @@ import inspect
 import os
 from collections.abc import AsyncIterator
 from contextlib import aclosing
-from typing import Any
 
 from pydantic import JsonValue
 from pydantic_core import PydanticSerializationError
 
 from tickover_store import limits
 from tickover_store.errors import Invalid
-from tickover_store.task import Task
+from tickover_store.task import Task, Value
 from tickover_workers.flows.runners import Tally, log_type, read_event
 from tickover_workers.isolation import Host, resolve
 from tickover_workers.returns import as_json, finish
@@ -20,8 +19,18 @@ from tickover_workers.tools.masks import Mask
 from tickover_workers.tools.python import Current, running
 
 
-def call_function(payload: dict[str, Any], host: Host) -> JsonValue:
-    returned = finish(resolve(payload["reference"])(_enter(payload).input, payload["nodes"]))
+class Order(Value):
+    reference: str
+    task: Task
+    round: int
+    nodes: dict[str, dict[str, JsonValue]]
+    secrets: tuple[str, ...]
+    """The names of the variables that it is granted."""
+
+
+def call_function(payload: JsonValue, host: Host) -> JsonValue:
+    order = _enter(payload)
+    returned = finish(resolve(order.reference)(order.task.input, order.nodes))
     try:
         output = as_json(returned, strict=True)
     except (PydanticSerializationError, ValueError) as error:
@@ -30,13 +39,13 @@ def call_function(payload: dict[str, Any], host: Host) -> JsonValue:
     return output
 
 
-def run_runner(payload: dict[str, Any], host: Host) -> JsonValue:
-    return asyncio.run(_relay(payload, host))
+def run_runner(payload: JsonValue, host: Host) -> JsonValue:
+    return asyncio.run(_relay(_enter(payload), host))
 
 
-async def _relay(payload: dict[str, Any], host: Host) -> JsonValue:
-    mask, tally = Mask({name: os.environ.get(name, "") for name in payload["secrets"]}), Tally()
-    async with aclosing(_events(payload["reference"], _enter(payload).input)) as events:  # type: ignore[type-var]
+async def _relay(order: Order, host: Host) -> JsonValue:
+    mask, tally = Mask({name: os.environ.get(name, "") for name in order.secrets}), Tally()
+    async with aclosing(_events(order.reference, order.task.input)) as events:  # type: ignore[type-var]
         async for raw in events:
             event = mask(read_event(raw))
             tally.add(event)
@@ -48,11 +57,11 @@ async def _relay(payload: dict[str, Any], host: Host) -> JsonValue:
     return {"result": tally.result(), "steps": tally.steps, "error": tally.error, "final": tally.final}
 
 
-def _enter(payload: dict[str, Any]) -> Task:
+def _enter(payload: JsonValue) -> Order:
     """Let the code read `tickover.current()`."""
-    task = Task.model_validate(payload["task"])
-    running.set(Current(f"{task.id}-{payload['round']}", task))
-    return task
+    order = Order.model_validate(payload)
+    running.set(Current(f"{order.task.id}-{order.round}", order.task))
+    return order
 
 
 def _events(reference: str, input: JsonValue) -> AsyncIterator[object]:

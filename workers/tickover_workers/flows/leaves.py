@@ -12,6 +12,7 @@ from tickover_store.task import Request, Value
 from tickover_store.times import to_ms
 from tickover_workers.agent.grants import granted
 from tickover_workers.attempts.run import Run
+from tickover_workers.flows.hosted import Order
 from tickover_workers.flows.ledger import event
 from tickover_workers.flows.specs import Function, Question, Spec
 from tickover_workers.isolation import Crashed, Raised, Returned, TimedOut
@@ -77,13 +78,7 @@ def _host(run: Run, spec: Spec, entry: str, code: Function, timeout: float) -> R
     mask, name = Mask(secrets), code.reference
     ending = run.isolated(
         f"tickover_workers.flows.hosted:{entry}",
-        {
-            "reference": name,
-            "task": run.task,
-            "round": run.round,
-            "nodes": spec.nodes,
-            "secrets": list(secrets),
-        },
+        Order(reference=name, task=run.task, round=run.round, nodes=spec.nodes, secrets=tuple(secrets)),
         env=secrets,
         timeout=timeout,
         memory_limit=code.memory_limit,
