@@ -81,3 +81,8 @@ class Lease(NamedTuple):
 
     task: str
     token: str
+
+
+def bare_output(task: Task) -> JsonValue:
+    """What it gave. A flow's output holds that under `output`, beside the details of the run."""
+    return task.output.get("output") if task.kind == "flow" and isinstance(task.output, dict) else task.output

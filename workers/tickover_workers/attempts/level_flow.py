@@ -5,6 +5,7 @@ from tickover_store import leases, tasks
 from tickover_store.entries import Note
 from tickover_store.leases import Child
 from tickover_store.outcomes import Done, Failed, Outcome, Waiting
+from tickover_store.task import bare_output
 from tickover_workers.attempts.run import Run
 from tickover_workers.context import opening
 
@@ -24,7 +25,7 @@ def execute(run: Run) -> Outcome:
         run.record(begun)
         run.persistently(leases.spawn, run.store, run.lease, [step])
     elif child.state == "done":
-        return Done(output=child.output.get("output") if isinstance(child.output, dict) else child.output)
+        return Done(output=bare_output(child))
     elif child.error and begun in run.journal:
         return Failed(code=child.error.code, message=f"The flow {child.agent} ended: {child.error.message}")
     elif child.error:

@@ -10,10 +10,9 @@ from tickover_store.entries import Note
 from tickover_store.errors import Invalid, LimitExceeded, NotFound
 from tickover_store.outcomes import Done, Failed, Outcome, Waiting
 from tickover_store.task import FINISHED, Task
-from tickover_store.times import to_ms
 from tickover_workers.attempts.run import Run
 from tickover_workers.flows import leaves, planning, workspaces
-from tickover_workers.flows.ledger import Ledger, event, result_of
+from tickover_workers.flows.ledger import Ledger, event, result_of, totals
 from tickover_workers.flows.plans import Halt, Plan, Situation, Step
 from tickover_workers.flows.specs import Function, Map, Question, Spec
 
@@ -136,14 +135,8 @@ class _Turn:
         return self.spec.timeout - (self._now() - self.ledger.began) / 1000
 
     def _finish(self, plan: Plan) -> Done:
-        task = self.run.task
-        seconds = (self._now() - to_ms(task.started or task.created)) / 1000
-        totals: dict[str, JsonValue] = {
-            "steps": len(plan.finished),
-            "seconds": seconds,
-            "usage": task.usage.model_dump(),
-        }
-        self._end("flow_done", {"output": plan.output["output"], **totals})
+        sums = totals(self.run.task, len(plan.finished), self._now())
+        self._end("flow_done", {"output": plan.output["output"], **sums})
         return Done(output=plan.output)
 
     def _fail(self, halt: Halt) -> Failed:

@@ -9,11 +9,10 @@ from tickover_schedules.flows.kinds import CODE_TIMEOUT
 from tickover_store import limits
 from tickover_store.outcomes import Done, Failed, Outcome, Waiting
 from tickover_store.task import Request, Value
-from tickover_store.times import to_ms
 from tickover_workers.agent.grants import granted
 from tickover_workers.attempts.run import Run
 from tickover_workers.flows.hosted import Order
-from tickover_workers.flows.ledger import event
+from tickover_workers.flows.ledger import event, totals
 from tickover_workers.flows.specs import Function, Question, Spec
 from tickover_workers.isolation import Crashed, Raised, Returned, TimedOut
 from tickover_workers.texts import as_text
@@ -59,13 +58,8 @@ def stream(run: Run, spec: Spec, runner: Runner) -> Outcome:
     if isinstance(ending, Returned):
         report = _Report.model_validate(ending.value)
         if report.error is None:
-            seconds = (run.persistently(run.store.now) - to_ms(run.task.started or run.task.created)) / 1000
-            totals: dict[str, JsonValue] = {
-                "steps": report.steps,
-                "seconds": seconds,
-                "usage": run.task.usage.model_dump(),
-            }
-            run.hold(event("flow_done", {**report.final, **report.result, **totals}))
+            sums = totals(run.task, report.steps, run.persistently(run.store.now))
+            run.hold(event("flow_done", {**report.final, **report.result, **sums}))
             return Done(output=report.result)
         ending = Failed(code="runner_error", message=report.error, retry=spec.retry)
     if isinstance(ending, Failed):

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pydantic import JsonValue
 
 from tickover_store.entries import Entry, Note
-from tickover_store.task import Task, Value
+from tickover_store.task import Task, Value, bare_output
+from tickover_store.times import to_ms
 from tickover_workers.flows.progress import Progress, Result
 
 
@@ -66,11 +67,14 @@ def event(name: str, data: Mapping[str, JsonValue]) -> Note:
 
 
 def result_of(child: Task) -> Result:
-    output = child.output
-    if child.kind == "flow" and isinstance(output, dict):
-        output = output.get("output")
-    return Result(output=output, error=child.error, usage=child.usage, seconds=seconds_of(child))
+    return Result(output=bare_output(child), error=child.error, usage=child.usage, seconds=seconds_of(child))
 
 
 def seconds_of(task: Task) -> float:
     return (task.finished - task.started).total_seconds() if task.started and task.finished else 0
+
+
+def totals(task: Task, steps: int, now: int) -> dict[str, JsonValue]:
+    """What `flow_done` says of the whole run."""
+    seconds = (now - to_ms(task.started or task.created)) / 1000
+    return {"steps": steps, "seconds": seconds, "usage": task.usage.model_dump()}

@@ -10,9 +10,8 @@ from tickover_store.task import Value
 from tickover_workers.agent.brief import Brief, Ending
 from tickover_workers.flows import prompts, workspaces
 from tickover_workers.flows.plans import Halt, Plan, Situation, Step, numbered
-from tickover_workers.flows.progress import Result
+from tickover_workers.flows.progress import Result, turn
 from tickover_workers.flows.specs import Question, Spec
-from tickover_workers.flows.swarm import turn
 from tickover_workers.texts import as_text
 
 _SUBMIT_VERDICT = Ending(

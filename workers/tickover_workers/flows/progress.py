@@ -3,6 +3,8 @@
 from pydantic import Field, JsonValue
 
 from tickover_store.task import TaskError, Usage, Value
+from tickover_workers.agent.brief import Ended
+from tickover_workers.texts import as_text
 
 
 class Result(Value):
@@ -40,3 +42,10 @@ class Progress(Value):
 
     def allowance(self, limit: str, size: int) -> int:
         return size * (1 + self.renewals.count(limit))
+
+
+def turn(output: JsonValue) -> Ended:
+    """A step that called no ending, or that Strands ran, has a bare output."""
+    if isinstance(output, dict) and output.keys() == Ended.model_fields.keys():
+        return Ended.model_validate(output)
+    return Ended(text="" if output is None else as_text(output))

@@ -7,11 +7,10 @@ from pydantic import JsonValue
 
 from tickover_schedules.flows import Swarm
 from tickover_store.task import Value
-from tickover_workers.agent.brief import Brief, Ended, Ending
+from tickover_workers.agent.brief import Brief, Ending
 from tickover_workers.flows import prompts
 from tickover_workers.flows.plans import Finished, Halt, Plan, Situation, Step, numbered
-from tickover_workers.flows.progress import Progress
-from tickover_workers.texts import as_text
+from tickover_workers.flows.progress import Progress, turn
 
 Shared = dict[str, dict[str, JsonValue]]
 """What each agent has contributed, kept apart so that none overwrites another's."""
@@ -60,13 +59,6 @@ def plan_swarm(swarm: Swarm, situation: Situation) -> Plan:
     plan.context = {"shared_context": dict(shared), "handoff_node": None, "handoff_message": message}
     plan.output = {"output": turn(plan.finished[-1].result.output).text if plan.finished else ""}
     return plan
-
-
-def turn(output: JsonValue) -> Ended:
-    """A step that called no ending, or that Strands ran, has a bare output."""
-    if isinstance(output, dict) and output.keys() == Ended.model_fields.keys():
-        return Ended.model_validate(output)
-    return Ended(text="" if output is None else as_text(output))
 
 
 def _limit(swarm: Swarm, path: Sequence[str], progress: Progress) -> Halt | None:

@@ -13,10 +13,9 @@ from tickover_store.times import to_time
 from tickover_workers.flows import planning
 from tickover_workers.flows.ledger import Ledger, result_of
 from tickover_workers.flows.plans import Plan, Situation
-from tickover_workers.flows.progress import Progress, Result
+from tickover_workers.flows.progress import Progress, Result, turn
 from tickover_workers.flows.snapshots.envelope import SCHEMA_VERSION, SCOPE, Record
 from tickover_workers.flows.specs import Spec
-from tickover_workers.flows.swarm import turn
 from tickover_workers.texts import as_text
 
 _STATUS = {"done": "completed", "failed": "failed"}
