@@ -9,6 +9,7 @@ import httpx
 
 from tickover_schedules.definitions import Model
 from tickover_store.entries import Reply
+from tickover_workers import web
 from tickover_workers.models import faults, framing, tokens
 from tickover_workers.models.assembly import Assembly, Listener
 from tickover_workers.models.endpoint import Endpoint
@@ -18,7 +19,6 @@ Json = dict[str, Any]
 
 _CONNECT_SECONDS = 10.0
 _ERROR_CHUNKS = 16
-_LOOPBACK = ("all://localhost", "all://127.0.0.1", "all://[::1]")
 
 
 def complete(
@@ -66,7 +66,9 @@ def ping(name: str, model: Model) -> str:
 @cache
 def _client() -> httpx.Client:
     """Made once in the fork server, where it holds no connection: loading certificates is slow."""
-    return httpx.Client(headers={"user-agent": "tickover"}, mounts=dict.fromkeys(_LOOPBACK))
+    client = web.client(_CONNECT_SECONDS)
+    client.headers["user-agent"] = "tickover"
+    return client
 
 
 def _body(model: Model, messages: Sequence[Json], tools: Sequence[Json]) -> Json:
