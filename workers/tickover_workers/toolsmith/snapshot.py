@@ -17,15 +17,12 @@ from pydantic import (
     model_validator,
 )
 
+from tickover_schedules.definitions import GROUPS
 from tickover_store.errors import Invalid
 from tickover_store.files import decode, parse_json, read_json, write_atomic
 
 ROOT = "__init__.py"
-OPERATIONS = (
-    *("create_tool", "update_tool", "unload_tool", "load_tool", "list_tools", "inspect_tool"),
-    *("read_tool_source", "read_tool_schema", "inspect_tool_stats", "inspect_tool_calls"),
-    "inspect_tool_errors",
-)
+OPERATIONS = GROUPS["toolsmith"]
 _MODULE = re.compile(r"(?:[A-Za-z_]\w*/){0,3}[A-Za-z_]\w*\.py", re.ASCII)
 
 
