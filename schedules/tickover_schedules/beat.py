@@ -12,13 +12,11 @@ from celery.beat import Scheduler, Service
 
 from tickover_schedules.broker import TICK, create_app
 from tickover_store import ticks
-from tickover_store.keys import tick_queue
 from tickover_store.outages import Trouble
 from tickover_store.store import Store
 from tickover_store.task import Level
 
 _RESEND_MS = 1_500
-_QUEUE_LENGTH = 100
 
 log = structlog.get_logger()
 
@@ -61,7 +59,7 @@ class SlotScheduler(Scheduler):
                 self.app.send_task(TICK, (level, slot), ignore_result=True)
                 self._sent[level] = slot, beat.now
         if due:
-            self._store.broker.ltrim(tick_queue(self._store.namespace), 0, _QUEUE_LENGTH)
+            ticks.trim_queue(self._store)
         boundary = min(
             beat.now - beat.now % 1000 + 1000, *(now.slot + now.period for now in beat.levels.values())
         )

@@ -15,11 +15,11 @@ from redis.exceptions import OutOfMemoryError
 
 from tickover_store import connection
 from tickover_store.errors import LimitExceeded, StoreUnavailable
+from tickover_store.keys import intake_queues
 from tickover_store.store import Store
 from tickover_store.task import Value
 from tickover_store.times import to_ms, to_time
 
-_PRIORITY_STEPS = (3, 6, 9)
 _BLOCK_SECONDS = 10
 _FULL_PAUSE_SECONDS = 0.5
 _MOVE_THOUGH_FULL = "#!lua flags=allow-oom\nreturn redis.call('LMOVE', KEYS[1], KEYS[2], 'RIGHT', 'RIGHT')"
@@ -35,11 +35,6 @@ class Reject(Value):
     reason: str
     message: str
     """Its start, as it came."""
-
-
-def queues(store: Store) -> list[str]:
-    """kombu keeps a list for each step of priority."""
-    return [store.namespace, *(f"{store.namespace}\x06\x16{step}" for step in _PRIORITY_STEPS)]
 
 
 @contextmanager
@@ -101,7 +96,7 @@ class Inlet:
 
 def depth(store: Store) -> int:
     pipeline = store.broker.pipeline(transaction=False)
-    for queue in [*queues(store), store.keys.intake_taken]:
+    for queue in [*intake_queues(store.namespace), store.keys.intake_taken]:
         pipeline.llen(queue)
     with on_broker(store):
         return sum(pipeline.execute())

@@ -128,3 +128,12 @@ def tick_queue(namespace: str) -> str:
 
 def doorbell_queue(namespace: str, worker: str) -> str:
     return f"tickover.{namespace}.runs.{worker}"
+
+
+def intake_queues(namespace: str) -> list[str]:
+    """Where other services send. kombu keeps a list for each step of priority."""
+    return [namespace, *(f"{namespace}\x06\x16{step}" for step in (3, 6, 9))]
+
+
+def celery_result(message_id: str) -> str:
+    return f"celery-task-meta-{message_id}"

@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from tickover_store.keys import tick_queue
 from tickover_store.origins import Origin
 from tickover_store.records import pairs, to_task
 from tickover_store.store import Store
 from tickover_store.task import Level, Task, Value
 
 BATCH = 200
+_QUEUE_LENGTH = 100
 LATE_MS = 1_000
 """How long after its end a slot may still be dispatched."""
 
@@ -84,6 +86,12 @@ class Standing(NamedTuple):
 
 def beat(store: Store) -> Beat:
     return Beat.model_validate(store.run("beat"))
+
+
+def trim_queue(store: Store) -> None:
+    """Drop the oldest tick messages from the broker, if no worker is taking them."""
+    with store.reaching():
+        store.broker.ltrim(tick_queue(store.namespace), 0, _QUEUE_LENGTH)
 
 
 def open_slot(store: Store, level: Level, slot: int) -> Opened | None:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from tickover_store.errors import NotFound, TickoverError
 from tickover_store.event import Event
 from tickover_store.intake import on_broker
+from tickover_store.keys import celery_result
 from tickover_store.projections import Command, Projection
 from tickover_store.records import load, pairs, to_task
 from tickover_store.store import Store
@@ -35,7 +36,7 @@ def fail(store: Store, message_ids: Iterable[str], error: TickoverError) -> None
 def _write(store: Store, message_ids: Iterable[str], status: str, result: object) -> None:
     meta = {"status": status, "result": result, "traceback": None, "children": []}
     meta["date_done"] = datetime.now(UTC).isoformat()
-    results = {f"celery-task-meta-{each}": json.dumps(meta | {"task_id": each}) for each in message_ids}
+    results = {celery_result(each): json.dumps(meta | {"task_id": each}) for each in message_ids}
     with on_broker(store):
         store.run_on_broker("send_results", results=results, seconds=_KEPT_SECONDS)
 

@@ -13,6 +13,7 @@ import structlog
 from tickover_store import agents, events, intake, signals, tasks
 from tickover_store.errors import Conflict, Invalid, Refused, StoreLost, StoreUnavailable, TickoverError
 from tickover_store.inputs import text_or_input
+from tickover_store.keys import intake_queues
 from tickover_store.outages import in_background, persist
 from tickover_store.projections import results
 from tickover_store.store import Store
@@ -26,7 +27,7 @@ log = structlog.get_logger()
 
 def run(store: Store, stopping: threading.Event) -> None:
     with closing(intake.Inlet(store)) as inlet:
-        for queue in intake.queues(store):  # Redis cannot block on several lists and move from one.
+        for queue in intake_queues(store.namespace):  # Redis cannot block on several lists and move from one.
             in_background(store, "intake", partial(_take, store, inlet, queue, [], stopping), stopping)
         persist(store, "intake", partial(_rescue, store, inlet, set()), stopping)
 
