@@ -1,18 +1,15 @@
 """A Redis that belongs to one test, which may therefore freeze or kill it."""
 
 import os
-import random
 import secrets
 from contextlib import closing
 from pathlib import Path
 
 from tickover.testing.processes import Process
 from tickover_store.embedded import find_server
-from tickover_store.embedded.keeper import port_is_free
+from tickover_store.embedded.holding import lasting_port
 from tickover_store.errors import StoreUnavailable
 from tickover_store.store import Store
-
-_PORTS = range(15_000, 32_000)  # below those that the kernel hands out, so that it is free for a restart
 
 
 class RedisServer(Process):
@@ -21,7 +18,7 @@ class RedisServer(Process):
     def __init__(self, home: Path) -> None:
         self.data = home / "redis"
         self.data.mkdir()
-        port = next(filter(port_is_free, random.SystemRandom().sample(_PORTS, 100)))
+        port = lasting_port()
         password = secrets.token_hex(16)
         self.url = f"redis://:{password}@127.0.0.1:{port}/0"
         settings = home / "redis.conf"

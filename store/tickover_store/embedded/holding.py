@@ -132,10 +132,16 @@ def _start_keeper(home: Path, post: int) -> None:
         raise StoreUnavailable(f"The embedded Redis did not start: {failure.strip()}")
 
 
+def lasting_port() -> int:
+    """A free port on loopback that will still be free when its server starts again."""
+    for port in random.SystemRandom().sample(_PORTS, 100):
+        if keeper.port_is_free(port):
+            return port
+    raise StoreUnavailable("The embedded Redis found no port on 127.0.0.1. Set TICKOVER_REDIS_URL.")
+
+
 def _choose_address(file: Path) -> None:
-    port = next(filter(keeper.port_is_free, random.SystemRandom().sample(_PORTS, 100)), None)
-    if port is None:
-        raise StoreUnavailable("The embedded Redis found no port on 127.0.0.1. Set TICKOVER_REDIS_URL.")
+    port = lasting_port()
     draft = file.with_suffix(".new")
     draft.touch(mode=0o600)
     with draft.open("w") as out:
