@@ -33,13 +33,18 @@ RECORDS = {
 }
 
 
+HANDED_OUT = (tickover.Receipt, tickover.testing.ModelRequest, tickover.testing.Process)
+"""Users receive these and do not make them, so their constructors are no promise."""
+
+
 def of_call(name, function) -> Iterator[str]:
     parameters = [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
     variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
     required = [each.name for each in parameters if each.default is each.empty and each.kind not in variadic]
     yield f"{name} requires ({', '.join(required)})"
     for position, each in enumerate(parameters):
-        yield f"{name} takes {each.name}" + ("" if each.kind >= each.KEYWORD_ONLY else f" at {position}")
+        word = "any number" if each.kind in variadic else each.name  # no caller can write a variadic's name
+        yield f"{name} takes {word}" + ("" if each.kind >= each.KEYWORD_ONLY else f" at {position}")
 
 
 def of_class(name, kind) -> Iterator[str]:
@@ -48,7 +53,7 @@ def of_class(name, kind) -> Iterator[str]:
             f"{name} is a {base.__name__}" for base in kind.__mro__[1:] if base.__name__ in tickover.__all__
         )
         return
-    if not issubclass(kind, BaseModel):
+    if not issubclass(kind, (BaseModel, *HANDED_OUT)):
         yield from of_call(name, kind)
     for member in {*vars(kind), *vars(kind).get("__annotations__", ())}:
         if not member.startswith(("_", "model_")):

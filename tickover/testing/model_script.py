@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
 Fault = Literal[
@@ -36,6 +36,7 @@ class ToolUse:
 class Answer:
     text: str = ""
     calls: Sequence[ToolUse] = ()
+    _: KW_ONLY
     reasoning: str = ""
     delay: float = 0
     """Seconds before the first byte."""
@@ -55,6 +56,7 @@ class Answer:
 class HttpError:
     status: int
     message: str = "scripted error"
+    _: KW_ONLY
     retry_after: float | str | None = None
 
 

@@ -9,11 +9,13 @@ import sys
 import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
+from datetime import datetime
 from pathlib import Path
 from textwrap import dedent
 from typing import Any, Self
 
 import psutil
+from pydantic import JsonValue
 
 from tickover import config as configuration
 from tickover.config.settings import DATA, FILE
@@ -180,9 +182,20 @@ class System:
 
     # Short cuts that start no process, and so suit polling
 
-    def submit(self, agent: str, input: Any, **options: Any) -> Task:
-        """Give an agent or a flow a task. The options are `key`, `at`, `next_tick` and `priority`."""
-        return tasks.submit(self.store, agent, input, **options).task
+    def submit(
+        self,
+        agent: str,
+        input: JsonValue,
+        *,
+        key: str | None = None,
+        at: datetime | None = None,
+        next_tick: bool = False,
+        priority: int = 0,
+    ) -> Task:
+        """Give an agent or a flow a task."""
+        return tasks.submit(
+            self.store, agent, input, key=key, at=at, next_tick=next_tick, priority=priority
+        ).task
 
     def wait(self, task: Task | str, *states: State, timeout: float = 60) -> Task:
         """The task, once it is in one of these states. By default, once it has finished in any way."""

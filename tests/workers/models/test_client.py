@@ -41,7 +41,9 @@ def fault_of(ask, script, **settings):
 )
 def test_a_quirky_reply_reads_like_a_clean_one(ask, fault):
     calls = [ToolUse("look", {"at": "é\u2028"}), ToolUse("look", {"at": "b"})]
-    reply = ask(Answer("One [DONE] two\n", calls, "Let me see", usage=(7, 3), model="other", fault=fault))
+    reply = ask(
+        Answer("One [DONE] two\n", calls, reasoning="Let me see", usage=(7, 3), model="other", fault=fault)
+    )
     assert (reply.content, reply.reasoning) == ("One [DONE] two\n", "Let me see")
     assert [json.loads(call.arguments) for call in reply.tool_calls] == [call.arguments for call in calls]
     assert (reply.input_tokens, reply.output_tokens, reply.estimated) == (7, 3, False)
