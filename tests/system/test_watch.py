@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tickover.testing import Answer, System, ToolUse, wait_until
+from tickover.testing.processes import with_variable
 
 CONFIG = """
 [agents.support]
@@ -48,12 +49,13 @@ def system():
 
 
 @pytest.fixture
-def terminal(system):
+def terminal(system, request):
     if not shutil.which("tmux"):
         pytest.skip("tmux is not installed")
     with tempfile.TemporaryDirectory() as folder:  # a socket's path must be short
         terminal = Terminal(system, str(Path(folder, "tmux")))
-        script = '"$0" -m tickover watch; echo "left with $?"; read _'
+        command = getattr(request, "param", "watch")
+        script = f'"$0" -m tickover {command}; echo "left with $?"; read _'
         terminal.tmux("new", "-d", "-x", "80", "-y", "24", "sh", "-c", script, sys.executable)
         try:
             yield terminal
@@ -70,9 +72,7 @@ def test_a_person_answers_watches_the_reply_and_rides_out_an_outage(system, term
     terminal.sees("1 for you")
     terminal.types("i")
     terminal.sees("Which day?", "a answer")
-    terminal.types("a")
-    terminal.sees("enter send")
-    terminal.types("Monday", "Enter")
+    terminal.types("a", "Monday", "Enter")
     terminal.sees("Nothing waits for you.")
     terminal.types("i", "Home", "Down", "Down")
     terminal.sees("Thank you for waiting.", "▍", "c cancel")
@@ -90,8 +90,30 @@ def test_a_person_answers_watches_the_reply_and_rides_out_an_outage(system, term
     terminal.sees("✓ Say hello", without="unreachable")
     assert (terminal.screen.count("Say hello"), terminal.screen.count("ask_human")) == (1, 1)
 
+    system.redis.freeze()
+    try:
+        terminal.sees("The store is unreachable.")
+        terminal.types("?")
+        terminal.sees("esc closes this")
+        terminal.types("?")
+    finally:
+        system.redis.thaw()
+    terminal.sees("✓ Say hello", without="unreachable")
+
     terminal.types("q")
     terminal.sees("left with 0", without="Overview")
+
+
+@pytest.mark.parametrize("terminal", ["demo --watch"], indirect=True)
+def test_the_demo_opens_in_the_view_and_quitting_leaves_nothing_behind(system, terminal):
+    scratch = Path(system.env["TMPDIR"])
+    terminal.sees("Overview", "1 agent", " tick")
+    demos = set(scratch.glob("tickover-*/project/tickover.toml"))
+    assert len(demos) == 1
+    terminal.types("q")
+    terminal.sees("left with 0", without="Traceback")
+    assert not any(file.exists() for file in demos)
+    assert not with_variable("TMPDIR", str(demos.pop().parent.with_name("tmp")))
 
 
 def test_without_a_terminal_it_points_to_json(system):

@@ -1,5 +1,6 @@
 """The live view. `board`, `conversation` and `outline` are its model, `feed` fills it, and `ui` draws it."""
 
+import gc
 from collections.abc import Callable
 
 from tickover_store.extras import require
@@ -8,8 +9,13 @@ from tickover_store.store import Store
 
 def watch(store: Store, until: Callable[[], bool] | None = None) -> None:
     """Take over the terminal until the person quits, or `until` returns true. Call it on the main thread."""
-    require("textual", "watch")
-    from tickover.live.ui.app import Watch
+    gc.disable()  # modules live for ever, so searching them for garbage only delays the first screen
+    try:
+        require("textual", "watch")
+        from tickover.live.ui.app import Watch
+    finally:
+        gc.freeze()
+        gc.enable()
 
     app = Watch(store, until)
     app.run()

@@ -58,6 +58,8 @@ class Board:
         elif event.type == "model.replied":
             self._charge(event)
         elif moves_a_task(event):
+            if event.data.get("fresh"):  # its token stream went with its conversation
+                self.words.pop(event.task or "", None)
             self._move(event)
         elif event.type.startswith("agent.") and event.agent:
             self._enrol(event, event.agent)

@@ -4,38 +4,16 @@ The journal holds the replies and tool calls that the log does, and also the pro
 passing other tasks' events, and it outlasts the trimming of the log.
 """
 
-import json
 from dataclasses import dataclass, replace
-from typing import Literal
 
+from tickover.live.blocks import LONGEST, Block, Card, Said, cut, reports_failure
+from tickover.live.relay import Relay
 from tickover_store.deltas import Delta
 from tickover_store.entries import Called, Entry, Letter, Message, Note, Reply, Returned
 from tickover_store.event import START
 from tickover_store.overview import Tail
 from tickover_store.store import encode
 from tickover_store.task import State
-
-LONGEST = 16_000
-"""Characters that are kept of any one text."""
-
-
-@dataclass(frozen=True)
-class Said:
-    role: Literal["system", "user", "person", "assistant", "notice"]
-    text: str
-    reasoning: str = ""
-    by: str = ""
-
-
-@dataclass(frozen=True)
-class Card:
-    name: str
-    arguments: str = ""
-    status: Literal["asked", "running", "done", "failed"] = "asked"
-    result: str = ""
-
-
-Block = Said | Card
 
 
 @dataclass(frozen=True)
@@ -62,6 +40,7 @@ class Conversation:
         self._read: set[int] = set()
         self._cards: dict[str, int] = {}
         self._announced: set[str] = set()
+        self._relay = Relay(self.blocks)
 
     @property
     def draft(self) -> Draft | None:
@@ -96,32 +75,33 @@ class Conversation:
             case Message(letter=int(position)):
                 self._read.add(position)
                 by = self.letters[position].by if position < len(self.letters) else None
-                self.blocks.append(Said("person", _cut(entry.content), by=by or ""))
+                self.blocks.append(Said("person", cut(entry.content), by=by or ""))
             case Message():
-                self.blocks.append(Said(entry.role, _cut(entry.content)))
+                self.blocks.append(Said(entry.role, cut(entry.content)))
             case Reply():
                 self._reply(entry)
             case Called():
                 card = self._card(entry.call, entry.name)
                 status = "running" if card.status == "asked" else card.status
-                self._put(entry.call, replace(card, arguments=_cut(encode(entry.arguments)), status=status))
+                self._put(entry.call, replace(card, arguments=cut(encode(entry.arguments)), status=status))
             case Returned():
-                card = replace(self._card(entry.call, entry.name), result=_cut(entry.content))
-                self._put(entry.call, replace(card, status="failed" if _failed(entry) else "done"))
+                card = replace(self._card(entry.call, entry.name), result=cut(entry.content))
+                failed = not entry.ok or reports_failure(entry.content)
+                self._put(entry.call, replace(card, status="failed" if failed else "done"))
             case Note(name="relayed"):
-                self._relayed(entry)
+                self._relay.add(entry.event or "", entry.data)
         self.entries += 1
 
     def _reply(self, reply: Reply) -> None:
         self._replied = self.entries
         if reply.content or reply.reasoning or not reply.tool_calls:
-            self.blocks.append(Said("assistant", _cut(reply.content), _cut(reply.reasoning)))
+            self.blocks.append(Said("assistant", cut(reply.content), cut(reply.reasoning)))
         for call in reply.tool_calls:
             if call.id in self._announced:  # a later reply uses the id again, for another call
                 del self._cards[call.id]
             self._announced.add(call.id)
             card = self._card(call.id, call.name)
-            self._put(call.id, replace(card, arguments=card.arguments or _cut(call.arguments)))
+            self._put(call.id, replace(card, arguments=card.arguments or cut(call.arguments)))
 
     def _card(self, call: str, name: str) -> Card:
         if call not in self._cards:
@@ -133,41 +113,3 @@ class Conversation:
 
     def _put(self, call: str, card: Card) -> None:
         self.blocks[self._cards[call]] = card
-
-    def _relayed(self, note: Note) -> None:
-        """An event of a flow's runner. Its pieces of text join up until any other event comes between."""
-        if note.event not in ("agent_message", "reasoning"):
-            self.blocks.append(Said("notice", _cut(encode(note.data)), by=note.event or ""))
-            return
-        said = Said("assistant", "", by=str(note.data.get("agent") or ""))
-        last = self.blocks[-1] if self.blocks else None
-        if (
-            isinstance(last, Said)
-            and (last.role, last.by) == (said.role, said.by)
-            and len(last.text) < LONGEST
-        ):
-            said = last
-            self.blocks.pop()
-        piece = _cut(str(note.data.get("text") or ""))
-        if note.event == "reasoning":
-            self.blocks.append(replace(said, reasoning=(said.reasoning + piece)[-LONGEST:]))
-        else:
-            self.blocks.append(replace(said, text=said.text + piece))
-
-
-def _cut(text: str) -> str:
-    if len(text) <= LONGEST:
-        return text
-    return f"{text[:LONGEST]}\n[{len(text) - LONGEST:,} more characters; `tickover show --full` has them]"
-
-
-def _failed(result: Returned) -> bool:
-    """Many tools report failure in their result, and do not raise."""
-    if not result.ok or not result.content.lstrip().startswith("{"):
-        return not result.ok
-    try:
-        value = json.loads(result.content)
-    except (ValueError, RecursionError):
-        return False
-    verdicts = [value[name] for name in ("success", "ok") if isinstance(value.get(name), bool)]
-    return not all(verdicts) if verdicts else bool(value.get("error"))

@@ -1,5 +1,6 @@
 """What a person can do to the selected line, and what they are asked first."""
 
+import hashlib
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -107,12 +108,17 @@ def _for_task(store: Store, task: TaskRow, by: str | None) -> Iterator[Action]:
 
 
 def _for_agent(store: Store, agent: AgentRow, by: str | None) -> Iterator[Action]:
-    name = agent.name
+    name, occasion = agent.name, tasks.new_id()
+
+    def key(text: str) -> str:
+        """A request that timed out may have been applied. Sent again from its dialog, it counts once."""
+        return f"watch-{occasion}-{hashlib.sha256(ascii(text).encode()).hexdigest()[:16]}"
+
     if agent.kind == "agent":
         yield Action(
             "m",
             "message",
-            lambda text: signals.send(store, name, text, urgent=True, source=by),
+            lambda text: signals.send(store, name, text, key=key(text), urgent=True, source=by),
             f"Sent. {name} reads it once it is resumed." if agent.paused else f"Sent to {name}.",
             "text",
             f"Message {name}",
@@ -121,7 +127,7 @@ def _for_agent(store: Store, agent: AgentRow, by: str | None) -> Iterator[Action
     yield Action(
         "n",
         "new task",
-        lambda text: tasks.submit(store, name, text),
+        lambda text: tasks.submit(store, name, text, key=key(text)),
         "Submitted.",
         "text",
         f"Give {name} a task",

@@ -1,7 +1,8 @@
 import pytest
 
 from tests.bench import reply
-from tickover.live.conversation import LONGEST, Card, Conversation, Said
+from tickover.live.blocks import LONGEST, Card, Said
+from tickover.live.conversation import Conversation
 from tickover_store.deltas import Delta
 from tickover_store.entries import Called, Letter, Message, Note, Returned, ToolCall
 from tickover_store.overview import Tail
@@ -95,6 +96,49 @@ def test_a_runners_sentences_join_up_by_agent():
         *(Note(name="relayed", event="agent_message", data={"agent": a, "text": t}) for a, t in said)
     )
     assert [(block.by, block.text) for block in talk.blocks] == [("a", "One. Two."), ("b", "Three.")]
+
+
+def relayed(*events):
+    return heard(*(Note(name="relayed", event=event["type"], data=event) for event in events)).blocks
+
+
+def test_a_runners_words_are_read_in_every_shape_that_its_result_is():
+    blocks = relayed(
+        {"type": "agent_start", "name": "scout"},
+        {"type": "agent_message", "content": "One. "},
+        {"type": "agent_message", "data": {"text": "Two."}},
+        {"type": "agent_message", "agent_name": "critic", "message": "Three."},
+    )
+    assert [(said.by, said.text) for said in blocks[1:]] == [("scout", "One. Two."), ("critic", "Three.")]
+
+
+def test_a_runners_calls_are_cards_and_its_agents_may_share_an_id():
+    assert relayed(
+        {"type": "tool_call", "agent": "a", "id": 1, "name": "look", "arguments": {"at": "logs"}},
+        {"type": "tool_call", "data": {"agent": "b", "id": 1, "tool": "pay", "args": '{"usd": 1}'}},
+        {"type": "tool_result", "agent": "b", "id": 1, "result": {"success": False}},
+        {"type": "tool_result", "agent": "a", "id": 2, "output": "early"},
+        {"type": "tool_call", "agent": "a", "id": 2, "name": "late", "input": "x"},
+    ) == [
+        Card("look", '{"at":"logs"}', "running", by="a"),
+        Card("pay", '{"usd": 1}', "failed", '{"success":false}', by="b"),
+        Card("late", "x", "done", "early", by="a"),
+    ]
+
+
+def test_a_runners_calls_without_ids_end_in_order_and_a_repeated_id_cuts_the_first_off():
+    look, numbered = {"type": "tool_call", "name": "look"}, {"type": "tool_call", "name": "pay", "id": "1"}
+    cards = relayed(
+        *(numbered, look, look, numbered),
+        {"type": "tool_result", "name": "look", "error": "No."},
+        {"type": "tool_result", "id": "1", "content": "Paid."},
+    )
+    assert [(card.status, card.result) for card in cards] == [
+        ("cut off", ""),
+        ("failed", "No."),
+        ("running", ""),
+        ("done", "Paid."),
+    ]
 
 
 def test_long_texts_are_cut_and_say_so():

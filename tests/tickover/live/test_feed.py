@@ -9,10 +9,11 @@ from tests.bench import Bench, reply
 from tickover.live import feed as feeding
 from tickover.live import outline
 from tickover.live.board import Board, Branch
+from tickover.live.conversation import Conversation
 from tickover.live.feed import Feed, Wants
 from tickover.live.outline import Shape
 from tickover_store import deltas, events, journal, leases, mail, overview, tasks, ticks
-from tickover_store.entries import Called, Letter, Returned
+from tickover_store.entries import Called, Letter, Reply, Returned
 from tickover_store.errors import NotFound, Refused, StoreUnavailable
 from tickover_store.outcomes import Done, Failed, Snoozed, Waiting
 from tickover_store.store import Store
@@ -127,6 +128,19 @@ def seen(feed):
     }
 
 
+def from_the_log(store, task):
+    talk, kinds = (
+        Conversation(task),
+        {"model.replied": Reply, "tool.called": Called, "tool.returned": Returned},
+    )
+    for event in (event for event in events.scan(store) if event.task == task):
+        if event.type == "task.expired" or (event.type == "task.requeued" and event.data.get("fresh")):
+            talk = Conversation(task)
+        elif kind := kinds.get(event.type):
+            talk.add(kind(**{name: value for name, value in event.data.items() if name in kind.model_fields}))
+    return talk
+
+
 class Unsteady(Store):
     """A viewer's connection on which, between any two reads, the system moves on or a read fails."""
 
@@ -155,6 +169,7 @@ def test_live_late_and_replayed_views_are_equal(store, seed):
 
     with closing(Unsteady(store.url, store.namespace)) as line:
         early, shaky = viewer(store), Feed(line, RECENT)
+        loyal = viewer(store, task=play.ids[0])
         for _ in range(12):
             shaky = chance.choice([shaky, shaky, Feed(line, RECENT)])
             early.wants = shaky.wants = Wants(chance.choice(play.ids[-8:]))
@@ -162,11 +177,14 @@ def test_live_late_and_replayed_views_are_equal(store, seed):
             for _ in range(5):
                 move()
                 early.settle()
+                loyal.settle()
                 with suppress(StoreUnavailable):
                     shaky.step()
             line.meanwhile = None
             shaky.settle()
             assert seen(early) == seen(shaky) == seen(viewer(store, task=early.wants.task))
+            loyal.settle()
+            assert seen(loyal) == seen(viewer(store, task=play.ids[0]))
 
     # The log alone, from its first event, gives the same rows as the state does.
     replayed, whole = Board(), viewer(store, recent=500).board
@@ -176,6 +194,8 @@ def test_live_late_and_replayed_views_are_equal(store, seed):
     assert {a.name: a.paused for a in replayed.agents.values()} == {
         a.name: a.paused for a in whole.agents.values()
     }
+    for task in play.ids:
+        assert from_the_log(store, task).blocks == viewer(store, task=task).conversation.blocks
 
 
 def test_events_that_a_row_already_accounts_for_change_nothing(store):

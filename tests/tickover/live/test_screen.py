@@ -5,10 +5,14 @@ import time
 from contextlib import asynccontextmanager
 from functools import wraps
 
+from redis.exceptions import NoPermissionError
+from textual.events import Key
+
 from tests.bench import Bench, reply
 from tickover.live.ui.app import Watch
 from tickover_store import budgets, deltas, journal, leases, mail, signals, tasks, ticks
 from tickover_store.entries import Called, Letter, Returned, ToolCall
+from tickover_store.errors import StoreUnavailable
 from tickover_store.outcomes import Done, Failed, Waiting
 from tickover_store.task import Request
 
@@ -38,6 +42,16 @@ class Person:
     async def presses(self, *keys, sees=(), without="\0"):
         await self.pilot.press(*keys)
         await self.sees(*([sees] if isinstance(sees, str) else sees), without=without)
+
+    def types_ahead(self, *keys):
+        """All in one read of the terminal, as over a slow link. The pilot would wait after each."""
+        for key in keys:
+            self.app.post_message(Key(key, key if len(key) == 1 else None))
+
+    async def clicks(self, text):
+        await self.sees(text)
+        y, row = next((y, strip.text) for y, strip in enumerate(self.strips) if text in strip.text)
+        await self.pilot.click(offset=(row.index(text), y))
 
 
 @asynccontextmanager
@@ -243,3 +257,62 @@ async def test_it_has_no_colour_when_asked_and_survives_a_tiny_screen(store, mon
         await person.sees("Waiting for you")
         await person.presses("q")
     assert person.app.return_code == 0
+
+
+@piloted
+async def test_text_that_is_typed_ahead_is_never_taken_for_commands(store):
+    bench = Bench(store)
+    failed = bench.submit("quarry")
+    bench.run(Failed(code="broken", message="No."))
+    async with watching(store, down=2) as person:
+        await person.sees("r requeue")
+        person.types_ahead("slash", *"rry")
+        await person.sees("search older tasks too", " rry ", without="Overview")
+        await person.presses("escape", "home", sees="Overview")
+        person.types_ahead("down", "n", *"quip", "enter")
+        await person.sees("○ quip")
+    assert bench.get(failed).state == "failed"
+
+
+@piloted
+async def test_the_mouse_selects_and_folds(store):
+    bench = Bench(store)
+    bench.submit("Parcel")
+    journal.append(store, bench.claim().lease, 0, [reply(content="Monday.", reasoning="Secret plan")])
+    async with watching(store) as person:
+        await person.clicks("└ ● Parcel")
+        await person.sees("Monday.", without="Secret plan")
+        await person.clicks("▸ reasoning")
+        await person.sees("Secret plan")
+        await person.clicks("▾ reasoning")
+        await person.sees(without="Secret plan")
+        await person.clicks("▾ ops")
+        await person.sees("▌▾ ops")
+        await person.clicks("▾ ops")
+        await person.sees("▸ ops", without="└ ● Parcel")
+
+
+@piloted
+async def test_what_is_sent_again_after_a_lost_reply_counts_once(store, monkeypatch):
+    Bench(store, slots=0)
+    run, errors = (
+        store.run,
+        {"submit": StoreUnavailable("Timed out."), "signal": StoreUnavailable("Timed out.")},
+    )
+
+    def losing(name, /, **arguments):
+        answer = run(name, **arguments)
+        if name in errors:
+            raise errors.pop(name)
+        return answer
+
+    monkeypatch.setattr(store, "run", losing)
+    async with watching(store, down=1) as person:
+        for key, done in (("n", "Submitted."), ("m", "Sent to ops.")):
+            await person.presses(key, "z", "enter", sees="Timed out.")
+            await person.presses("enter", sees=done)
+        assert (len(tasks.find(store, kind="task")), len(signals.unread(store, "ops", 9))) == (1, 1)
+
+        errors["submit"] = NoPermissionError("This user may not write.")
+        await person.presses("n", "z", "enter", sees="may not write")
+        assert len(tasks.find(store, kind="task")) == 2  # the same text, typed anew, is another task

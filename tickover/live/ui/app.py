@@ -6,9 +6,12 @@ import time
 from collections.abc import Callable
 from typing import ClassVar
 
+from redis.exceptions import RedisError
+from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
+from textual.widget import AwaitMount
 from textual.widgets import Input
 
 from tickover.cli.steer import person
@@ -33,7 +36,7 @@ _NOTICE_SECONDS = 6.0
 class Watch(App[None]):
     CSS_PATH = "watch.tcss"
     TITLE = "tickover watch"
-    AUTO_FOCUS = "#tree, Ask Input"
+    AUTO_FOCUS = "#tree"
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -86,6 +89,18 @@ class Watch(App[None]):
     def on_unmount(self) -> None:
         self._following.stop()
         self._gauging.stop()
+
+    async def on_event(self, event: events.Event) -> None:
+        """Act on each key before the next is routed.
+
+        Textual routes all the keys of one read first. Text typed just after `/` or `m` would then reach
+        the tree, where `r` requeues and `q` quits.
+        """
+        if isinstance(event, events.Key) and not event.is_forwarded and self.app_focus:
+            bound = None if isinstance(self.focused, Input) else self.active_bindings.get(event.key)
+            if bound and await self.run_action(bound.binding.action, bound.node):
+                return
+        await super().on_event(event)
 
     # Drawing
 
@@ -201,7 +216,7 @@ class Watch(App[None]):
 
     def action_search(self) -> None:
         self._left.display = self._search.display = True
-        self._search.focus()
+        self.set_focus(self._search)  # at once, unlike `focus`
 
     def on_input_changed(self, event: Input.Changed) -> None:
         if event.input is self._search:
@@ -239,15 +254,15 @@ class Watch(App[None]):
     def _offered(self) -> list[Action]:
         return steering.offered(self._store, self.outline.line, self._person)
 
-    def action_steer(self, key: str) -> None:
+    async def action_steer(self, key: str) -> None:
         for action in self._offered():
             if action.key == key and action.asks == "nothing":
                 self._perform(action, "")
             elif action.key == key:
-                self._ask(action)
+                await self._ask(action)
 
-    def _ask(self, action: Action, text: str = "", refusal: str = "") -> None:
-        self.push_screen(Ask(action, text, refusal), lambda typed: self._perform(action, typed))
+    def _ask(self, action: Action, text: str = "", refusal: str = "") -> AwaitMount:
+        return self.push_screen(Ask(action, text, refusal), lambda typed: self._perform(action, typed))
 
     def _perform(self, action: Action, text: str | None) -> None:
         if text is None:
@@ -256,8 +271,9 @@ class Watch(App[None]):
         async def perform() -> None:
             try:
                 await asyncio.to_thread(action.perform, text)
-            except TickoverError as error:
+            except (TickoverError, RedisError) as error:
                 if text:  # what was typed is not lost
+                    self._notice.show([])
                     self._ask(action, text, str(error))
                 else:
                     self._tell(("✗ ", "red"), str(error))
@@ -266,6 +282,7 @@ class Watch(App[None]):
             self._following.hurry()
             self._gauging.hurry()
 
+        self._tell(("… ", ""), "Sending.")  # a store that hangs takes seconds to fail
         self.run_worker(perform())
 
     def _tell(self, sign: tuple[str, str], text: str) -> None:

@@ -70,6 +70,10 @@ class Ask(_Dialog):
                 yield Input(self._text, "Type here", compact=True, select_on_focus=False)
                 yield Sheet(BLANK, rows.hints(("enter", "send"), ("esc", "go back")))
 
+    def on_mount(self) -> None:
+        for box in self.query(Input):
+            self.set_focus(box)  # before the next key is routed
+
     def action_scroll(self, by: int) -> None:
         if self._action.detail:
             super().action_scroll(by)

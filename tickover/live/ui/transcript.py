@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from tickover.cli import output, wording
-from tickover.live.conversation import LONGEST, Block, Card, Conversation, Draft, Said
+from tickover.live.blocks import LONGEST, Block, Card, Said
+from tickover.live.conversation import Conversation, Draft
 from tickover.live.steering import asked, title
 from tickover.live.ui.ink import BLANK, FAINT, MUTED, Para, Span, age, amount, fitted, heading, mark_of, say
 from tickover.live.ui.rows import described
@@ -124,7 +125,9 @@ def _card(card: Card, task: Task, n: int, opened: bool) -> Iterator[Para]:
         status = "not run" if status == "asked" and task.finished else status
     label = _CARDS[status]
     top, edge, end = (((corner, label[1]),) for corner in ("╭ ", "│ ", "╰ "))
-    yield Para(((card.name, "bold"),), top, right=(label,), most=1, block=n)
+    yield Para(
+        ((card.name, "bold"), (card.by and f"  {card.by}", MUTED)), top, right=(label,), most=1, block=n
+    )
     arguments, result = _fields(card.arguments, opened), card.result.strip()
     body = Para(lead=edge, margin=edge, foot=end, most=0 if opened else 3, block=n)
     if arguments or not result:
