@@ -19,7 +19,7 @@ if a.by then count(t, 'agent_requeues') end
 set(t, {requeued = a.request})
 if a.fresh then
   cancel_descendants(t.id, 'Its parent ' .. t.id .. ' started over.')
-  call('DEL', K.journal(t.id), K.mail(t.id), K.steps(t.id))
+  call('DEL', K.journal(t.id), K.mail(t.id), K.steps(t.id), K.deltas(t.id))
   unset(t, 'charged_calls', 'charged_tokens', 'charged_nano')
   count(t, 'round')
 end

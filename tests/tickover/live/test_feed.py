@@ -198,6 +198,25 @@ def test_live_late_and_replayed_views_are_equal(store, seed):
         assert from_the_log(store, task).blocks == viewer(store, task=task).conversation.blocks
 
 
+def test_a_task_that_starts_over_keeps_none_of_its_words_for_any_viewer(store):
+    play = Play(store)
+    [task] = play.ids
+    play.write(0, "Old")
+    play.reply(0, "Old words")
+    early = viewer(store, task=task)
+    tasks.cancel(store, task)
+    tasks.requeue(store, task, fresh=True)
+    play.start(0, "")
+    early.settle()
+    assert (early.conversation.blocks, early.conversation.draft, early.board.words) == ([], None, {})
+    assert seen(early) == seen(viewer(store, task=task))
+
+    play.reply(0, "New words")
+    early.settle()
+    assert [said.text for said in early.conversation.blocks] == ["New words"]
+    assert early.conversation.blocks == from_the_log(store, task).blocks
+
+
 def test_events_that_a_row_already_accounts_for_change_nothing(store):
     play = Play(store)
     play.reply(5, "Hello")
