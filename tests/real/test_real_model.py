@@ -1,9 +1,8 @@
 """The whole engine against a real server. A tiny model proves the wire, not the prompts."""
 
-import json
-
 import pytest
 
+from tests.inline import toml
 from tickover.testing import System
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(3600)]
@@ -13,12 +12,6 @@ AGENT = """
 instructions = "You look after a small tea shop. Answer in one sentence."
 max_turns = 6
 """
-
-
-def toml(value):
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {toml(item)}" for key, item in value.items()) + " }"
-    return json.dumps(value)
 
 
 @pytest.fixture(scope="module")

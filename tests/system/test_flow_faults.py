@@ -1,10 +1,10 @@
 """Flows whose workers die."""
 
-import json
 import random
 from collections import Counter
 from pathlib import Path
 
+from tests.inline import toml
 from tests.system.flow_steps import CODE, asking, descendants, trail
 from tests.workers.flows import random_graphs
 from tickover.testing import System, ToolUse, by_turn
@@ -71,12 +71,6 @@ def work(name, nodes, work=work):
             __import__("time").sleep(600)
     return work(name, nodes)
 """
-
-
-def toml(value):
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {toml(item)}" for key, item in value.items()) + " }"
-    return f"[{', '.join(map(toml, value))}]" if isinstance(value, list) else json.dumps(value)
 
 
 def test_random_graphs_end_as_the_reference_says_while_workers_are_killed():
