@@ -10,7 +10,8 @@ demo: $(VENV)/.product
 	@echo 'To have that command in a terminal, run: . $(abspath $(BIN))/activate'
 
 test: lint
-	$(BIN)/pytest -q -n 4 --dist worksteal
+	$(BIN)/python -m compileall -q tickover workers schedules store  # the tests start hundreds of processes
+	$(BIN)/pytest -q -n 5 --dist worksteal
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
