@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, Literal, NamedTuple, get_args
 
 from tickover_store.batches import batched
+from tickover_store.events import BLOCK_SECONDS
 from tickover_store.projections import Command
 from tickover_store.records import pairs
 from tickover_store.store import Store, encode
@@ -20,7 +21,6 @@ STATES: tuple[State, ...] = get_args(State)
 PATIENCE_MS = 3 * 86_400_000
 """How long after its first try a delivery is given up."""
 
-_BLOCK_SECONDS = 3
 _PAGE = 200
 _FIXED = {"id", "sink", "kind", "type", "agent", "task", "created", "data"}
 
@@ -76,7 +76,7 @@ def adding(store: Store, new: list[Delivery], keep_ms: int) -> Iterator[Command]
 def wait(store: Store) -> None:
     """Block until something is added, or for a short while."""
     with store.reaching():
-        store.redis.blpop([store.keys.outbox_bell], _BLOCK_SECONDS)
+        store.redis.blpop([store.keys.outbox_bell], BLOCK_SECONDS)
 
 
 def sinks(store: Store) -> list[str]:
