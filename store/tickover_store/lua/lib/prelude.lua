@@ -51,7 +51,8 @@ local function respond(needs_store, main)
     local format = setting('format')
     if not format and needs_store then
       refuse('StoreLost', 'Redis holds no data for the namespace ' .. KEYS[1]:match('{(.*)}') ..
-        '. If it is new, run `tickover apply`. If it had data, Redis has lost it: run `tickover restore FILE`.')
+        '. If it is new, run `tickover up` or `tickover apply`. ' ..
+        'If it had data, Redis has lost it: run `tickover restore FILE`.')
     elseif format and format > FORMAT then
       refuse('Refused', 'The store is in format ' .. format .. ', and this release reads format ' .. FORMAT ..
         '. Upgrade Tickover.')
