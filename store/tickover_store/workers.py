@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
+from tickover_store.keys import doorbell_queue
 from tickover_store.store import Store
 from tickover_store.task import Lease, Value
 from tickover_store.times import to_time
@@ -39,6 +40,8 @@ def heartbeat(store: Store, worker: Identity, slots: int, leases: Iterable[Lease
 
 def leave(store: Store, name: str) -> None:
     store.run("leave", name=name)
+    with store.reaching():
+        store.broker.delete(doorbell_queue(store.namespace, name))
 
 
 def sweep(store: Store) -> float | None:

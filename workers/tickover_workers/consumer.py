@@ -17,13 +17,15 @@ log = structlog.get_logger()
 
 
 class WorkerConsumer(Consumer):
+    event_dispatcher: Any
+
     def ensure_connected(self, conn: Any) -> Any:
         """Celery's own pauses grow to 30 s, which would outlast the outage."""
         return conn.ensure_connection(
             interval_start=0.1, interval_step=0.1, interval_max=0.5, callback=state.maybe_shutdown
         )
 
-    def on_send_event_buffered(self) -> None:
+    def on_send_event_buffered(self) -> None:  # type: ignore[override]  # the stubs have it wrong
         """Celery would publish each event for Flower at once, which costs a quarter of the worker's CPU."""
 
     def register_with_event_loop(self, hub: Any) -> None:

@@ -23,7 +23,7 @@ from tickover_schedules.dispatch import dispatch
 from tickover_store import doorbells, workers
 from tickover_store.errors import StoreLost, StoreUnavailable, TickoverError
 from tickover_store.keys import doorbell_queue, tick_queue
-from tickover_store.outages import persist
+from tickover_store.outages import in_background
 from tickover_store.store import Store
 from tickover_store.task import Level
 from tickover_store.workers import Identity
@@ -31,8 +31,6 @@ from tickover_workers import companions, revoking
 from tickover_workers.attempts.holder import Holder, RunFailed
 from tickover_workers.attempts.site import Site
 from tickover_workers.consumer import ECHO, Hearing, WorkerConsumer
-
-CONCURRENCY = 16
 
 _TICK_THREADS = 8
 """Threads beyond the task slots, so that a tick never waits behind a model call."""
@@ -118,9 +116,7 @@ class Worker:
         log.info("worker started", worker=self._identity.name, concurrency=self._concurrency)
 
     def _loop(self, name: str, step: Callable[[], float | None]) -> None:
-        threading.Thread(
-            target=persist, args=(self._store, name, step, self._stopped), name=name, daemon=True
-        ).start()
+        in_background(self._store, name, step, self._stopped)
 
     def _heartbeat(self) -> float:
         pulse = self._holder.heartbeat()
@@ -161,12 +157,11 @@ class Worker:
         self._stopped.set()
         self._companions.stop()
         self._site.close()
-        with suppress(TickoverError), self._store.reaching():
+        with suppress(TickoverError):
             workers.leave(self._store, self._identity.name)
-            self._store.broker.delete(self._doorbells)
         log.info("worker stopped", worker=self._identity.name)
 
 
-def run(store: Store, *, folder: Path, concurrency: int | None = None, queue: str = "default") -> None:
+def run(store: Store, *, folder: Path, concurrency: int, queue: str) -> None:
     """Until SIGTERM or SIGINT."""
-    Worker(store, Path(folder), concurrency or CONCURRENCY, queue).run()
+    Worker(store, folder, concurrency, queue).run()
