@@ -7,11 +7,15 @@ from datetime import datetime
 from typing import Any
 
 from tickover_store.errors import Invalid
-from tickover_store.task import Value
+from tickover_store.task import FINISHED, Value
 from tickover_store.times import to_time
 
 START = "0-0"
 """An id before every event."""
+
+
+ENDINGS = frozenset(f"task.{state}" for state in FINISHED)
+"""The types that tell of a task's end."""
 
 
 class Event(Value):
@@ -46,3 +50,8 @@ def position(event_id: str) -> tuple[int, int]:
     if not match:
         raise Invalid(f"{event_id!r} is not an event id. One looks like 1767225600000-0; 0 is the start.")
     return int(match[1]), int(match[2] or 0)
+
+
+def canonical(event_id: str) -> str:
+    """With both of its parts, as Redis writes it."""
+    return "{}-{}".format(*position(event_id))

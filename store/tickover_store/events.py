@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from tickover_store import archive
-from tickover_store.event import START, Event, parse, position
+from tickover_store.event import START, Event, canonical, parse, position
 from tickover_store.store import Store, encode
 from tickover_store.task import Lease
 
@@ -36,7 +36,7 @@ def read(store: Store, after: str = START, limit: int = _PAGE) -> list[Event]:
     start = position(after)
     # A full Redis refuses MULTI. In this order, a trim in between sends us to the archive.
     pipeline = store.redis.pipeline(transaction=False)
-    pipeline.xrange(store.keys.log, "({}-{}".format(*start), count=limit)
+    pipeline.xrange(store.keys.log, f"({canonical(after)}", count=limit)
     pipeline.hget(store.keys.meta, "trimmed")
     with store.reaching():
         entries, trimmed = pipeline.execute()
@@ -52,11 +52,17 @@ def scan(store: Store, after: str = START) -> Iterator[Event]:
         after = page[-1].id
 
 
-def wait(store: Store, after: str, seconds: float = BLOCK_SECONDS) -> bool:
-    """Block until there is an event after this id, or for a short while. Says which."""
+def wait(
+    store: Store, after: str, seconds: float = BLOCK_SECONDS, *, deltas: Mapping[str, str] | None = None
+) -> bool:
+    """Block until there is an event after this id, or for a short while. Says which.
+
+    `deltas` gives an id for each of some tasks, and a delta after that ends the wait too.
+    """
+    streams = {store.keys.log: after} | {store.keys.deltas(task): id for task, id in (deltas or {}).items()}
     block = max(1, round(min(seconds, BLOCK_SECONDS) * 1000))
     with store.reaching():
-        return bool(store.redis.xread({store.keys.log: after}, count=1, block=block))
+        return bool(store.redis.xread(streams, count=1, block=block))
 
 
 def backwards(store: Store) -> Iterator[Event]:

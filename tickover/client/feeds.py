@@ -10,7 +10,7 @@ from itertools import islice
 
 from tickover_store import events, tasks
 from tickover_store.errors import Invalid, NotFound, StoreUnavailable
-from tickover_store.event import START, Event, position
+from tickover_store.event import START, Event, canonical, position
 from tickover_store.store import Store
 from tickover_store.task import Task
 from tickover_store.times import to_ms
@@ -59,7 +59,7 @@ def read(
         )
 
     start = max(after or START, _first_of(store, task), key=position)
-    cursor = "{}-{}".format(*position(start))
+    cursor = canonical(start)
     if limit and after is None:
         cursor = events.last_id(store)
         yield from _latest(store, start, cursor, wanted, limit)

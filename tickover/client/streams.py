@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from tickover.client.feeds import Feed, before, patiently
 from tickover.client.waiters import overdue
-from tickover_store import arrivals, deltas, events, tasks
+from tickover_store import deltas, events, tasks
 from tickover_store.deltas import Delta
-from tickover_store.event import Event, position
+from tickover_store.event import Event, canonical, position
 from tickover_store.store import Store
 from tickover_store.task import FINISHED, Task
 from tickover_store.times import to_ms, to_time
@@ -45,8 +45,8 @@ class _Follower:
         self._root = root
         self._deadline = deadline
         place, _, piece = (after or "0").partition("_")
-        self._cursor = "{}-{}".format(*position(place))
-        self._resume = "{}-{}".format(*position(piece)) if piece else _after_ms(self._cursor)
+        self._cursor = canonical(place)
+        self._resume = canonical(piece) if piece else _after_ms(self._cursor)
         self._resuming = bool(after)
         self._family: dict[str, str] = {}
         """Each task's agent."""
@@ -73,7 +73,7 @@ class _Follower:
         if not batch and self._ended_ms < math.inf:
             self.ended = True
         elif not batch:
-            arrivals.wait(self._store, self._cursor, self._writing, self._deadline - time.monotonic())
+            events.wait(self._store, self._cursor, self._deadline - time.monotonic(), deltas=self._writing)
 
     def _begin(self) -> None:
         root = tasks.get(self._store, self._root)

@@ -9,10 +9,9 @@ from contextlib import contextmanager, suppress
 from tickover.client.feeds import RETRY_SECONDS
 from tickover_store import events, tasks
 from tickover_store.errors import NotFound, StoreUnavailable
+from tickover_store.event import ENDINGS
 from tickover_store.store import Store
 from tickover_store.task import FINISHED, Task
-
-_ENDINGS = {f"task.{state}" for state in FINISHED}
 
 
 class Waiters:
@@ -60,7 +59,7 @@ class Waiters:
                     self._settle_all(self._futures.copy())
                 elif events.wait(self._store, cursor) and (batch := events.read(self._store, cursor)):
                     cursor = batch[-1].id
-                    ended = {event.task for event in batch if event.type in _ENDINGS}
+                    ended = {event.task for event in batch if event.type in ENDINGS}
                     self._settle_all(ended & self._futures.copy().keys())
             except StoreUnavailable:
                 cursor = None

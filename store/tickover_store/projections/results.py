@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from tickover_store.errors import NotFound, TickoverError
-from tickover_store.event import Event
+from tickover_store.event import ENDINGS, Event
 from tickover_store.intake import on_broker
 from tickover_store.keys import celery_result
 from tickover_store.projections import Command, Projection
@@ -14,7 +14,6 @@ from tickover_store.store import Store
 from tickover_store.task import FINISHED
 
 _KEPT_SECONDS = 86_400  # as Celery keeps its own
-_ENDINGS = {f"task.{state}" for state in FINISHED}
 
 
 def promise(store: Store, message_id: str, task_id: str) -> None:
@@ -42,7 +41,7 @@ def _write(store: Store, message_ids: Iterable[str], status: str, result: object
 
 
 def _apply(store: Store, batch: list[Event]) -> Iterable[Command]:
-    ended = list({event.task: None for event in batch if event.type in _ENDINGS})
+    ended = list({event.task: None for event in batch if event.type in ENDINGS})
     with store.reaching():
         stored = store.redis.hmget(store.keys.awaited, ended) if ended else []
     awaited = {str(task_id): list(json.loads(ids)) for task_id, ids in zip(ended, stored, strict=True) if ids}
