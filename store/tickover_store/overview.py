@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tickover_store import deltas, journal
+from tickover_store.batches import batched
 from tickover_store.deltas import Delta
 from tickover_store.entries import Entry, Letter
 from tickover_store.store import Store, encode
@@ -94,16 +95,15 @@ def head(store: Store) -> Head:
 
 
 def agents(store: Store, names: Sequence[str]) -> Iterator[AgentRow]:
-    for start in range(0, len(names), BATCH):
-        reply = store.run("overview_agents", names=names[start : start + BATCH])
+    for some in batched(names, BATCH):
+        reply = store.run("overview_agents", names=some)
         for name, kind, paused, count in reply["rows"]:
             yield AgentRow(name, kind, paused, count, reply["as_of"])
 
 
 def tasks(store: Store, ids: Sequence[str], *, asking: bool = False) -> Iterator[TaskRow]:
     """Those that exist. With `asking`, only those that wait for a person."""
-    for start in range(0, len(ids), BATCH):
-        some = ids[start : start + BATCH]
+    for some in batched(ids, BATCH):
         reply = store.run("overview_tasks", ids=some, asking=asking, bytes=(_EXCERPT + 1) * 4)
         yield from (_row(record, reply["as_of"]) for record in reply["rows"])
 

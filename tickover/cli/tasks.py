@@ -10,7 +10,7 @@ from tickover.cli.options import AgentFilter, Json, Limit, TaskId, choice
 from tickover.cli.output import Styled
 from tickover.config import connect
 from tickover_store import tasks as stored
-from tickover_store.task import STATES, Kind, Task
+from tickover_store.task import STATES, Kind, Task, bare_output
 
 if TYPE_CHECKING:
     from tickover_store.entries import Entry
@@ -70,7 +70,7 @@ def _result(task: Task) -> object:
         return Styled(
             ": ".join(filter(None, [wording.when(task.due), task.reason])) or task.waiting_for, "dim"
         )
-    return wording.result(task)
+    return bare_output(task)
 
 
 def show(
@@ -103,7 +103,7 @@ def show(
             "attempts": task.attempts or None,
             "usage": wording.spent(task.usage),
             "input": _cut(task.input, full),
-            "output": wording.result(task),
+            "output": bare_output(task),
         }
     )
     for step in reversed(stored.find(store, parent=task.id, limit=0)):

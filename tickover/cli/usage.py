@@ -3,8 +3,7 @@
 from tickover.cli import output, wording
 from tickover.cli.options import AgentFilter, Json, Limit
 from tickover.config import connect
-from tickover_store.projections.usage import rows
-from tickover_store.task import Usage
+from tickover_store.projections.usage import rows, total
 
 
 def usage(agent: AgentFilter = None, limit: Limit = 50, as_json: Json = False) -> None:
@@ -26,6 +25,5 @@ def usage(agent: AgentFilter = None, limit: Limit = 50, as_json: Json = False) -
         empty="No model has been called.",
     )
     if len(every) > 1 and not as_json:
-        total = Usage(**{unit: sum(getattr(row, unit) for row in every) for unit in Usage.model_fields})
         hidden = f", with {output.count(len(every) - len(shown), 'earlier row')}" if every != shown else ""
-        output.line(output.Styled(f"\nIn all{hidden}: {wording.spent(total)}", "bold"))
+        output.line(output.Styled(f"\nIn all{hidden}: {wording.spent(total(every))}", "bold"))

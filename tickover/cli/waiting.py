@@ -11,7 +11,7 @@ from tickover_store import agents, tasks, workers
 from tickover_store.errors import NotFound, StoreUnavailable, TickoverError
 from tickover_store.event import Event
 from tickover_store.store import Store
-from tickover_store.task import FINISHED, Task
+from tickover_store.task import FINISHED, Task, bare_output
 
 _LOOK_SECONDS = 1.0
 
@@ -33,7 +33,7 @@ def report(store: Store, task: Task, wait: bool, as_json: bool, timeout: float |
     if as_json:
         output.emit(task)
     elif task.state == "done":
-        if (text := output.as_text(wording.result(task))).strip() != narrator.written.strip():
+        if (text := output.as_text(bare_output(task))).strip() != narrator.written.strip():
             output.line(text)
         if narrator.live:
             output.remark("  ".join(filter(None, [task.id, "done", wording.spent(task.usage)])))

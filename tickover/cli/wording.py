@@ -63,13 +63,6 @@ def held(task: Task) -> str | None:
     return None
 
 
-def result(task: Task) -> object:
-    """A flow's result is one field of its output."""
-    if task.kind == "flow" and isinstance(task.output, dict):
-        return task.output.get("output")
-    return task.output
-
-
 def spent(usage: Usage) -> str:
     if not usage.calls:
         return ""

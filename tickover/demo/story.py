@@ -161,8 +161,7 @@ class Story:
         return sum(row.count for row in rows), sum(row.count for row in rows if row.outcome == "absorbed")
 
     def _usage(self) -> Usage:
-        rows = usage.rows(self._store)
-        return Usage(**{unit: sum(getattr(row, unit) for row in rows) for unit in Usage.model_fields})
+        return usage.total(usage.rows(self._store))
 
     def _lines(self, name: Path) -> list[str]:
         log = self._system.folder / name

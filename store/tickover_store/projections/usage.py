@@ -1,12 +1,12 @@
 """Calls, tokens and money, by agent, model and UTC day."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tickover_store.event import Event
 from tickover_store.projections import Command, Projection, runner
 from tickover_store.store import Store
-from tickover_store.task import NANO, Value
+from tickover_store.task import NANO, Usage, Value
 
 
 class Row(Value):
@@ -48,3 +48,7 @@ def rows(store: Store, agent: str | None = None) -> list[Row]:
         Row(agent=name, model=model, day=day, usd=sums.pop("nano_usd", 0) / NANO, **sums)
         for (day, name, model), sums in sorted(table.items())
     ]
+
+
+def total(some: Sequence[Row]) -> Usage:
+    return Usage(**{unit: sum(getattr(row, unit) for row in some) for unit in Usage.model_fields})

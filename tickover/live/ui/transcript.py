@@ -4,14 +4,14 @@ import json
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
-from tickover.cli import output, wording
+from tickover.cli import output
 from tickover.live.blocks import LONGEST, Block, Card, Said
 from tickover.live.conversation import Conversation, Draft
 from tickover.live.steering import asked, title
 from tickover.live.ui.ink import BLANK, FAINT, MUTED, Para, Span, age, amount, fitted, heading, mark_of, say
 from tickover.live.ui.rows import described
 from tickover_store.overview import TaskRow
-from tickover_store.task import NANO, Task
+from tickover_store.task import NANO, Task, bare_output
 from tickover_store.times import to_ms
 
 _DRAFT = -1
@@ -193,4 +193,4 @@ def _standing(task: Task, talk: Conversation, now: int) -> Iterator[Para]:
     elif task.state == "queued":
         yield say("Waits for a worker.", MUTED)
     elif task.state == "done" and (task.kind == "flow" or not talk.blocks):
-        yield from (heading("Result"), say(output.as_text(wording.result(task))[:LONGEST]))
+        yield from (heading("Result"), say(output.as_text(bare_output(task))[:LONGEST]))

@@ -121,9 +121,8 @@ class Tree(ScrollView, can_focus=True):
         if line and self.line and self.line.key != line.key:
             key = line.key
             moved = next((n for n, each in enumerate(lines) if each.key == key), None)
-            if (
-                moved is not None and lines[moved].hidden >= line.hidden
-            ):  # or stay, on the first of a new page
+            # When a page has loaded, it stays where it is, on the first of the new lines.
+            if moved is not None and lines[moved].hidden >= line.hidden:
                 self.cursor = moved
         self.virtual_size = Size(0, len(lines))
         if self.cursor != before:
