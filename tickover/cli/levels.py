@@ -1,4 +1,4 @@
-"""Commands that show what a level will do and what an agent knows: next, context, report and memory."""
+"""Commands that show what an agent's levels will do and have written: next, context and report."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -6,7 +6,7 @@ import typer
 
 from tickover import config
 from tickover.cli import output
-from tickover.cli.options import AgentName, Json, LevelName, Limit, choice, text_or_stdin
+from tickover.cli.options import AgentName, Json, LevelName, choice
 from tickover.cli.output import Styled
 from tickover_store.errors import NotFound, Refused, StoreLost
 from tickover_store.times import to_ms, to_time
@@ -14,10 +14,6 @@ from tickover_store.times import to_ms, to_time
 if TYPE_CHECKING:
     from tickover_schedules.definitions import Agent, Clock
     from tickover_store.store import Store
-
-_Key = Annotated[str, typer.Argument(metavar="KEY", help="The entry's name.")]
-
-memory = typer.Typer(help="Read and correct what an agent remembers.", no_args_is_help=True)
 
 
 def next_(
@@ -97,9 +93,10 @@ def context(
 
 def report(agent: AgentName, as_json: Json = False) -> None:
     """Show the agent's latest digest and latest report."""
-    from tickover_store import history
+    from tickover_store import agents, history
 
-    store = _store_with(agent)
+    store = config.connect()
+    agents.require(store, agent)
     latest = {
         "report": history.summaries(store, agent, "day", 1),
         "digest": history.summaries(store, agent, "hour", 1),
@@ -122,71 +119,3 @@ def report(agent: AgentName, as_json: Json = False) -> None:
             level = "day" if name == "report" else "hour"
             output.remark(f"No {name} yet. `tickover tick {level} --agent {agent}` asks for one now.")
     return None
-
-
-@memory.command("list")
-def list_(
-    agent: AgentName,
-    key: Annotated[str | None, typer.Argument(metavar="[KEY]", help="Show this entry whole.")] = None,
-    limit: Limit = 50,
-    as_json: Json = False,
-) -> None:
-    """List what the agent remembers, by key. A limit keeps the entries that changed last."""
-    from tickover_store import memory
-
-    entries = [entry for entry in memory.entries(_store_with(agent), agent) if key in (None, entry.key)]
-    if key is not None and not entries:
-        raise _no_entry(agent, key)
-    if key is not None:
-        return output.result(entries[0], as_json, entries[0].text)
-    latest = sorted(entries, key=lambda one: one.updated)[-limit:]
-    if len(latest) < len(entries):
-        output.remark(f"The latest {limit} of {len(entries)}. `--limit 0` lists them all.")
-    return output.listing(
-        sorted(latest, key=lambda one: one.key),
-        as_json,
-        {
-            "key": lambda one: one.key,
-            "updated": lambda one: output.moment(one.updated),
-            "text~": lambda one: one.text,
-        },
-        empty=f"{agent} remembers nothing yet.",
-    )
-
-
-@memory.command("set")
-def set_(
-    agent: AgentName,
-    key: _Key,
-    text: Annotated[str, typer.Argument(metavar="TEXT", help="What to remember; - reads standard input.")],
-    as_json: Json = False,
-) -> None:
-    """Add an entry, or replace one."""
-    from tickover_store import memory
-
-    entry = memory.remember(config.connect(), agent, key, text_or_stdin(text))
-    output.result(entry, as_json, f"{agent} will remember {entry.key}.")
-
-
-@memory.command()
-def forget(agent: AgentName, key: _Key, as_json: Json = False) -> None:
-    """Remove an entry."""
-    from tickover_store import memory
-
-    if not memory.forget(config.connect(), agent, key):
-        raise _no_entry(agent, key)
-    output.result({"key": key, "forgotten": True}, as_json, f"{agent} has forgotten {key}.")
-
-
-def _store_with(agent: str) -> "Store":
-    from tickover_store import agents
-
-    store = config.connect()
-    agents.require(store, agent)
-    return store
-
-
-def _no_entry(agent: str, key: str) -> NotFound:
-    return NotFound(
-        f"{agent} remembers nothing under {key[:100]!r}. `tickover memory list {agent}` shows its keys."
-    )

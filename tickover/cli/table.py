@@ -50,7 +50,7 @@ SECTIONS = {
         Command("next", "levels:next_", "List a level's coming slots."),
         Command("context", "levels:context", "Show the history that the model would get."),
         Command("report", "levels:report", "Show an agent's latest digest and report."),
-        Command("memory", "levels:memory", "Read and correct what an agent remembers."),
+        Command("memory", "memory:app", "Read and correct what an agent remembers."),
         Command("tools", "tools:app", "List, call, export and import an agent's tools."),
         Command("flow", "flow:app", "Draw a flow, or save and restore a run."),
     ],
