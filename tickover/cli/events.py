@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from tickover.cli import output, wording
-from tickover.cli.options import AgentFilter, Json, Limit
+from tickover.cli.options import AgentFilter, Json, Limit, doubt_agent
 from tickover.cli.output import Styled
 from tickover.client import feeds
 from tickover.config import connect
@@ -34,9 +34,8 @@ def events(
 ) -> None:
     """Print the log, oldest first: the latest events, or the first after an id. The archive is included."""
     pattern = kind and kind.strip().lower()
-    feed = feeds.read(
-        connect(), after=after, agent=agent, task=task, type=pattern, limit=limit, follow=follow
-    )
+    store = connect()
+    feed = feeds.read(store, after=after, agent=agent, task=task, type=pattern, limit=limit, follow=follow)
     width, event = 0, None
     for event in filter(None, feed):
         if as_json:
@@ -46,6 +45,8 @@ def events(
             _print(event, width)
     if event is None and not as_json:
         output.remark("No event matches.")
+    if event is None:
+        doubt_agent(store, agent)
 
 
 def _print(event: Event, agent_width: int) -> None:

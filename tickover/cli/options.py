@@ -2,12 +2,16 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from tickover.cli import output
 from tickover_store import files, limits
 from tickover_store.errors import Invalid, LimitExceeded
+
+if TYPE_CHECKING:
+    from tickover_store.store import Store
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON: one object, or one per line for a list.")]
 Limit = Annotated[int, typer.Option("--limit", "-n", min=0, metavar="N", help="How many to list; 0 is all.")]
@@ -37,3 +41,11 @@ def text_or_stdin(text: str) -> str:
         most = f"{limits.TASK_BYTES >> 20} MiB for a task and {limits.SIGNAL_BYTES >> 10} KiB for a signal"
         raise LimitExceeded(f"Standard input is far past the limit, which is {most}.")
     return files.decode(data, "Standard input").removesuffix("\n").removesuffix("\r")
+
+
+def doubt_agent(store: "Store", agent: str | None) -> None:
+    """For a listing that came out empty: say so if its `--agent` names nothing."""
+    from tickover_store import agents
+
+    if agent and not any(record for _, record in agents.records(store, [agent])):
+        output.remark(f"No agent or flow is named {agent[:80]!r}. `tickover agents` lists the names.")

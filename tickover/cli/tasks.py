@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 import typer
 
 from tickover.cli import output, wording
-from tickover.cli.options import AgentFilter, Json, Limit, TaskId, choice
+from tickover.cli.options import AgentFilter, Json, Limit, TaskId, choice, doubt_agent
 from tickover.cli.output import Styled
 from tickover.config import connect
 from tickover_store import tasks as stored
@@ -33,9 +33,8 @@ def tasks(
     """List tasks, newest first. A tick that had work is a task too."""
     wanted_state = None if state is None else choice(state, STATES, "state")
     wanted_kind = None if kind is None else choice(kind, _KINDS, "kind")
-    found = stored.find(
-        connect(), agent=agent, state=wanted_state, kind=wanted_kind, parent=parent, limit=limit
-    )
+    store = connect()
+    found = stored.find(store, agent=agent, state=wanted_state, kind=wanted_kind, parent=parent, limit=limit)
     filtered = agent or state or kind or parent
     output.listing(
         found,
@@ -51,6 +50,8 @@ def tasks(
         },
         empty="No task matches." if filtered else 'No tasks yet. Give one with: tickover task AGENT "TEXT"',
     )
+    if not found:
+        doubt_agent(store, agent)
     if limit and len(found) == limit and not as_json:
         output.remark(f"These are the latest {limit}. --limit 0 lists all.")
 

@@ -1,14 +1,15 @@
 """`tickover usage`."""
 
 from tickover.cli import output, wording
-from tickover.cli.options import AgentFilter, Json, Limit
+from tickover.cli.options import AgentFilter, Json, Limit, doubt_agent
 from tickover.config import connect
 from tickover_store.projections.usage import rows, total
 
 
 def usage(agent: AgentFilter = None, limit: Limit = 50, as_json: Json = False) -> None:
     """Show model calls, tokens and cost, for each agent, model and UTC day."""
-    every = rows(connect(), agent)
+    store = connect()
+    every = rows(store, agent)
     shown = every[-limit:]
     output.listing(
         shown,
@@ -24,6 +25,8 @@ def usage(agent: AgentFilter = None, limit: Limit = 50, as_json: Json = False) -
         },
         empty="No model has been called.",
     )
+    if not every:
+        doubt_agent(store, agent)
     if len(every) > 1 and not as_json:
         hidden = f", with {output.count(len(every) - len(shown), 'earlier row')}" if every != shown else ""
         output.line(output.Styled(f"\nIn all{hidden}: {wording.spent(total(every))}", "bold"))

@@ -199,3 +199,11 @@ def test_escape_codes_and_markup_stay_text(cli):
     for command in (["tasks"], ["show", task["id"]], ["events"]):
         assert "\\x1b[2J\\x9b\\u202e[red]a[/]" in cli(*command).out
     assert "\x1b" not in cli("show", text, status=1).err
+
+
+@pytest.mark.parametrize("command", ["tasks", "usage", "events"])
+def test_a_listing_for_an_unknown_agent_says_that_there_is_none(cli, command):
+    _, out, err = cli(command, "--agent", "opps", "--json")
+    assert (out, "No agent or flow is named 'opps'" in err) == ("", True)
+    for known in ("ops", "team"):
+        assert "No agent or flow" not in cli(command, "--agent", known).err
