@@ -3,14 +3,13 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint test-real chaos bench
+.PHONY: demo test lint compile test-real chaos bench
 
 demo: $(VENV)/.product
 	$(BIN)/tickover demo
 	@echo 'To have that command in a terminal, run: . $(abspath $(BIN))/activate'
 
-test: lint
-	$(BIN)/python -m compileall -q tickover workers schedules store  # the tests start hundreds of processes
+test: lint compile
 	$(BIN)/pytest -q -n 5 --dist worksteal
 
 lint: $(VENV)/.dev
@@ -19,13 +18,17 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# With PYTHONDONTWRITEBYTECODE set, each of hundreds of processes would compile the source again.
+compile: | $(BIN)/python
+	@$(BIN)/python -m compileall -q tickover workers schedules store
+
 test-real: $(VENV)/.dev
 	$(BIN)/pytest -q -s -m real tests/real
 
 chaos: $(VENV)/.dev
 	$(BIN)/python -m tests.chaos $(if $(SEED),--seed $(SEED))
 
-bench: $(VENV)/.dev
+bench: $(VENV)/.dev compile
 	$(PIP) --requirement benchmarks/requirements.txt
 	$(BIN)/python -m benchmarks.peers
 
