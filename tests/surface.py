@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 import tickover
+import tickover.strands
 import tickover.testing
 from tests import references
 from tickover.api.app import create
@@ -19,7 +20,9 @@ from tickover_store import health, verify
 from tickover_store.agents import Listing
 from tickover_store.projections import timeline, usage
 from tickover_store.store import Store
+from tickover_workers.agent.runner_context import RunnerContext
 from tickover_workers.intake.messages import _TASKS
+from tickover_workers.tools.python import Current
 
 PINNED = Path(__file__).parent / "fixtures" / "surface.txt"
 RECORDS = {
@@ -33,7 +36,7 @@ RECORDS = {
 }
 
 
-HANDED_OUT = (tickover.Receipt, tickover.testing.ModelRequest, tickover.testing.Process)
+HANDED_OUT = (tickover.Receipt, tickover.testing.ModelRequest, tickover.testing.Process, Current, RunnerContext)
 """Users receive these and do not make them, so their constructors are no promise."""
 
 
@@ -63,11 +66,13 @@ def of_class(name, kind) -> Iterator[str]:
 
 
 def of_python() -> Iterator[str]:
-    for module in (tickover, tickover.testing):
+    for module in (tickover, tickover.strands, tickover.testing):
         for export in module.__all__:
             name, value = f"python {module.__name__}.{export}", getattr(module, export)
             yield name
             yield from of_class(name, value) if inspect.isclass(value) else of_call(name, value)
+    yield from of_class("python current()", Current)
+    yield from of_class("python a runner's context", RunnerContext)
 
 
 def of_commands() -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Always-on LLM agents that cost nothing while idle and lose nothing when machines die.
 
-What this module and `tickover.testing` export is the public Python interface. Names load on first use, so
-that a command or a tool pays only for what it touches.
+This module, `tickover.strands` and `tickover.testing` are the public Python interface. Names load on first
+use, so that a command or a tool pays only for what it touches.
 """
 
 from importlib import import_module

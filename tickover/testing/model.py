@@ -28,6 +28,9 @@ class ScriptedModel:
     `api_key`, and a prompt past `context_window`.
     """
 
+    url: str
+    requests: list[ModelRequest]
+
     def __init__(
         self,
         script: Script = "OK",
@@ -37,7 +40,7 @@ class ScriptedModel:
         api_key: str | None = None,
         context_window: int | None = None,
     ) -> None:
-        self.requests: list[ModelRequest] = []
+        self.requests = []
         self.api_key = api_key
         self.context_window = context_window
         self._routes = {"": _as_step(script)}

@@ -43,6 +43,10 @@ class System:
     has a `[models.default]`. `files` are written beside the file. `env` goes to every role and command.
     """
 
+    model: ScriptedModel
+    folder: Path
+    env: dict[str, str]
+    url: str
     redis: RedisServer
     """Absent with `embedded`, where the store is the one that `tickover up` would start."""
 
