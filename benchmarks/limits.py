@@ -2,11 +2,14 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import pairwise
 
 from benchmarks import harness, startup
 from benchmarks.harness import InstantModel, report
 from benchmarks.peers.with_tickover import Tickover
 from tickover.testing import wait_until
+from tickover_store import health
 
 
 def lateness(system: Tickover, seconds: int) -> list[float]:
@@ -38,37 +41,42 @@ def saturated(model: InstantModel, runs: int, seconds: int) -> None:
     report("Lateness of one-second ticks, 99th percentile", harness.percentile(late, 99), "ms", under=100)
 
 
-def cost_per_task(model: InstantModel, backlog: int, tasks: int) -> list[float]:
-    """CPU milliseconds in every role and in Redis, for three runs of `tasks` from the head of a backlog."""
-    with Tickover(model) as system:
-        system.system.worker.stop()
-        with ThreadPoolExecutor(16) as pool:
-            list(pool.map(lambda n: system.submit(f"Task {n}"), range(backlog)))
-        wait_until(
-            lambda: not any(each["lag"] for each in system.system.cli("status", status=None)["projections"])
-        )
-        pids = [*system.pids, system.system.worker.start().pid]
-        costs = []
+def backlog(stack: ExitStack, size: int) -> Tickover:
+    """A system whose worker is stopped, with this many tasks waiting."""
+    system = stack.enter_context(Tickover(stack.enter_context(InstantModel())))
+    system.pids.remove(system.system.worker.pid)
+    system.system.worker.stop()
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(lambda n: system.submit(f"Task {n}"), range(size)))
+    wait_until(lambda: not any(each.lag for each in health.status(system.store).projections), timeout=300)
+    return system
+
+
+def cost_per_task(sizes: tuple[int, int], seconds: float) -> None:
+    """CPU in every role and in Redis. The two drain side by side, so that they share the machine's noise."""
+    with ExitStack() as stack:
+        systems = [backlog(stack, size) for size in sizes]
+        for system in systems:
+            system.pids.append(system.system.worker.start().pid)
+        readings = []
         for _ in range(4):
-            cpu, count = harness.cpu_seconds(*pids), model.count()
-            while model.count() < count + tasks:
-                time.sleep(0.1)
-            costs.append((harness.cpu_seconds(*pids) - cpu) / (model.count() - count) * 1000)
-    return costs[1:]  # the first includes the worker's start
+            time.sleep(seconds)
+            readings.append([(harness.cpu_seconds(*each.pids), each.model.count()) for each in systems])
+    short, long = (
+        report(
+            f"CPU per task with a backlog of {size:,}",
+            [(end[0] - start[0]) / (end[1] - start[1]) * 1000 for start, end in pairwise(own)],
+            "ms",
+        )
+        for size, own in zip(sizes, zip(*readings, strict=True), strict=True)
+    )
+    report("The second as a multiple of the first", long / short, under=1.2)
 
 
 def measure(quick: bool) -> None:
     with InstantModel() as model:
         saturated(model, *((20, 4) if quick else (200, 100)))
-        short, long = (
-            report(
-                f"CPU per task with a backlog of {size:,}",
-                cost_per_task(model, size, 40 if quick else 400),
-                "ms",
-            )
-            for size in ((300, 1_000) if quick else (10_000, 100_000))
-        )
-        report("The second as a multiple of the first", long / short, under=1.2)
+    cost_per_task(*(((1_000, 3_000), 1) if quick else ((10_000, 100_000), 6)))
     startup.measure(quick)
 
 

@@ -1,5 +1,7 @@
 """The worker's side of an attempt: brief a process, and turn the way it ends into an outcome."""
 
+from functools import partial
+
 from tickover_schedules.definitions import Definitions
 from tickover_store.entries import Message
 from tickover_store.errors import Invalid
@@ -21,7 +23,7 @@ def attempt(run: Run) -> Outcome:
         return Failed(code="model_not_found", message=str(error))
     ending = run.isolated(
         "tickover_workers.agent.process:main",
-        order,
+        partial(_with_prompt, run, brief, order),
         env=order.secrets,
         secrets=list(order.hidden.values()),
         timeout=order.agent.timeout,
@@ -41,11 +43,6 @@ def _order(run: Run, brief: Brief) -> Order:
     model = brief.model or level.model or agent.model
     modelless = agent.runner and model not in run.definitions.models
     endpoints = () if modelless else _endpoints(run.definitions, model, brief)
-    journal = list(run.journal)
-    if not any(isinstance(entry, Message) for entry in journal):
-        opening = _briefed(context.opening(run), brief)
-        run.hold(*opening)
-        journal += opening
     return Order(
         task=run.task,
         agent=agent,
@@ -54,11 +51,16 @@ def _order(run: Run, brief: Brief) -> Order:
         sources=inventory.narrowed(agent.tools if level.tools is None else level.tools, brief),
         endpoints=endpoints,
         secrets=granted(agent.env),
-        journal=tuple(journal),
         mail=tuple(run.mail),
         turns=run.turns,
         round=run.round,
     )
+
+
+def _with_prompt(run: Run, brief: Brief, order: Order) -> Order:
+    if not any(isinstance(entry, Message) for entry in run.journal):
+        run.hold(*_briefed(context.opening(run), brief))
+    return order.model_copy(update={"journal": tuple(run.journal)})
 
 
 def _briefed(opening: list[Message], brief: Brief) -> list[Message]:

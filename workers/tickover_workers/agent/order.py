@@ -2,7 +2,7 @@
 
 import hashlib
 
-from pydantic import Field
+from pydantic import Field, field_serializer
 
 from tickover_schedules.definitions import Agent
 from tickover_store.entries import Entry, Letter
@@ -29,6 +29,11 @@ class Order(Value):
     """Model replies since the task was submitted or last requeued."""
     round: int = 0
     """How often the task was started afresh."""
+
+    @field_serializer("agent")
+    def _without_defaults(self, agent: Agent) -> dict[str, object]:
+        """Each value that the process validates costs it pages that it must copy."""
+        return agent.model_dump(mode="json", exclude_defaults=True)
 
     def key(self, name: str) -> str:
         """An idempotency key: the same in every attempt, but new when the task starts afresh."""

@@ -56,6 +56,7 @@ class ForkServer:
     ) -> Ending:
         """Call `entry(payload, host)` in a new process, and answer its calls with `serve(name, arguments)`.
 
+        If `payload` is a function, it is called to make the payload while the process is being forked.
         The values of `env` and `secrets` are masked in what it prints and raises. An expected error in
         `serve` is raised again in the process; LeaseLost or an unexpected one kills it and is raised here.
         """
@@ -64,11 +65,10 @@ class ForkServer:
         with self._lock:
             self._running += 1
         try:
-            exchange.send(entry, payload, env)
             with self._closed.calling(exchange.stop), (stop or Stop()).calling(exchange.stop):
                 if self._closed.is_set() or (stop and stop.is_set()):
                     return Stopped()
-                return self._follow(exchange, timeout, memory_limit)
+                return self._follow(exchange, (entry, payload, env), timeout, memory_limit)
         finally:
             exchange.close()
             with self._lock:
@@ -92,7 +92,13 @@ class ForkServer:
         if process:
             process.end()
 
-    def _follow(self, exchange: Exchange, timeout: float | None, memory_limit: int | None) -> Ending:
+    def _follow(
+        self,
+        exchange: Exchange,
+        job: tuple[str, object, dict[str, str]],
+        timeout: float | None,
+        memory_limit: int | None,
+    ) -> Ending:
         request = wire.REQUEST.pack(0 if timeout is None else max(timeout, 1e-6), memory_limit or 0)
         try:
             process = self._request(request, exchange.far_ends)
@@ -101,6 +107,8 @@ class ForkServer:
         if process is None:
             return Stopped()
         exchange.close_far_ends()
+        entry, payload, env = job
+        exchange.send(entry, payload() if callable(payload) else payload, env)
         try:
             return exchange.finish(time.monotonic() + (timeout or math.inf) + _START_SECONDS)
         except Unresponsive:
