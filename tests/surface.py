@@ -36,7 +36,13 @@ RECORDS = {
 }
 
 
-HANDED_OUT = (tickover.Receipt, tickover.testing.ModelRequest, tickover.testing.Process, Current, RunnerContext)
+HANDED_OUT = (
+    tickover.Receipt,
+    tickover.testing.ModelRequest,
+    tickover.testing.Process,
+    Current,
+    RunnerContext,
+)
 """Users receive these and do not make them, so their constructors are no promise."""
 
 
