@@ -26,4 +26,4 @@ def draw(panels: Mapping[str, Mapping[str, Sequence[float]]], path: Path) -> Non
         axes.invert_yaxis()
         axes.spines[["top", "right", "bottom"]].set_visible(False)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "tickover"}):
-        figure.savefig(path, metadata={"Date": None, "Creator": None})
+        figure.savefig(path, bbox_inches="tight", metadata={"Date": None, "Creator": None})
