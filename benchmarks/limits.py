@@ -8,6 +8,7 @@ from itertools import pairwise
 from benchmarks import harness, startup
 from benchmarks.harness import InstantModel, report
 from benchmarks.peers.with_tickover import Tickover
+from benchmarks.throughput import waiting_runs
 from tickover.testing import wait_until
 from tickover_store import health
 
@@ -28,15 +29,9 @@ def lateness(system: Tickover, seconds: int) -> list[float]:
 def saturated(model: InstantModel, runs: int, seconds: int) -> None:
     with Tickover(model, concurrency=runs) as system:
         system.result(system.submit("Warm up."))
-        before, requests = harness.pss(system.system.worker.pid), model.count()
-        model.hold()
-        handles = [system.submit(f"Held {n}") for n in range(runs * 2)]
-        wait_until(lambda: model.count() == requests + runs, "every slot to fill")
-        added = harness.pss(system.system.worker.pid) - before
-        late = lateness(system, seconds)
-        model.release()
-        system.result(handles[-1])
-    report(f"Memory (PSS) per waiting run, at {runs}", added / runs / 1e6, "MB", under=10)
+        with waiting_runs(system.system, model, runs, queued=runs) as megabytes:
+            late = lateness(system, seconds)
+    report(f"Memory (PSS) per waiting run, at {runs}", megabytes, "MB", under=10)
     report("Lateness of one-second ticks, slots busy, median", late, "ms")
     report("Lateness of one-second ticks, 99th percentile", harness.percentile(late, 99), "ms", under=100)
 

@@ -4,6 +4,8 @@ The store is the embedded one, which syncs each write to disk. The model answers
 """
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from benchmarks import harness
 from benchmarks.harness import InstantModel, report
@@ -43,17 +45,17 @@ def latencies(system: System, model: InstantModel, count: int) -> list[float]:
     return [(arrived[mark] - at) * 1000 for mark, at in submitted.items()]
 
 
-def waiting_megabytes(system: System, model: InstantModel, count: int) -> float:
-    """What each run that waits for the model adds to the worker's tree."""
+@contextmanager
+def waiting_runs(system: System, model: InstantModel, runs: int, queued: int = 0) -> Iterator[float]:
+    """Keep runs waiting for the model, with more queued. Yields the MB that each adds to the worker."""
     before, requests = harness.pss(system.worker.pid), model.count()
     model.hold()
-    held = [system.submit("bench", f"Held {n}") for n in range(count)]
-    wait_until(lambda: model.count() == requests + count, "every run to reach the model")
-    added = harness.pss(system.worker.pid) - before
+    held = [system.submit("bench", f"Held {n}") for n in range(runs + queued)]
+    wait_until(lambda: model.count() == requests + runs, "every run to reach the model")
+    yield (harness.pss(system.worker.pid) - before) / runs / 1e6
     model.release()
     for task in held:
         system.wait(task)
-    return added / count / 1e6
 
 
 def main() -> None:
@@ -73,7 +75,8 @@ def main() -> None:
         report("Submit to the model's request", measured, "ms", under=50)
         report("Submit to the model's request, 99th percentile", harness.percentile(measured, 99), "ms")
         held = min(options.concurrency, 64)
-        report(f"Memory (PSS) per waiting run, at {held}", waiting_megabytes(system, model, held), "MB")
+        with waiting_runs(system, model, held) as megabytes:
+            report(f"Memory (PSS) per waiting run, at {held}", megabytes, "MB")
 
 
 if __name__ == "__main__":
