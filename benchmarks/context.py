@@ -12,10 +12,12 @@ from benchmarks import harness
 from benchmarks.harness import report
 from tickover.testing import System
 from tickover_schedules.catalog import Catalog
-from tickover_store import leases, memory, signals, tasks, workers
-from tickover_store.outcomes import Done, Failed
-from tickover_store.store import Store
-from tickover_store.task import LEVELS, Lease, Level
+from tickover_store.agents import memory, signals
+from tickover_store.model.outcomes import Done, Failed
+from tickover_store.model.status import WorkerIdentity
+from tickover_store.model.task import LEVELS, Lease, Level
+from tickover_store.redis.store import Store
+from tickover_store.tasks import leases, lifecycle, workers
 from tickover_workers import context
 
 CONFIG = """
@@ -46,12 +48,12 @@ def fill(store: Store, events: int) -> None:
     def prose(words: int) -> str:
         return " ".join(rng.choices(WORDS, k=words))
 
-    workers.heartbeat(store, workers.Identity(name="bench", host="here", pid=1, queue="default"), 1, [])
+    workers.heartbeat(store, WorkerIdentity(name="bench", host="here", pid=1, queue="default"), 1, [])
     for number in range(50):
         memory.remember(store, "ops", f"note-{number}", prose(15))
     while store.redis.xlen(store.keys.log) < events:
         signals.send(store, "ops", prose(12))
-        lease = Lease(tasks.submit(store, "ops", prose(12)).task.id, "token")
+        lease = Lease(lifecycle.submit(store, "ops", prose(12)).task.id, "token")
         leases.claim(store, lease, "bench")
         failed = rng.random() < 0.05
         leases.finish(

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from benchmarks.harness import InstantModel, model_table, parser, percentile, report
 from tickover.testing import System
-from tickover_store import tasks
-from tickover_store.task import Task
+from tickover_store.model.task import Task
+from tickover_store.tasks import records
 
 CHAIN = 20
 CODE = "def same(input, nodes):\n    return input\n"
@@ -44,7 +44,7 @@ def run(system: System, flow: str, input: object) -> Task:
 
 def gaps(system: System, flow: str) -> list[float]:
     """Milliseconds from the end of each step to the start of the next, on the store's clock."""
-    steps = tasks.steps(system.store, run(system, flow, "go").id)
+    steps = records.steps(system.store, run(system, flow, "go").id)
     ordered = [steps[f"n{n}"] for n in range(CHAIN)]
     return [(after.started - before.finished).total_seconds() * 1000 for before, after in pairwise(ordered)]
 

@@ -13,7 +13,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from benchmarks import harness
 from benchmarks.harness import report
 from tickover.testing import ModelRequest, System, ToolUse, wait_until
-from tickover_store import history, tasks
+from tickover_store.agents import history
+from tickover_store.tasks import records
 
 HEARTBEAT_CALLS = 48
 CONFIG = """
@@ -68,7 +69,7 @@ def main() -> None:
         with System(config, model=think, embedded=True) as system:
             delays = live_a_day(system, day)
             by_level: Counter[str | None] = Counter()
-            for tick in tasks.find(system.store, agent="ops", limit=0):
+            for tick in records.find(system.store, agent="ops", limit=0):
                 by_level[tick.level] += system.wait(tick).usage.calls
             report("Model calls in the day", len(system.model.requests), under=HEARTBEAT_CALLS)
             for level in ("minute", "hour", "day"):

@@ -10,7 +10,7 @@ from benchmarks.harness import InstantModel, report
 from benchmarks.peers.with_tickover import Tickover
 from benchmarks.throughput import waiting_runs
 from tickover.testing import wait_until
-from tickover_store import health
+from tickover_store.admin import health
 
 
 def lateness(system: Tickover, seconds: int) -> list[float]:

@@ -5,8 +5,8 @@ import time
 
 from benchmarks.harness import InstantModel, model_table, parser, report
 from tickover.testing import System
-from tickover_store import signals
-from tickover_store.verify import verify
+from tickover_store.admin.verify import verify
+from tickover_store.agents import signals
 
 RATE = 20
 PERIODS = 18

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.harness import parser, report
 from tickover.testing import System
-from tickover_store import embedded
+from tickover_store.redis import embedded
 
 BASELINE = [sys.executable, "-c", "import redis, pydantic"]
 TASKS = [str(Path(sys.executable).with_name("tickover")), "tasks"]

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from benchmarks import harness
 from benchmarks.harness import InstantModel, report
 from tickover.testing import System, wait_until
-from tickover_store import tasks
+from tickover_store.tasks import lifecycle
 
 CONFIG = """
 [agents.bench]
@@ -38,7 +38,7 @@ def latencies(system: System, model: InstantModel, count: int) -> list[float]:
     for n in range(count):
         time.sleep(0.05)
         submitted[f"mark-{n}"] = time.time()
-        task = tasks.submit(system.store, "bench", f"Task mark-{n}").task
+        task = lifecycle.submit(system.store, "bench", f"Task mark-{n}").task
         time.sleep(0.05)  # asking at once would compete with the task for a core
         system.wait(task)
     arrived = {arrival.mark: arrival.time for arrival in model.arrivals()}

@@ -20,11 +20,13 @@ from benchmarks import harness
 from benchmarks.harness import report
 from tickover.testing import System, wait_until
 from tickover_schedules import roster
-from tickover_store import deltas, journal, leases, overview, tasks, workers
-from tickover_store.entries import Called, Reply, Returned
-from tickover_store.outcomes import Done
-from tickover_store.store import Store
-from tickover_store.task import Lease
+from tickover_store.admin import overview
+from tickover_store.model.entries import Called, Reply, Returned
+from tickover_store.model.outcomes import Done
+from tickover_store.model.status import WorkerIdentity
+from tickover_store.model.task import Lease, new_id
+from tickover_store.redis.store import Store
+from tickover_store.tasks import deltas, journal, leases, lifecycle, workers
 
 CONFIG = """
 store.lease = "1h"
@@ -74,7 +76,7 @@ class View:
 
 
 def start(store: Store, agent: str, n: int) -> Lease:
-    lease = Lease(tasks.submit(store, agent, f"Order {n}: find out where it is.").task.id, tasks.new_id())
+    lease = Lease(lifecycle.submit(store, agent, f"Order {n}: find out where it is.").task.id, new_id())
     assert leases.claim(store, lease, "bench")
     return lease
 
@@ -112,7 +114,7 @@ def main() -> None:
         store, names = system.store, [f"agent-{n}" for n in range(many)]
         store.redis.config_set("appendfsync", "no")  # only to fill it sooner
         roster.add(store, names, "agent", {"customer": "a shop"})
-        workers.heartbeat(store, workers.Identity(name="bench", host="here", pid=1, queue="default"), 100, [])
+        workers.heartbeat(store, WorkerIdentity(name="bench", host="here", pid=1, queue="default"), 100, [])
         for n in range((logged - many) // 6):
             finish(store, start(store, names[n % many], n), "It is on its way. " * 20)
         print(f"{many:,} agents, {overview.head(store).seq:,} events")

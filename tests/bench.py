@@ -7,11 +7,14 @@ from tickover_schedules import roster, timeline
 from tickover_schedules.catalog import Catalog
 from tickover_schedules.definitions import Definitions
 from tickover_schedules.dispatch import dispatch
-from tickover_store import events, leases, tasks, ticks, verify, workers
-from tickover_store.entries import Reply
-from tickover_store.outcomes import Done
-from tickover_store.task import Lease
-from tickover_store.workers import Identity
+from tickover_store.admin import verify
+from tickover_store.agents import ticks
+from tickover_store.log import events
+from tickover_store.model.entries import Reply
+from tickover_store.model.outcomes import Done
+from tickover_store.model.status import WorkerIdentity
+from tickover_store.model.task import Lease, new_id
+from tickover_store.tasks import leases, lifecycle, records, workers
 
 MODEL = {"base_url": "http://127.0.0.1:9/v1", "name": "never-called", "price": {"input": 1, "output": 2}}
 
@@ -39,13 +42,15 @@ class Bench:
         return roster.apply(self.store, definitions(agents, **top))
 
     def worker(self, name, slots, held=(), queue="default"):
-        return workers.heartbeat(self.store, Identity(name=name, host="h", pid=1, queue=queue), slots, held)
+        return workers.heartbeat(
+            self.store, WorkerIdentity(name=name, host="h", pid=1, queue=queue), slots, held
+        )
 
     def submit(self, text="job", agent="ops", **options):
-        return tasks.submit(self.store, agent, text, **options).task.id
+        return lifecycle.submit(self.store, agent, text, **options).task.id
 
     def get(self, task_id):
-        return tasks.get(self.store, task_id)
+        return records.get(self.store, task_id)
 
     def rung(self):
         ids = self.store.redis.zrange(self.store.keys.rung, 0, -1)
@@ -55,7 +60,7 @@ class Bench:
         task_id = task_id or self.rung()[0]
         worker = self.store.redis.hget(self.store.keys.task(task_id), "worker")
         assert worker, "no doorbell is out for this task"
-        return leases.claim(self.store, Lease(task_id, tasks.new_id()), worker)
+        return leases.claim(self.store, Lease(task_id, new_id()), worker)
 
     def end(self, claim, outcome=None):
         return leases.finish(self.store, claim.lease, outcome or Done(output="ok"))

@@ -8,8 +8,8 @@ import pytest
 import redis
 from hypothesis import HealthCheck, settings
 
-from tickover_store.embedded import find_server
-from tickover_store.store import Store
+from tickover_store.redis.embedded import find_server
+from tickover_store.redis.store import Store
 
 pytest_plugins = ["tickover.testing.plugin"]
 

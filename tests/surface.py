@@ -16,10 +16,10 @@ from tests import references
 from tickover.api.app import create
 from tickover.config.schema import json_schema
 from tickover_schedules.definitions import GROUPS
-from tickover_store import health, verify
-from tickover_store.agents import Listing
-from tickover_store.projections import timeline, usage
-from tickover_store.store import Store
+from tickover_store.admin import verify
+from tickover_store.model.agent import Listing, Slots
+from tickover_store.model.status import Status, UsageRow
+from tickover_store.redis.store import Store
 from tickover_workers.agent.runner_context import RunnerContext
 from tickover_workers.intake.messages import _TASKS
 from tickover_workers.tools.python import Current
@@ -28,11 +28,11 @@ PINNED = Path(__file__).parent / "fixtures" / "surface.txt"
 RECORDS = {
     "task": tickover.Task,
     "event": tickover.Event,
-    "status": health.Status,
-    "ticks": timeline.Slots,
-    "usage": usage.Row,
+    "status": Status,
+    "ticks": Slots,
+    "usage": UsageRow,
     "agents": Listing,
-    "verify": verify.Report,
+    "verify": verify.Verification,
 }
 
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tickover.client import AsyncClient, Client
-    from tickover_store.errors import (
+    from tickover_store.model.agent import Receipt
+    from tickover_store.model.errors import (
         Conflict,
         Invalid,
         LimitExceeded,
@@ -18,9 +19,8 @@ if TYPE_CHECKING:
         StoreUnavailable,
         TickoverError,
     )
-    from tickover_store.event import Event
-    from tickover_store.signals import Receipt
-    from tickover_store.task import Task
+    from tickover_store.model.event import Event
+    from tickover_store.model.task import Task
     from tickover_workers.tools.python import current, tool
     from tickover_workers.tools.tool import ToolError
     from tickover_workers.toolsmith.snapshot import ToolSnapshot
@@ -47,9 +47,9 @@ __all__ = [
 _HOMES = {
     "AsyncClient": "tickover.client",
     "Client": "tickover.client",
-    "Event": "tickover_store.event",
-    "Receipt": "tickover_store.signals",
-    "Task": "tickover_store.task",
+    "Event": "tickover_store.model.event",
+    "Receipt": "tickover_store.agents.signals",
+    "Task": "tickover_store.model.task",
     "ToolError": "tickover_workers.tools.tool",
     "ToolSnapshot": "tickover_workers.toolsmith.snapshot",
     "current": "tickover_workers.tools.python",
@@ -61,4 +61,4 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'tickover' has no attribute {name!r}")
-        return getattr(import_module(_HOMES.get(name, "tickover_store.errors")), name)
+        return getattr(import_module(_HOMES.get(name, "tickover_store.model.errors")), name)

@@ -1,6 +1,6 @@
 """Run a Strands agent under Tickover: `run = runner(create_harness)`, then `runner = "module:run"`."""
 
-from tickover_store.extras import require
+from tickover_store.common.extras import require
 
 require("strands", "strands")
 require("openai", "strands")

@@ -16,7 +16,7 @@ import psutil
 from benchmarks import harness
 from benchmarks.harness import InstantModel
 from tickover.testing import wait_until
-from tickover_store.embedded import fetch
+from tickover_store.redis.embedded import fetch
 
 CONCURRENCY = 16
 """Tasks at once, for every system."""

@@ -7,7 +7,7 @@ from celery import Celery, signals
 from benchmarks.peers import work
 from benchmarks.peers.contender import CONCURRENCY, Contender
 from tickover.testing import wait_until
-from tickover_store import embedded
+from tickover_store.redis import embedded
 
 
 class PlainCelery(Contender):

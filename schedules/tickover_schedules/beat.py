@@ -11,10 +11,10 @@ import structlog
 from celery.beat import Scheduler, Service
 
 from tickover_schedules.broker import TICK, create_app
-from tickover_store import ticks
-from tickover_store.outages import Trouble
-from tickover_store.store import Store
-from tickover_store.task import Level
+from tickover_store.agents import ticks
+from tickover_store.model.task import Level
+from tickover_store.redis.loops import Trouble
+from tickover_store.redis.store import Store
 
 _RESEND_MS = 1_500
 

@@ -2,9 +2,9 @@
 
 from celery import Celery
 
-from tickover_store import connection
-from tickover_store.keys import tick_queue
-from tickover_store.store import Store
+from tickover_store.redis import connection
+from tickover_store.redis.keys import tick_queue
+from tickover_store.redis.store import Store
 
 TICK = "tickover.tick"
 

@@ -11,9 +11,9 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
-from tickover_store.errors import Invalid
-from tickover_store.task import Level
-from tickover_store.times import to_time
+from tickover_store.model.errors import Invalid
+from tickover_store.model.task import Level
+from tickover_store.model.times import to_time
 
 if TYPE_CHECKING:
     from tickover_schedules.definitions import Agent, Clock

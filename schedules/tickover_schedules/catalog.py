@@ -4,10 +4,10 @@ import json
 from functools import lru_cache
 
 from tickover_schedules.definitions import Agent, Definitions
-from tickover_store import agents
-from tickover_store.errors import NotFound
-from tickover_store.origins import Origin
-from tickover_store.store import Store
+from tickover_store.agents import registry
+from tickover_store.model.agent import Origin
+from tickover_store.model.errors import NotFound
+from tickover_store.redis.store import Store
 
 
 class Edition:
@@ -36,11 +36,11 @@ class Catalog:
 
     def edition(self, version: str | None = None) -> Edition:
         """The current one. Passing the version that a script reported saves asking for it."""
-        version = version or agents.version(self._store)
+        version = version or registry.version(self._store)
         edition = self._edition
         while edition is None or edition.version != version:
             edition = self._edition = read(self._store)
-            version = edition.version if edition else agents.version(self._store)
+            version = edition.version if edition else registry.version(self._store)
         return edition
 
     def definitions(self, version: str | None = None) -> Definitions:
@@ -48,10 +48,10 @@ class Catalog:
 
     def agent(self, name: str) -> Agent:
         """With its variables filled in, if it was made from a template."""
-        origin = agents.require(self._store, name)
+        origin = registry.require(self._store, name)
         return self.edition().agent(name, origin)
 
 
 def read(store: Store) -> Edition | None:
-    stored = agents.stored(store)
+    stored = registry.stored(store)
     return stored and Edition(stored.version, Definitions.model_validate_json(stored.definitions))

@@ -3,11 +3,11 @@
 from tickover_schedules import stubs
 from tickover_schedules.calendars import calendar
 from tickover_schedules.catalog import Catalog, Edition
-from tickover_store import ticks
-from tickover_store.errors import NotFound
-from tickover_store.store import Store
-from tickover_store.task import Level
-from tickover_store.ticks import Decision, Due, Stretch
+from tickover_store.agents import ticks
+from tickover_store.agents.ticks import Decision, Due, Stretch
+from tickover_store.model.errors import NotFound
+from tickover_store.model.task import Level
+from tickover_store.redis.store import Store
 
 _BATCHES = 100
 """What one tick message leaves undone, the beat asks for again."""

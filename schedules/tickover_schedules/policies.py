@@ -6,10 +6,10 @@ from pathlib import Path
 from tickover_schedules.calendars import Calendar, calendar
 from tickover_schedules.definitions import Agent, Budget, Clock, Definitions, TaskBudget
 from tickover_schedules.flows import needed_by
-from tickover_store.agents import Enrolment, Settings
-from tickover_store.origins import Origin
-from tickover_store.store import encode
-from tickover_store.task import LEVELS, NANO, Level
+from tickover_store.agents.registry import Enrolment, Settings
+from tickover_store.model.agent import Origin
+from tickover_store.model.task import LEVELS, NANO, Level
+from tickover_store.model.text import encode
 
 DEFAULT_QUEUE = "default"
 

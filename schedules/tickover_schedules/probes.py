@@ -6,8 +6,8 @@ from collections import Counter
 
 from tickover_schedules.calendars import calendar
 from tickover_schedules.definitions import Agent, Clock, Probe
-from tickover_store import probes
-from tickover_store.store import Store
+from tickover_store.agents import probes
+from tickover_store.redis.store import Store
 
 
 def schedule(store: Store, name: str, agent: Agent | None) -> None:

@@ -11,13 +11,13 @@ from tickover_schedules.calendars import calendar
 from tickover_schedules.catalog import Catalog, Edition
 from tickover_schedules.definitions import Agent, Definitions
 from tickover_schedules.fields import Problem, check_name, dotted, explain, suggest
-from tickover_store import agents, ticks
-from tickover_store.agents import Closing, Enrolment
-from tickover_store.batches import batched
-from tickover_store.errors import Invalid, NotFound, Refused
-from tickover_store.origins import Origin
-from tickover_store.store import Store
-from tickover_store.task import LEVELS, Level, Value
+from tickover_store.agents import registry, ticks
+from tickover_store.agents.registry import Closing, Enrolment
+from tickover_store.common.batches import batched
+from tickover_store.model.agent import Origin
+from tickover_store.model.errors import Invalid, NotFound, Refused
+from tickover_store.model.task import LEVELS, Level, Value
+from tickover_store.redis.store import Store
 
 
 class Changes(Value):
@@ -31,7 +31,7 @@ class Changes(Value):
 def apply(store: Store, definitions: Definitions) -> Changes:
     """Nothing is written until everything is checked. If it is cut off, applying again finishes it."""
     before, now = catalog.read(store), store.now()
-    records = dict(agents.records(store, agents.names(store)))
+    records = dict(registry.records(store, registry.names(store)))
     defined = _agents_under(definitions, records)
     enrolments = [policies.of_agent(definitions.clock, name, *each) for name, each in defined.items()]
     enrolments += [policies.of_flow(definitions, name) for name in definitions.flows]
@@ -42,7 +42,9 @@ def apply(store: Store, definitions: Definitions) -> Changes:
         for name in (*removed, *(each.name for each in stale))
     }
 
-    stored = agents.define(store, definitions.model_dump_json(by_alias=True), policies.settings(definitions))
+    stored = registry.define(
+        store, definitions.model_dump_json(by_alias=True), policies.settings(definitions)
+    )
     for name in removed:
         _retire(store, name, closings[name])
     stale = [each.model_copy(update={"stretches": closings[each.name]}) for each in stale]
@@ -67,8 +69,8 @@ def add(store: Store, names: Sequence[str], like: str, variables: Mapping[str, s
             raise Invalid(str(error)) from None
     origin = Origin(like, json.dumps(dict(variables), sort_keys=True))
     agent = _instance(definitions, names[0] if names else like, origin)
-    for name, record in agents.records(store, names):
-        if "policy" in record and agents.origin_of(record) != origin:
+    for name, record in registry.records(store, names):
+        if "policy" in record and registry.origin_of(record) != origin:
             raise Refused(f"The name {name} is taken. Choose another, or remove that agent first.")
     model = policies.of_agent(definitions.clock, like, agent, origin)
     enrolments = [model.model_copy(update={"name": name}) for name in names]
@@ -77,9 +79,9 @@ def add(store: Store, names: Sequence[str], like: str, variables: Mapping[str, s
 
 def remove(store: Store, name: str) -> None:
     """Remove an agent made from a template. Its unfinished tasks are cancelled; its history stays."""
-    if agents.require(store, name).template is None:
+    if registry.require(store, name).template is None:
         raise Refused(f"{name} is defined in tickover.toml. Delete it there and run `tickover apply`.")
-    [(_, record)] = agents.records(store, [name])
+    [(_, record)] = registry.records(store, [name])
     _retire(store, name, _closings(store, catalog.read(store), name, record, store.now()))
 
 
@@ -90,7 +92,7 @@ def _agents_under(
     found = {name: (agent, Origin()) for name, agent in definitions.agents.items()}
     filled: dict[Origin, Agent] = {}
     for name, record in records.items():
-        origin = agents.origin_of(record)
+        origin = registry.origin_of(record)
         if origin.template is None or name in found or name in definitions.flows:
             continue
         if origin.template not in definitions.agents:
@@ -128,7 +130,7 @@ def _closings(
         if edition and (stretch := ticks.stretch_of(record, level)):
             with suppress(NotFound):  # an earlier apply was cut off, and took the calendar with it
                 clock = edition.definitions.clock
-                slots = calendar(clock, edition.agent(name, agents.origin_of(record)), level)
+                slots = calendar(clock, edition.agent(name, registry.origin_of(record)), level)
                 driver = policies.driver(slots, level)
                 gaps = stubs.gaps_until(store, driver, stretch.start, now - clock.period(driver))
                 closings[level] = Closing(
@@ -145,16 +147,16 @@ def _enrol(
     only_new: bool = False,
 ) -> dict[str, bool]:
     changed: dict[str, bool] = {}
-    for batch in batched(enrolments, agents.BATCH):
+    for batch in batched(enrolments, registry.BATCH):
         # Probes go first: an enrolment that is stored is not made again.
         for each in batch:
             agent = defined.get(each.name)
             if agent and (agent.second.probes or not only_new):
                 probes.schedule(store, each.name, None if agent.unfilled() else agent)
-        changed |= agents.enrol(store, batch, now, only_new=only_new)
+        changed |= registry.enrol(store, batch, now, only_new=only_new)
     return changed
 
 
 def _retire(store: Store, name: str, closings: Mapping[Level, Closing]) -> None:
     probes.schedule(store, name, None)
-    agents.retire(store, name, closings)
+    registry.retire(store, name, closings)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from tickover_schedules.calendars import Calendar
-from tickover_store import ticks
-from tickover_store.store import Store
-from tickover_store.task import Level
-from tickover_store.ticks import Stretch, Stub
+from tickover_store.agents import ticks
+from tickover_store.agents.ticks import Stretch, Stub
+from tickover_store.model.task import Level
+from tickover_store.redis.store import Store
 
 Gap = tuple[int, int]
 

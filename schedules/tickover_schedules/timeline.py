@@ -3,13 +3,13 @@
 from tickover_schedules import policies, stubs
 from tickover_schedules.calendars import calendar
 from tickover_schedules.catalog import Catalog
-from tickover_store import ticks
-from tickover_store.errors import NotFound
-from tickover_store.projections import timeline
-from tickover_store.projections.timeline import Slots
-from tickover_store.store import Store
-from tickover_store.task import Level
-from tickover_store.times import to_ms, to_time
+from tickover_store.agents import ticks
+from tickover_store.log.projections import timeline
+from tickover_store.model.agent import Slots
+from tickover_store.model.errors import NotFound
+from tickover_store.model.task import Level
+from tickover_store.model.times import to_ms, to_time
+from tickover_store.redis.store import Store
 
 
 def slots(store: Store, catalog: Catalog, agent: str, level: Level, limit: int = 0) -> list[Slots]:

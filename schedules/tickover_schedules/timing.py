@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from tickover_schedules.definitions.times import read_time as read_time_of_day
 from tickover_schedules.fields import parse_duration, quoted, tidy
-from tickover_store.errors import Invalid
+from tickover_store.model.errors import Invalid
 
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DAYS_AHEAD = {"yesterday": -1, "today": 0, "tomorrow": 1}

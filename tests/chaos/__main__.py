@@ -15,7 +15,8 @@ from tests.chaos.fleet import LEASE_SECONDS, PLACES, Fleet
 from tests.chaos.promises import PROMISES, Evidence
 from tests.fleet.servers import until
 from tickover.testing import ScriptedModel
-from tickover_store import health, tasks, workers
+from tickover_store.admin import health
+from tickover_store.tasks import records, workers
 
 _SHOWN = 10
 
@@ -26,10 +27,10 @@ def recovered(fleet: Fleet, orders: int) -> bool:
     unread = store.redis.llen(keys.signals("watch"))
     reading = [
         task
-        for task in tasks.find(store, agent="watch", limit=0)
+        for task in records.find(store, agent="watch", limit=0)
         if task.level == "minute" and not task.finished
     ]
-    ended = sum(1 for task in tasks.find(store, agent="shop", kind="task", limit=0) if task.finished)
+    ended = sum(1 for task in records.find(store, agent="shop", kind="task", limit=0) if task.finished)
     if unread or reading or ended < orders or len(workers.live(store)) != len(PLACES["worker"]):
         time.sleep(0.5)
         return False

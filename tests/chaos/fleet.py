@@ -11,9 +11,9 @@ from tests.fleet.servers import until
 from tickover import config
 from tickover.testing import Process
 from tickover_schedules import roster
-from tickover_store import workers
-from tickover_store.embedded import find_server
-from tickover_store.store import Store
+from tickover_store.redis.embedded import find_server
+from tickover_store.redis.store import Store
+from tickover_store.tasks import workers
 
 PLACES = {"worker": (0, 1, 2), "beat": (0, 1), "projector": (1, 2)}
 LEASE_SECONDS = 3

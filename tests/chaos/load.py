@@ -13,9 +13,10 @@ from redis import RedisError
 
 from tests.fleet.servers import until
 from tickover.testing import Answer, ModelRequest, ToolUse
-from tickover_store import signals, tasks
-from tickover_store.connection import celery_settings
-from tickover_store.store import Store
+from tickover_store.agents import signals
+from tickover_store.redis.connection import celery_settings
+from tickover_store.redis.store import Store
+from tickover_store.tasks import lifecycle
 
 TURNS = 3
 _ORDER = re.compile(r"Handle (order-\d+)")
@@ -53,7 +54,7 @@ def send(store: Store, count: int, seconds: float) -> Acknowledged:
             time.sleep(max(0, began + seconds * number / count - time.monotonic()))
             order = f"order-{number}"
             if number % 4:
-                submit = partial(tasks.submit, store, "shop", f"Handle {order}", key=order)
+                submit = partial(lifecycle.submit, store, "shop", f"Handle {order}", key=order)
                 sent.orders[order] = until(submit).task.id
             else:
                 until(_publisher(app, store, order))

@@ -10,10 +10,11 @@ from tests.fleet.contents import contents
 from tickover.testing import ModelRequest
 from tickover_schedules import timeline
 from tickover_schedules.catalog import Catalog
-from tickover_store import events, tasks
-from tickover_store.projections import runner
-from tickover_store.verify import verify
-from tickover_workers.projector import projections
+from tickover_store.admin.verify import verify
+from tickover_store.log import events
+from tickover_store.log.projections import runner
+from tickover_store.tasks import records
+from tickover_workers.projector.role import projections
 
 _ENDINGS = ("task.done", "task.failed", "task.cancelled")
 _CLOCK = {"minute": 1, "hour": 5, "day": 20}
@@ -23,7 +24,7 @@ class Evidence:
     def __init__(self, fleet: Fleet, sent: Acknowledged, requests: list[ModelRequest]) -> None:
         self.fleet, self.store, self.sent, self.requests = fleet, fleet.store, sent, requests
         self.log = list(events.scan(self.store))
-        self.tasks = tasks.find(self.store, agent="shop", kind="task", limit=0)
+        self.tasks = records.find(self.store, agent="shop", kind="task", limit=0)
         self.history = defaultdict(list)
         for event in self.log:
             self.history[event.task].append(event)
@@ -68,7 +69,7 @@ def each_task_has_one_outcome(seen: Evidence) -> Iterator[str]:
 
 
 def no_slot_runs_twice_or_goes_missing(seen: Evidence) -> Iterator[str]:
-    ticks = tasks.find(seen.store, kind="tick", limit=0)
+    ticks = records.find(seen.store, kind="tick", limit=0)
     for slot, count in Counter((task.agent, task.level, task.slot) for task in ticks).items():
         if count > 1:
             yield f"{slot} has {count} tasks."

@@ -15,7 +15,7 @@ import yaml
 from tests.chaos import network
 from tests.fleet.servers import until
 from tickover.testing import Process, ScriptedModel
-from tickover_store.embedded import find_server
+from tickover_store.redis.embedded import find_server
 
 ROOT = Path(__file__).parents[2]
 SECRETS = {"REDIS_PASSWORD": "0a1b2c", "TICKOVER_TOKEN": "a-long-random-token"}

@@ -1,6 +1,6 @@
 """What Redis holds for a namespace, read without the product's help."""
 
-from tickover_store.store import Store
+from tickover_store.redis.store import Store
 
 _READERS = {
     "string": lambda redis, key: redis.get(key),

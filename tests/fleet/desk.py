@@ -4,15 +4,17 @@ from pathlib import Path
 
 from tickover_schedules import roster
 from tickover_schedules.definitions import Definitions
-from tickover_store import leases, retention, tasks, workers
-from tickover_store.entries import Reply
-from tickover_store.outcomes import Done, Outcome
-from tickover_store.projections import runner
-from tickover_store.store import Store
-from tickover_store.task import Lease
-from tickover_workers.projector import projections
+from tickover_store.log import retention
+from tickover_store.log.projections import runner
+from tickover_store.model.entries import Reply
+from tickover_store.model.outcomes import Done, Outcome
+from tickover_store.model.status import WorkerIdentity
+from tickover_store.model.task import Lease, new_id
+from tickover_store.redis.store import Store
+from tickover_store.tasks import leases, lifecycle, workers
+from tickover_workers.projector.role import projections
 
-_WORKER = workers.Identity(name="desk", host="here", pid=1, queue="default")
+_WORKER = WorkerIdentity(name="desk", host="here", pid=1, queue="default")
 
 
 class Desk:
@@ -31,7 +33,7 @@ class Desk:
         workers.heartbeat(self.store, _WORKER, 1_000, [])
 
     def claim(self, task_id: str) -> Lease:
-        lease = Lease(task_id, tasks.new_id())
+        lease = Lease(task_id, new_id())
         assert leases.claim(self.store, lease, _WORKER.name)
         return lease
 
@@ -41,10 +43,10 @@ class Desk:
         return task_id
 
     def submit(self, text: str = "Work", key: str | None = None) -> str:
-        return tasks.submit(self.store, "ops", text, key=key).task.id
+        return lifecycle.submit(self.store, "ops", text, key=key).task.id
 
     def work(self, count: int = 1) -> list[str]:
-        return [self.finish(self.submit(key=tasks.new_id())) for _ in range(count)]
+        return [self.finish(self.submit(key=new_id())) for _ in range(count)]
 
     def project(self) -> None:
         for projection in projections(self.store).values():

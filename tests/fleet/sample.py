@@ -14,8 +14,10 @@ from celery import Celery
 from tests.fleet.scripts import submit_scripted
 from tests.fleet.servers import until
 from tickover.testing import Answer, HttpError, System, ToolUse
-from tickover_store import deliveries, intake, signals, tasks
-from tickover_store.connection import celery_settings
+from tickover_store.agents import signals
+from tickover_store.log import deliveries
+from tickover_store.redis.connection import celery_settings
+from tickover_store.tasks import intake, lifecycle, records
 
 FILE = """
 budget = { calls = 1000 }
@@ -106,7 +108,7 @@ def _finished(system: System) -> None:
     system.wait(submit_scripted(system, "Learn", Answer(calls=[remember, write]), use, "Learnt"), "done")
     system.wait(system.submit("ops", "With a key", key="order-7"), "done")
     system.wait(submit_scripted(system, "Fail", HttpError(401)), "failed")
-    tasks.cancel(system.store, system.submit("ops", "Never mind", next_tick=True).id)
+    lifecycle.cancel(system.store, system.submit("ops", "Never mind", next_tick=True).id)
     signals.send(system.store, "ops", "The shop is slow", key="alarm")
     for level in ("minute", "hour", "day"):
         system.model.play(f"The {level} went well.", when="Keep the shop online")
@@ -125,7 +127,7 @@ def _unfinished(system: System) -> None:
     system.wait(asking, "waiting")
     system.cli("say", asking.id, "No hurry")
     system.submit("release", {"version": 2})
-    until(lambda: any(task.step == "confirm" for task in tasks.find(system.store, state="waiting")))
+    until(lambda: any(task.step == "confirm" for task in records.find(system.store, state="waiting")))
     system.wait(system.submit("thrifty", "Spend"))
     system.wait(system.submit("thrifty", "Overspend"), "waiting")
     system.submit("ops", "Far ahead", at=datetime(2200, 1, 1, tzinfo=UTC))

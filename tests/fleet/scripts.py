@@ -1,6 +1,6 @@
 from tickover.testing import System, by_turn
 from tickover.testing.model_script import Step
-from tickover_store.task import Task
+from tickover_store.model.task import Task
 
 
 def submit_scripted(system: System, text: str, *steps: Step, agent: str = "ops") -> Task:

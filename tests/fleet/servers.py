@@ -10,10 +10,10 @@ from typing import Self, TypeVar
 import redis
 
 from tickover.testing import Process, wait_until
-from tickover_store.connection import connect
-from tickover_store.embedded import find_server
-from tickover_store.embedded.keeper import port_is_free
-from tickover_store.errors import StoreUnavailable
+from tickover_store.model.errors import StoreUnavailable
+from tickover_store.redis.connection import connect
+from tickover_store.redis.embedded import find_server
+from tickover_store.redis.embedded.keeper import port_is_free
 
 T = TypeVar("T")
 PASSWORD = "s3cret/@"

@@ -13,7 +13,7 @@ import pytest
 
 from tickover.testing.processes import Process
 from tickover.testing.waiting import wait_until
-from tickover_store.embedded import fetch
+from tickover_store.redis.embedded import fetch
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WINDOW = 4096

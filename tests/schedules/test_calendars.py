@@ -8,7 +8,7 @@ from cronsim import CronSim
 
 from tickover_schedules.calendars import DAY, calendar
 from tickover_schedules.definitions import Agent, Clock
-from tickover_store.times import to_ms, to_time
+from tickover_store.model.times import to_ms, to_time
 
 NEW_YORK = "America/New_York"
 CHANGES = [

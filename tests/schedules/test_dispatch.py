@@ -8,11 +8,14 @@ import pytest
 from tests.bench import Bench
 from tickover_schedules import roster
 from tickover_schedules.dispatch import dispatch
-from tickover_store import agents, events, health, signals, tasks, ticks
-from tickover_store.errors import Invalid, Refused
-from tickover_store.outcomes import Done, Failed, Waiting
-from tickover_store.task import Request
-from tickover_store.times import to_ms
+from tickover_store.admin import health
+from tickover_store.agents import registry, signals, ticks
+from tickover_store.log import events
+from tickover_store.model.errors import Invalid, Refused
+from tickover_store.model.outcomes import Done, Failed, Waiting
+from tickover_store.model.task import Request
+from tickover_store.model.times import to_ms
+from tickover_store.tasks import lifecycle, records
 
 CLOCK = {"second": "20ms", "minute": "40ms", "hour": "80ms", "day": "160ms"}
 BROKEN = Failed(code="max_turns", message="Too long.")
@@ -81,12 +84,12 @@ def test_many_dispatchers_of_one_slot_make_one_task_for_each_agent(store):
     roster.add(store, [f"a{n}" for n in range(ticks.BATCH + 20)], "ops", {})
     slot = ticks.beat(store).levels["minute"].slot
     store.redis.hset(store.keys.meta, "mark:minute", 0)
-    for name in agents.names(store):  # as if they had been there when the slot began
+    for name in registry.names(store):  # as if they had been there when the slot began
         store.redis.hset(store.keys.agent(name), "minute:from", slot)
         store.redis.zadd(store.keys.due("minute"), {f"{name} minute": slot})
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: dispatch(store, bench.catalog, "minute", slot), range(4)))
-    assert sorted(task.agent for task in tasks.find(store, limit=0)) == agents.names(store)
+    assert sorted(task.agent for task in records.find(store, limit=0)) == registry.names(store)
 
 
 @pytest.mark.parametrize("offset", [-40, 4_000_000, 1])
@@ -94,7 +97,7 @@ def test_a_slot_that_is_old_ahead_or_off_the_clock_does_nothing(bench, store, of
     slot = bench.tick()
     signals.send(store, "ops", "news")
     dispatch(store, bench.catalog, "minute", slot + offset)
-    assert (ticks.mark(store, "minute"), tasks.find(store)) == (slot, [])
+    assert (ticks.mark(store, "minute"), records.find(store)) == (slot, [])
 
 
 def test_a_tick_goes_ahead_of_tasks_and_past_the_agents_concurrency(store):
@@ -151,13 +154,13 @@ def test_signals_that_keep_failing_are_set_aside_and_can_be_requeued(bench, stor
     for _ in range(3):
         until_it_runs(bench)
         assert read_signals(bench, BROKEN) == ["poison"]
-    [poisoned] = tasks.find(store)
+    [poisoned] = records.find(store)
     signals.send(store, "ops", "sound")
     until_it_runs(bench)
     assert read_signals(bench) == ["sound"]
     assert [problem for problem in health.status(store).problems if poisoned.id in problem]
     assert [event.data["first"] for event in bench.events("level.failing")] == [True, False, False]
-    tasks.requeue(store, poisoned.id)
+    lifecycle.requeue(store, poisoned.id)
     assert read_signals(bench) == ["poison"]
     assert not [problem for problem in health.status(store).problems if poisoned.id in problem]
 
@@ -205,7 +208,7 @@ def test_apply_is_idempotent_and_removal_cancels_work_but_keeps_history(store):
     assert bench.apply({"other": {}}, clock=CLOCK).removed == ["ops"]
     bench.tick()
     assert (bench.get(task).state, bench.rung(), fate(bench, slot)) == ("cancelled", [], "ran")
-    assert (agents.names(store), bench.problems()) == (["other"], [])
+    assert (registry.names(store), bench.problems()) == (["other"], [])
 
 
 def test_added_agents_follow_their_template(store):
@@ -222,19 +225,19 @@ def test_added_agents_follow_their_template(store):
     with pytest.raises(Invalid, match="agents remove east"):
         bench.apply({"other": {}})
     roster.remove(store, "east")
-    assert agents.names(store) == ["ops"]
+    assert registry.names(store) == ["ops"]
 
 
 def test_a_slot_that_runs_during_an_apply_is_accounted_for_once(store, monkeypatch):
     bench = Bench(store, {"ops": {"minute": {"wake": "always"}}}, clock=CLOCK)
-    define = agents.define
+    define = registry.define
 
     def define_after_a_slot(*arguments):
         bench.tick()
         bench.tick()
         return define(*arguments)
 
-    monkeypatch.setattr(agents, "define", define_after_a_slot)
+    monkeypatch.setattr(registry, "define", define_after_a_slot)
     bench.apply({"ops": {"minute": {"wake": "always"}, "timezone": "Asia/Tokyo"}}, clock=CLOCK)
     bench.run()
     bench.tick()
@@ -245,18 +248,18 @@ def test_a_crowd_of_held_tasks_is_released_in_batches(store):
     bench = Bench(store, clock=CLOCK, slots=0)
     held = [bench.submit(next_tick=True) for _ in range(230)]
     bench.tick()
-    assert 0 < len(tasks.find(store, state="queued", limit=0)) < len(held)
+    assert 0 < len(records.find(store, state="queued", limit=0)) < len(held)
     assert bench.problems() == []
     bench.expire("timers", "none")
-    assert [task.id for task in tasks.find(store, state="queued", limit=0)] == held[::-1]
+    assert [task.id for task in records.find(store, state="queued", limit=0)] == held[::-1]
 
 
 def test_no_task_of_an_agent_starts_while_it_is_being_removed(store):
     bench = Bench(store, slots=1)
     for _ in range(510):
         bench.submit()
-    assert store.run("retire", name="ops", stretches={})
+    assert store.run("agents/unregister", name="ops", stretches={})
     bench.worker("w", 4)
     assert bench.rung() == []
     bench.apply({"other": {}})
-    assert {task.state for task in tasks.find(store, limit=0)} == {"cancelled"}
+    assert {task.state for task in records.find(store, limit=0)} == {"cancelled"}

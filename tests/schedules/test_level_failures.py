@@ -3,9 +3,12 @@
 import pytest
 
 from tests.bench import Bench
-from tickover_store import health, limits, signals, tasks, ticks
-from tickover_store.outcomes import Done, Failed, Waiting
-from tickover_store.task import Request
+from tickover_store.admin import health
+from tickover_store.agents import signals, ticks
+from tickover_store.model import limits
+from tickover_store.model.outcomes import Done, Failed, Waiting
+from tickover_store.model.task import Request
+from tickover_store.tasks import lifecycle, records
 
 CLOCK = {"second": "20ms", "minute": "40ms", "hour": "80ms", "day": "160ms"}
 BROKEN = Failed(code="max_turns", message="Too long.")
@@ -104,7 +107,7 @@ def test_the_second_level_does_not_overfill_the_inbox(store):
     store.redis.rpush(store.keys.signals("ops"), *['{"seq":1}'] * limits.BACKLOG)
     tick = bench.run(Done(output="Trouble."), ticks.run_now(store, "ops", "second").id)
     assert store.redis.llen(store.keys.signals("ops")) == limits.BACKLOG
-    assert tasks.get(store, tick.id).output == "Trouble."
+    assert records.get(store, tick.id).output == "Trouble."
 
 
 def test_cancel_clears_a_level_that_gave_up_and_has_no_work_to_recover_with(store):
@@ -112,7 +115,7 @@ def test_cancel_clears_a_level_that_gave_up_and_has_no_work_to_recover_with(stor
     for _ in range(3):
         tick = bench.run(BROKEN, ticks.run_now(store, "ops", "hour").id)
     assert tick.id in problems(bench)
-    tasks.cancel(store, tick.id)
+    lifecycle.cancel(store, tick.id)
     assert tick.id not in problems(bench)
 
 
@@ -121,5 +124,5 @@ def test_dropping_a_failed_ticks_signals_is_logged_once(store):
     claim = take_signal(bench)
     bench.end(claim, BROKEN)
     for _ in range(2):
-        tasks.cancel(store, claim.task.id)
+        lifecycle.cancel(store, claim.task.id)
     assert [event.data for event in bench.events("tick.dropped")] == [{"level": "minute", "signals": 1}]

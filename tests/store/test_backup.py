@@ -9,12 +9,16 @@ import pytest
 from tests.fleet.contents import contents
 from tests.fleet.desk import Desk
 from tests.fleet.servers import until
-from tickover_store import backup, events, signals, tasks
-from tickover_store.backup import saving
-from tickover_store.errors import Invalid, Refused, StoreLost
-from tickover_store.outcomes import Failed
-from tickover_store.store import Store
-from tickover_store.verify import verify
+from tickover_store.admin import backup
+from tickover_store.admin.backup import saving
+from tickover_store.admin.verify import verify
+from tickover_store.agents import signals
+from tickover_store.log import events
+from tickover_store.model.errors import Invalid, Refused, StoreLost
+from tickover_store.model.outcomes import Failed
+from tickover_store.model.task import new_id
+from tickover_store.redis.store import Store
+from tickover_store.tasks import lifecycle, records
 
 
 @pytest.fixture
@@ -30,7 +34,7 @@ def file(tmp_path):
 @pytest.fixture
 def elsewhere(store):
     """Makes empty namespaces."""
-    return lambda: Store(store.url, f"copy-{tasks.new_id()}")
+    return lambda: Store(store.url, f"copy-{new_id()}")
 
 
 def trim_everything(desk):
@@ -52,7 +56,7 @@ def test_a_restored_namespace_holds_the_same_and_needs_nothing_of_the_old(
     desk.keep("1h")
     desk.work(3)
     desk.claim(desk.submit("Running"))
-    tasks.submit(store, "ops", "x" * 1_000_000, priority=-1_000_000_000)
+    lifecycle.submit(store, "ops", "x" * 1_000_000, priority=-1_000_000_000)
     signals.send(store, "ops", "Something happened", key="once")
     log = list(events.scan(store))
 
@@ -88,14 +92,14 @@ def test_a_task_that_changes_after_it_was_copied_is_copied_again(
 
     def then_requeue(*arguments):
         copy_finished(*arguments)
-        tasks.requeue(store, failed, fresh=True)
+        lifecycle.requeue(store, failed, fresh=True)
         if trimmed:
             trim_everything(desk)
 
     monkeypatch.setattr(saving, "_copy_finished", then_requeue)
     backup.save(store, file)
     backup.restore(copy := elsewhere(), file)
-    assert tasks.get(copy, failed).state == "queued"
+    assert records.get(copy, failed).state == "queued"
     assert same_but_for_where(copy) == same_but_for_where(store)
 
 

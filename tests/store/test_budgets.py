@@ -3,13 +3,15 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.bench import Bench, reply
-from tickover_store import budgets, journal, signals, tasks
-from tickover_store.budgets import Reservation
-from tickover_store.outcomes import Snoozed
+from tickover_store.agents import signals
+from tickover_store.model.outcomes import Snoozed
+from tickover_store.model.task import new_id
+from tickover_store.tasks import budgets, journal, lifecycle, records
+from tickover_store.tasks.budgets import Reservation
 
 
 def reserve(store, claim, tokens=100, **options):
-    call = Reservation(id=tasks.new_id(), model="default", tokens=tokens, nano_usd=tokens * 1000, **options)
+    call = Reservation(id=new_id(), model="default", tokens=tokens, nano_usd=tokens * 1000, **options)
     return budgets.reserve(store, claim.lease, call).refusal
 
 
@@ -105,7 +107,7 @@ def test_room_that_a_woken_task_leaves_unused_goes_to_the_next(store):
     for claim in others:
         bench.end(claim, reserve(store, claim))
     journal.append(store, first.lease, 0, [reply(tokens=10)])
-    tasks.cancel(store, others[0].task.id)
+    lifecycle.cancel(store, others[0].task.id)
     assert bench.get(others[1].task.id).state == "queued"
 
 
@@ -126,7 +128,7 @@ def test_a_backlog_spreads_out_over_an_outage_and_comes_back_when_it_ends(store,
     else:
         bench.apply({"ops": {"concurrency": 5}})
     bench.expire("timers", "none")
-    assert (len(tasks.find(store, state="queued")), bench.problems()) == (40, [])
+    assert (len(records.find(store, state="queued")), bench.problems()) == (40, [])
     assert store.redis.keys(store.keys.starved("*")) == []
 
 
@@ -135,11 +137,11 @@ def test_a_backlog_stays_queued_behind_a_hundred_tasks_that_were_put_off(store):
     backlog = [bench.submit() for _ in range(105)]
     while bench.rung():
         bench.run(Snoozed(reason="429", seconds=3600))
-    assert (len(tasks.find(store, state="queued")), bench.problems()) == (5, [])
+    assert (len(records.find(store, state="queued")), bench.problems()) == (5, [])
     assert bench.run(task_id=bench.submit(agent="other")).agent == "other"
-    tasks.cancel(store, backlog[0])
+    lifecycle.cancel(store, backlog[0])
     assert bench.rung() == [backlog[100]]
     bench.expire("timers", *backlog)
     while bench.rung():
         bench.run()
-    assert (len(tasks.find(store, agent="ops", state="done", limit=0)), bench.problems()) == (104, [])
+    assert (len(records.find(store, agent="ops", state="done", limit=0)), bench.problems()) == (104, [])

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.fleet.servers import LOGIN, Server, encrypted, replicated, until
-from tickover_store.connection import celery_settings, connect, ports, redact
-from tickover_store.errors import Invalid
+from tickover_store.model.errors import Invalid
+from tickover_store.redis.connection import celery_settings, connect, ports, redact
 
 
 def celery_reaches(url):

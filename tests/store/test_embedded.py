@@ -12,13 +12,13 @@ import pytest
 import redis
 
 from tests.fleet.servers import until
-from tickover_store import embedded
-from tickover_store.connection import connect
-from tickover_store.errors import StoreUnavailable
+from tickover_store.model.errors import StoreUnavailable
+from tickover_store.redis import embedded
+from tickover_store.redis.connection import connect
 
 USER = """
 import pathlib, sys
-from tickover_store.embedded import hold
+from tickover_store.redis.embedded import hold
 print(hold(pathlib.Path(sys.argv[1])), flush=True)
 sys.stdin.read()
 """

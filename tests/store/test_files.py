@@ -3,8 +3,9 @@ import stat
 
 import pytest
 
-from tickover_store import files, limits
-from tickover_store.errors import Invalid
+from tickover_store.common import files
+from tickover_store.model import limits
+from tickover_store.model.errors import Invalid
 
 TEXT = '{"name": "Zo\u00eb \u6771\u4eac"}\n'
 

@@ -1,10 +1,11 @@
 import pytest
 
 from tests.bench import Bench, reply
-from tickover_store import events, journal
-from tickover_store.errors import Refused
-from tickover_store.projections import NAMES, Projection, runner, status, timeline, usage
-from tickover_workers.projector import projections
+from tickover_store.log import events
+from tickover_store.log.projections import NAMES, Projection, runner, status, timeline, usage
+from tickover_store.model.errors import Refused
+from tickover_store.tasks import journal
+from tickover_workers.projector.role import projections
 
 
 def work(bench, count):

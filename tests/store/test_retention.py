@@ -9,14 +9,15 @@ import pytest
 from tests.fleet.contents import contents
 from tests.fleet.desk import Desk
 from tests.fleet.servers import until
-from tickover_store import events, leases, retention, tasks
-from tickover_store.archive import segments, writing
-from tickover_store.errors import NotFound, Refused
-from tickover_store.event import START
-from tickover_store.outcomes import Done, Failed
-from tickover_store.projections import runner
-from tickover_store.projections.usage import USAGE
-from tickover_store.verify import verify
+from tickover_store.admin.verify import verify
+from tickover_store.log import events, retention
+from tickover_store.log.archive import segments, writing
+from tickover_store.log.projections import runner
+from tickover_store.log.projections.usage import USAGE
+from tickover_store.model.errors import NotFound, Refused
+from tickover_store.model.event import START
+from tickover_store.model.outcomes import Done, Failed
+from tickover_store.tasks import leases, lifecycle, records
 
 SOON = "50ms"
 
@@ -52,7 +53,7 @@ def test_nothing_leaves_redis_before_keep(desk, store):
     desk.tidy()
     assert files(desk)
     assert in_redis(desk) == before
-    assert [tasks.get(store, task).state for task in done] == ["done"] * 5
+    assert [records.get(store, task).state for task in done] == ["done"] * 5
 
 
 def test_the_log_reads_the_same_from_any_point_once_it_is_trimmed(desk, store):
@@ -97,16 +98,16 @@ def test_an_expired_task_leaves_no_trace_and_frees_its_key(desk, store):
     unfinished = desk.submit()
     empty_the_log(desk)
     assert not any(task in str(contents(store)) for task in gone)
-    assert tasks.get(store, unfinished).state == "queued"
+    assert records.get(store, unfinished).state == "queued"
     assert verify(store).problems == []
-    assert tasks.submit(store, "ops", "Second", key="order-7").created
+    assert lifecycle.submit(store, "ops", "Second", key="order-7").created
 
 
 def test_without_an_archive_tasks_expire_and_events_stay(store):
     desk = Desk(store, None)
     desk.work(2)
     desk.keep(SOON)
-    settle(desk, lambda: not tasks.find(store))
+    settle(desk, lambda: not records.find(store))
     assert in_redis(desk) == verify(store).events
     assert retention.lag(store) is None
 
@@ -121,13 +122,13 @@ def test_a_family_expires_only_once_all_of_it_has_finished(desk, store):
     desk.keep(SOON)
     time.sleep(0.1)
     desk.tidy()
-    assert {task.id for task in tasks.find(store)} == family
+    assert {task.id for task in records.find(store)} == family
     assert verify(store).problems == []
     desk.finish(late)
-    settle(desk, lambda: not tasks.find(store))
+    settle(desk, lambda: not records.find(store))
     assert verify(store).problems == []
     with pytest.raises(NotFound):
-        tasks.get(store, bystander)
+        records.get(store, bystander)
 
 
 def test_a_projection_that_is_behind_holds_up_trimming_and_expiry_and_is_named(desk, store):
@@ -137,7 +138,7 @@ def test_a_projection_that_is_behind_holds_up_trimming_and_expiry_and_is_named(d
     until(lambda: retention.step(store) and retention.problems(store))
     assert any("projection usage holds up" in problem for problem in retention.problems(store))
     assert in_redis(desk) == before
-    assert tasks.get(store, task).state == "done"
+    assert records.get(store, task).state == "done"
     empty_the_log(desk)
     assert retention.problems(store) == []
 
@@ -147,7 +148,7 @@ def test_a_consumer_group_holds_up_trimming_until_it_has_acknowledged(desk, stor
     store.redis.xgroup_create(log, "billing", "0")
     desk.work(3)
     desk.keep(SOON)
-    settle(desk, lambda: not tasks.find(store) and retention.problems(store))
+    settle(desk, lambda: not records.find(store) and retention.problems(store))
     [[_, entries]] = store.redis.xreadgroup("billing", "one", {log: ">"})
     store.redis.xack(log, "billing", *(entry_id for entry_id, _ in entries[1:]))
     desk.tidy()

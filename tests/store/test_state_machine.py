@@ -9,13 +9,14 @@ import pytest
 
 from tests.bench import Bench, reply
 from tickover_schedules.dispatch import dispatch
-from tickover_store import budgets, journal, leases, mail, signals, tasks, ticks, workers
-from tickover_store.budgets import Reservation
-from tickover_store.entries import Letter
-from tickover_store.errors import LeaseLost, NotFound, Refused
-from tickover_store.leases import Child
-from tickover_store.outcomes import Done, Failed, Snoozed, Waiting
-from tickover_store.task import FINISHED, LEVELS, Request
+from tickover_store.agents import signals, ticks
+from tickover_store.model.entries import Letter
+from tickover_store.model.errors import LeaseLost, NotFound, Refused
+from tickover_store.model.outcomes import Done, Failed, Snoozed, Waiting
+from tickover_store.model.task import FINISHED, LEVELS, Request, new_id
+from tickover_store.tasks import budgets, inbox, journal, leases, lifecycle, records, workers
+from tickover_store.tasks.budgets import Reservation
+from tickover_store.tasks.leases import Child
 
 CLOCK = {"second": "5ms", "minute": "10ms", "hour": "20ms", "day": "40ms"}
 OUTCOMES = [
@@ -67,7 +68,7 @@ class History:
 
     def call_model(self):
         claim = self._claim()
-        call = Reservation(id=tasks.new_id(), model="default", tokens=100)
+        call = Reservation(id=new_id(), model="default", tokens=100)
         if refusal := budgets.reserve(self.store, claim.lease, call).refusal:
             self.bench.end(claim, refusal)
         elif self.random.random() < 0.3:
@@ -88,13 +89,13 @@ class History:
         self.bench.expire(self.random.choice(["leases", "rung", "timers"]), *self._ids()[-8:])
 
     def cancel(self):
-        tasks.cancel(self.store, self._any())
+        lifecycle.cancel(self.store, self._any())
 
     def requeue(self):
-        tasks.requeue(self.store, self._any(), fresh=self.random.random() < 0.3)
+        lifecycle.requeue(self.store, self._any(), fresh=self.random.random() < 0.3)
 
     def decide(self):
-        mail.send(
+        inbox.send(
             self.store, self._any(), Letter(type=self.random.choice(["approve", "reject", "say"]), text=".")
         )
 
@@ -111,7 +112,7 @@ class History:
     def keep_passes(self):
         held = self.held_signals()
         self.store.redis.zadd(self.store.keys.finished, {self._any(): 0}, xx=True)
-        self.store.run("expire", projections=[])
+        self.store.run("log/expire", projections=[])
         self.expired_signals += held - self.held_signals()
 
     def held_signals(self):
@@ -122,7 +123,7 @@ class History:
 
     def workers_change(self):
         if self.random.random() < 0.3:
-            workers.leave(self.store, "w2")
+            workers.deregister(self.store, "w2")
         else:
             self.bench.worker("w2", self.random.randint(0, 3))
 
@@ -169,7 +170,7 @@ def test_any_history_verifies_and_can_be_brought_to_an_end(store, seed):
     history.drain()
 
     assert history.bench.problems() == []
-    states = Counter(task.state for task in tasks.find(store, limit=0))
+    states = Counter(task.state for task in records.find(store, limit=0))
     assert states["done"] > 0
     assert set(states) <= set(FINISHED)
     for family in ("lane", "ready", "assigned", "starved", "deferred", "turns"):

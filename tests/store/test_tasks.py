@@ -3,12 +3,21 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.bench import Bench, reply
-from tickover_store import journal, leases, limits, mail, tasks, workers
-from tickover_store.entries import Letter
-from tickover_store.errors import Conflict, Invalid, LeaseLost, LimitExceeded, NotFound, Refused, StoreLost
-from tickover_store.leases import Child
-from tickover_store.outcomes import Done, Failed, Snoozed, Waiting
-from tickover_store.task import Request
+from tickover_store.model import limits
+from tickover_store.model.entries import Letter
+from tickover_store.model.errors import (
+    Conflict,
+    Invalid,
+    LeaseLost,
+    LimitExceeded,
+    NotFound,
+    Refused,
+    StoreLost,
+)
+from tickover_store.model.outcomes import Done, Failed, Snoozed, Waiting
+from tickover_store.model.task import Request
+from tickover_store.tasks import inbox, journal, leases, lifecycle, records, workers
+from tickover_store.tasks.leases import Child
 
 FLAKY = Failed(code="model", message="It broke.", retry=True)
 FATAL = Failed(code="auth", message="No key.")
@@ -17,11 +26,11 @@ APPROVAL = Waiting(waiting_for="approval", request=Request(id="r1", tool="restar
 
 def test_a_key_returns_the_first_task_and_refuses_other_text(store):
     Bench(store, {"ops": {}, "other": {}})
-    first, again = (tasks.submit(store, "ops", "ship it", key="order-7") for _ in range(2))
+    first, again = (lifecycle.submit(store, "ops", "ship it", key="order-7") for _ in range(2))
     assert (first.created, again.created, again.task.id) == (True, False, first.task.id)
-    assert tasks.submit(store, "other", "ship it", key="order-7").created
+    assert lifecycle.submit(store, "other", "ship it", key="order-7").created
     with pytest.raises(Conflict, match=first.task.id):
-        tasks.submit(store, "ops", "something else", key="order-7")
+        lifecycle.submit(store, "ops", "something else", key="order-7")
 
 
 @pytest.mark.parametrize(
@@ -40,21 +49,21 @@ def test_a_key_returns_the_first_task_and_refuses_other_text(store):
 def test_a_bad_submission_is_refused_by_name_and_stores_nothing(store, arguments, error, words):
     Bench(store)
     with pytest.raises(error, match=words):
-        tasks.submit(store, **{"agent": "ops", "input": "job", **arguments})
-    assert tasks.find(store) == []
+        lifecycle.submit(store, **{"agent": "ops", "input": "job", **arguments})
+    assert records.find(store) == []
 
 
 def test_any_text_comes_back_as_it_went_in(store):
     bench, text = Bench(store), 'a\x00b "q" \\ / \u2028 😀 \x1b[31m %s'
     bench.run(Done(output={"text": text, "empty": [], "big": 2**60, "none": None}), bench.submit(text))
-    [task] = tasks.find(store)
+    [task] = records.find(store)
     assert (task.input, task.output) == (text, {"text": text, "empty": [], "big": 2**60, "none": None})
     assert bench.problems() == []
 
 
 def test_a_store_without_data_takes_no_writes(store):
     with pytest.raises(StoreLost, match="tickover apply"):
-        tasks.submit(store, "ops", "job")
+        lifecycle.submit(store, "ops", "job")
     assert store.redis.keys(store.keys.prefix + "*") == []
 
 
@@ -178,7 +187,7 @@ def test_snoozing_and_waiting_spend_no_attempt(store):
     for outcome in (Snoozed(reason="stopping"), Snoozed(reason="429", seconds=3600), APPROVAL):
         bench.run(outcome)
         bench.expire("timers", task)
-    assert [letter.type for letter in mail.read(store, task)] == ["expired"]
+    assert [letter.type for letter in inbox.read(store, task)] == ["expired"]
     bench.run()
     assert (bench.get(task).state, bench.get(task).attempts) == ("done", 1)
 
@@ -189,7 +198,7 @@ def test_requeue_resumes_from_the_journal_unless_fresh(store, fresh):
     claim = bench.claim(bench.submit())
     journal.append(store, claim.lease, 0, [reply()])
     bench.end(claim, FATAL)
-    assert tasks.requeue(store, claim.task.id, fresh=fresh).error is None
+    assert lifecycle.requeue(store, claim.task.id, fresh=fresh).error is None
     again = bench.claim()
     assert (len(again.journal), again.turns, again.round) == (int(not fresh), 0, int(fresh))
     assert bench.end(again, FLAKY) == "scheduled"
@@ -204,7 +213,7 @@ def test_an_agent_may_requeue_a_task_three_times(store):
     bench.run(FATAL)
     with pytest.raises(Refused, match="3 times"):
         leases.requeue_own(store, tick.lease, "ops", task)
-    assert tasks.requeue(store, task).state == "queued"
+    assert lifecycle.requeue(store, task).state == "queued"
 
 
 def test_cancel_stops_descendants_and_frees_their_slots(store):
@@ -213,11 +222,11 @@ def test_cancel_stops_descendants_and_frees_their_slots(store):
     leases.spawn(store, parent.lease, [Child(step=step, agent="ops", input="x") for step in "ab"])
     leases.spawn(store, bench.claim().lease, [Child(step="c", agent="ops", input="x")])
     other = bench.submit()
-    tasks.cancel(store, parent.task.id)
-    assert (len(tasks.find(store, state="cancelled")), bench.rung()) == (4, [other])
+    lifecycle.cancel(store, parent.task.id)
+    assert (len(records.find(store, state="cancelled")), bench.rung()) == (4, [other])
     bench.run()
     with pytest.raises(Refused, match="already ended"):
-        tasks.cancel(store, other)
+        lifecycle.cancel(store, other)
 
 
 def test_nesting_stops_at_the_limit(store):
@@ -247,20 +256,20 @@ def test_a_decision_counts_once_and_only_for_its_request(store):
     bench = Bench(store)
     task = bench.run(APPROVAL, bench.submit()).id
     with pytest.raises(Refused, match="tickover approve"):
-        mail.send(store, task, Letter(type="answer", text="yes"))
+        inbox.send(store, task, Letter(type="answer", text="yes"))
     with pytest.raises(Refused, match="different request"):
-        mail.send(store, task, Letter(type="approve", request="r0"))
+        inbox.send(store, task, Letter(type="approve", request="r0"))
     for _ in range(2):
-        mail.send(store, task, Letter(type="approve"))
+        inbox.send(store, task, Letter(type="approve"))
     with pytest.raises(Refused, match="does not wait"):
-        mail.send(store, task, Letter(type="reject"))
+        inbox.send(store, task, Letter(type="reject"))
     assert bench.claim().mail == [Letter(type="approve", request="r1")]
 
 
 def test_a_message_that_arrives_as_the_task_ends_is_still_read(store):
     bench = Bench(store)
     claim = bench.claim(bench.submit())
-    mail.send(store, claim.task.id, Letter(type="say", text="one more thing"))
+    inbox.send(store, claim.task.id, Letter(type="say", text="one more thing"))
     assert bench.end(claim, Done(output="ok", mail_read=0)) == "queued"
     assert bench.end(bench.claim(), Done(output="ok", mail_read=1)) == "done"
 
@@ -268,12 +277,12 @@ def test_a_message_that_arrives_as_the_task_ends_is_still_read(store):
 def test_find_filters_and_pages_newest_first(store):
     bench = Bench(store, {"ops": {}, "other": {}}, slots=0)
     ids = [bench.submit(agent="other" if n % 3 else "ops") for n in range(12)]
-    tasks.cancel(store, ids[3])
-    assert [task.id for task in tasks.find(store, limit=5)] == ids[:-6:-1]
-    assert [task.id for task in tasks.find(store, agent="ops", state="queued", limit=0)] == ids[9:5:-3] + ids[
-        :1
-    ]
-    assert tasks.find(store, kind="tick", limit=2) == []
+    lifecycle.cancel(store, ids[3])
+    assert [task.id for task in records.find(store, limit=5)] == ids[:-6:-1]
+    assert [task.id for task in records.find(store, agent="ops", state="queued", limit=0)] == ids[
+        9:5:-3
+    ] + ids[:1]
+    assert records.find(store, kind="tick", limit=2) == []
 
 
 def test_a_decision_for_a_flow_reaches_its_waiting_step_while_the_flow_is_awake(store):
@@ -282,7 +291,7 @@ def test_a_decision_for_a_flow_reaches_its_waiting_step_while_the_flow_is_awake(
     [flow] = leases.spawn(store, parent.lease, [Child(step="f", agent="f", kind="flow", input="go")])
     [step] = leases.spawn(store, bench.claim(flow).lease, [Child(step="s", agent="ops", input="part")])
     bench.run(Waiting(waiting_for="approval", request=Request(id="r")), step)
-    mail.send(store, flow, Letter(type="approve"))
+    inbox.send(store, flow, Letter(type="approve"))
     assert bench.get(step).state == "queued"
 
 
@@ -294,6 +303,6 @@ def test_a_time_past_the_calendars_end_is_refused_or_cut_so_that_tasks_stay_read
     with pytest.raises(Invalid, match="year 9999"):
         leases.spawn(store, claim.lease, [Child(step="s", agent="ops", input="part", at=beyond)])
     bench.end(claim, Snoozed(reason="Retry-After", seconds=1e18))
-    assert [task.due.year for task in tasks.find(store, limit=10**30)] == [9999]
+    assert [task.due.year for task in records.find(store, limit=10**30)] == [9999]
     with pytest.raises(Invalid, match="limit"):
-        tasks.find(store, limit=-1)
+        records.find(store, limit=-1)

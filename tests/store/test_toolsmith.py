@@ -3,10 +3,10 @@ import json
 import pytest
 
 from tests.bench import Bench
-from tickover_store import tasks, tool_calls, toolsmith
-from tickover_store.errors import Conflict, LeaseLost, LimitExceeded, NotFound
-from tickover_store.tool_calls import Measured
-from tickover_store.toolsmith import Change
+from tickover_store.agents import tool_calls, toolsmith
+from tickover_store.model.errors import Conflict, LeaseLost, LimitExceeded, NotFound
+from tickover_store.model.tools import CallRecord, ToolChange
+from tickover_store.tasks import lifecycle
 
 
 @pytest.fixture
@@ -21,11 +21,13 @@ def lease(bench):
 
 def written(source, name="a", follows=None):
     definition = json.dumps({"source": source, "empty": []})
-    return Change(name=name, loaded=True, follows=follows, origin="python", offer="{}", definition=definition)
+    return ToolChange(
+        name=name, loaded=True, follows=follows, origin="python", offer="{}", definition=definition
+    )
 
 
 def measured(number, status="completed"):
-    return Measured(name="a", call_id=str(number), status=status, duration_ms=1.5, input_chars=2)
+    return CallRecord(name="a", call_id=str(number), status=status, duration_ms=1.5, input_chars=2)
 
 
 def test_a_change_that_is_repeated_late_does_nothing(store, bench, lease):
@@ -40,7 +42,7 @@ def test_a_change_that_is_repeated_late_does_nothing(store, bench, lease):
 
 
 def test_a_stale_worker_cannot_change_or_measure_a_tool(store, lease):
-    tasks.cancel(store, lease.task)
+    lifecycle.cancel(store, lease.task)
     with pytest.raises(LeaseLost):
         toolsmith.save(store, "ops", [written("one")], "k", lease)
     with pytest.raises(LeaseLost):

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.bench import Bench, reply
-from tickover_store import journal
+from tickover_store.tasks import journal
 
 
 def _drop_an_event(redis, keys, done, queued):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tickover.testing import by_turn, wait_until
 from tickover.testing.processes import living
-from tickover_store.verify import verify
+from tickover_store.admin.verify import verify
 
 FILES = {"mischief.py": Path(__file__).with_name("mischief.py").read_text()}
 _TOOLS = [f"mischief:{name}" for name in ("effect", "linger", "linger_safely", "die", "spin", "hog", "shout")]

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from tickover.testing.waiting import wait_until
-from tickover_store import tasks
+from tickover_store.tasks import records
 
 # Each input names a trail: a file to which every function appends its name when it runs.
 CODE = """
@@ -68,7 +68,7 @@ def trail(system, name):
 
 
 def descendants(system, task_id):
-    for child in tasks.steps(system.store, task_id).values():
+    for child in records.steps(system.store, task_id).values():
         yield child
         yield from descendants(system, child.id)
 
@@ -77,7 +77,7 @@ def asking(system, task, step=None):
     """The step, at any depth, that waits for a person."""
 
     def found():
-        if error := tasks.get(system.store, task.id).error:
+        if error := records.get(system.store, task.id).error:
             raise AssertionError(error.message)
         waiting = [child for child in descendants(system, task.id) if child.request]
         return next((child for child in waiting if step in (None, child.step)), None)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tickover.testing import System
-from tickover_store.task import Task
+from tickover_store.model.task import Task
 
 FILES = {"shop.py": Path(__file__).with_name("shop_tools.py").read_text()}
 

@@ -7,9 +7,9 @@ import pytest
 from tests.system.shop import FILES, echo, effects, release, work
 from tickover.testing import Answer, HttpError, System, ToolUse, by_turn
 from tickover.testing.waiting import wait_until
-from tickover_store import deltas, journal, mail, tasks
-from tickover_store.entries import Letter
-from tickover_store.verify import verify
+from tickover_store.admin.verify import verify
+from tickover_store.model.entries import Letter
+from tickover_store.tasks import deltas, inbox, journal, lifecycle, records
 
 CONFIG = """
 [store]
@@ -129,8 +129,8 @@ def test_an_idempotent_call_that_was_cut_off_runs_again_with_the_same_key(system
 def test_the_turn_cap_starts_again_at_a_requeue_and_keys_at_a_fresh_start(system):
     task = work(system, "ops", Answer(calls=[ToolUse("alone")], fault="same_ids"))
     assert (task.error.code, task.usage.calls) == ("max_turns", 4)
-    assert system.wait(tasks.requeue(system.store, task.id)).usage.calls == 8
-    system.wait(tasks.requeue(system.store, task.id, fresh=True))
+    assert system.wait(lifecycle.requeue(system.store, task.id)).usage.calls == 8
+    system.wait(lifecycle.requeue(system.store, task.id, fresh=True))
     assert len({key for _, key in effects(system, task)}) == 12
 
 
@@ -172,10 +172,10 @@ def test_a_reply_streams_while_it_is_unfinished_and_a_new_call_starts_a_new_stre
     script = [Answer(text, fault="drip") for text in ("It is shop-token-1.", "One more.")]
     task = work(system, "ops", script, "running")
     wait_until(lambda: streams() == ["It is [secret:SHOP_TOKEN]."])
-    tasks.cancel(system.store, task.id)
-    tasks.requeue(system.store, task.id)
+    lifecycle.cancel(system.store, task.id)
+    lifecycle.requeue(system.store, task.id)
     wait_until(lambda: streams()[-1:] == ["One more."])
-    assert tasks.cancel(system.store, task.id).output is None
+    assert lifecycle.cancel(system.store, task.id).output is None
 
 
 def test_what_a_person_says_during_a_tool_call_reaches_the_next_request(system):
@@ -190,7 +190,7 @@ def test_what_a_person_says_during_the_last_reply_is_answered_too(system):
     gate = threading.Event()
     task = work(system, "ops", by_turn(Answer("Done.", gate=gate), lambda r: f"Also: {r.prompt}"), "running")
     system.model.wait()
-    mail.send(system.store, task.id, Letter(type="say", text="And the cache?"))
+    inbox.send(system.store, task.id, Letter(type="say", text="And the cache?"))
     gate.set()
     task = system.wait(task)
     assert (task.output, task.attempts, task.usage.calls) == ("Also: And the cache?", 1, 2)
@@ -200,7 +200,7 @@ def test_an_agent_schedules_and_lists_its_own_tasks(system):
     add = ToolUse("add_task", {"text": "Check again.", "at": "in 2 hours"})
     vague = ToolUse("add_task", {"text": "Check again.", "at": "whenever"})
     task = work(system, "ops", by_turn(add, vague, ToolUse("list_tasks", {"state": "scheduled"}), echo))
-    [child] = tasks.find(system.store, parent=task.id)
+    [child] = records.find(system.store, parent=task.id)
     added, refused, listed = task.output.split(" | ")
     assert round((child.due - child.created).total_seconds() / 3600) == 2
     assert json.loads(listed) == [json.loads(added)]

@@ -5,8 +5,8 @@ import pytest
 from tests.system.shop import FILES, echo, work
 from tickover.testing import Answer, HttpError, System, ToolUse, by_turn
 from tickover.testing.waiting import wait_until
-from tickover_store import budgets, tasks
-from tickover_store.verify import verify
+from tickover_store.admin.verify import verify
+from tickover_store.tasks import budgets, lifecycle, records
 
 MODELS = {
     "default": "",
@@ -108,7 +108,7 @@ def test_a_key_that_is_not_set_fails_before_any_request(system):
 def test_a_reply_that_is_all_reasoning_fails_and_a_requeue_asks_again(system):
     task = work(system, "default", [Answer(reasoning="Well, well", finish="length"), "Fine."])
     assert task.error.code == "max_tokens"
-    assert system.wait(tasks.requeue(system.store, task.id)).output == "Fine."
+    assert system.wait(lifecycle.requeue(system.store, task.id)).output == "Fine."
 
 
 def test_an_overflow_shrinks_the_prompt_and_later_turns_remember(system):
@@ -157,7 +157,7 @@ def test_past_the_rate_limit_a_task_is_scheduled(system):
     ended = [work(system, "limited", "Fine.", "done", "scheduled") for _ in range(3)]
     assert ([task.state for task in ended], asked(system)) == (["done", "done", "scheduled"], [])
     assert "requests_per_minute" in ended[-1].reason
-    tasks.cancel(system.store, ended[-1].id)
+    lifecycle.cancel(system.store, ended[-1].id)
 
 
 def test_past_its_own_budget_a_task_fails(system):
@@ -196,12 +196,12 @@ def test_a_budget_of_ten_calls_holds_across_workers_and_a_restart_until_it_is_ra
         return ToolUse("delegate", {"agent": "helper", "text": "Part."}) if hand_over else "Fine."
 
     def settled():
-        return not any(tasks.find(system.store, state=state) for state in ("queued", "running"))
+        return not any(records.find(system.store, state=state) for state in ("queued", "running"))
 
     with System(SHARED.format(calls=10), model=script, roles=["beat", "worker"]) as system:
         second = system.start("worker")
         submitted = [system.wait(system.submit("lead", "Hand over."))]
-        wait_until(lambda: tasks.find(system.store, kind="tick", state="done"), "a digest")
+        wait_until(lambda: records.find(system.store, kind="tick", state="done"), "a digest")
         submitted += [system.submit("lead", f"Job {n}.") for n in range(49)]
         wait_until(settled)
         second.kill()

@@ -10,9 +10,9 @@ import pytest
 from tests.system.shop import FILES, echo, effects, release, work
 from tickover.testing import Answer, HttpError, System, ToolUse, by_turn
 from tickover.testing.waiting import wait_until
-from tickover_store import mail, tasks
-from tickover_store.entries import Letter
-from tickover_store.verify import verify
+from tickover_store.admin.verify import verify
+from tickover_store.model.entries import Letter
+from tickover_store.tasks import inbox, records
 
 CONFIG = f"""
 [agents.ops]
@@ -59,7 +59,7 @@ def system():
 
 
 def decide(system, task, type, text=""):
-    mail.send(system.store, task.id, Letter(type=type, text=text))
+    inbox.send(system.store, task.id, Letter(type=type, text=text))
 
 
 def test_approving_twice_after_a_restart_runs_the_call_once_as_shown(system):
@@ -101,7 +101,7 @@ def test_each_call_needs_its_own_approval_even_with_the_same_arguments(system):
 def test_a_task_waits_only_after_the_other_calls_return_and_then_holds_no_slot(system):
     task = work(system, "ops", by_turn(Answer(calls=[RESTART, ToolUse("hold")]), echo), "running")
     wait_until(lambda: effects(system, task))
-    assert tasks.get(system.store, task.id).state == "running"
+    assert records.get(system.store, task.id).state == "running"
     release(system, task)
     system.wait(task, "waiting")
     assert work(system, "ops", by_turn("Meanwhile.", echo)).output == "Meanwhile."
@@ -156,7 +156,7 @@ def test_delegated_tasks_run_side_by_side_while_their_parent_waits(system):
     assert (counted, weighed) == ("Three.", "Heavy.")
     assert "ended as failed" in failed
     assert "may not delegate to 'hasty'" in refused
-    assert len(tasks.find(system.store, parent=task.id)) == 3
+    assert len(records.find(system.store, parent=task.id)) == 3
 
 
 def test_a_flow_can_be_delegated_to(system):

@@ -19,7 +19,8 @@ from standardwebhooks import Webhook
 
 from tickover.api import sse
 from tickover.testing import Answer, HttpError, System, ToolUse, by_turn, wait_until
-from tickover_store import gauges, signals
+from tickover_store.admin import gauges
+from tickover_store.agents import signals
 
 CONFIG = """
 [models.default]

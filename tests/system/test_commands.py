@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from tickover.testing import Answer, HttpError, System, ToolUse, by_turn
-from tickover_store import tasks
+from tickover_store.tasks import lifecycle, records
 
 TICKOVER = Path(sys.executable).with_name("tickover")
 FILE = """
@@ -111,8 +111,8 @@ def test_a_terminal_gets_the_start_of_a_reply_that_never_ends(system):
     system.model.play(Answer("Beginning of it", fault="drip"), when="the endless one")
     with on_a_terminal(system, "task", "talker", "the endless one", "--wait") as (process, screen):
         assert read(screen, until=b"Beginning").startswith("Beginning")
-        [task] = tasks.find(system.store, agent="talker", kind="task", state="running")
-        tasks.cancel(system.store, task.id)
+        [task] = records.find(system.store, agent="talker", kind="task", state="running")
+        lifecycle.cancel(system.store, task.id)
         assert "was cancelled" in read(screen)
         assert process.wait() == 1
 

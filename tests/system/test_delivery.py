@@ -10,7 +10,9 @@ import pytest
 from standardwebhooks import Webhook
 
 from tickover.testing import HttpError, System, ToolUse, by_turn, wait_until
-from tickover_store import deliveries, signals, tasks, ticks
+from tickover_store.agents import signals, ticks
+from tickover_store.log import deliveries
+from tickover_store.tasks import lifecycle, records
 
 SECRET = "whsec_" + base64.b64encode(b"a secret of the team").decode()
 SINKS = ("team", "daily", "flaky", "hung", "gone", "pager", "asked", "bill", "busy", "boss", "flows", "acts")
@@ -137,7 +139,7 @@ def test_an_agents_own_tasks_are_delivered_and_delegated_ones_are_not(system, re
     ]
     system.model.play([*steps, "planned"], when="Plan.")
     task = system.wait(system.submit("planner", "begin"))
-    own, delegated = tasks.find(system.store, parent=task.id)
+    own, delegated = records.find(system.store, parent=task.id)
     receiver.bodies("team", 1, own.id)
     assert delegated.state == "done"
     assert not deliveries.find(system.store, agent="aide")
@@ -231,7 +233,7 @@ def test_a_failed_task_alerts_and_a_failing_level_alerts_once(system, receiver):
     system.model.play(HttpError(401), when="revoked")
     signals.send(system.store, "broken", "revoked")
     tick = system.wait(ticks.run_now(system.store, "broken", "minute"), "failed")
-    system.wait(tasks.requeue(system.store, tick.id), "failed")
+    system.wait(lifecycle.requeue(system.store, tick.id), "failed")
     system.wait(system.submit("broken", "revoked"), "failed")
     level, task = receiver.bodies("pager", 2)
     assert (level["type"], task["type"]) == ("level.failing", "task.failed")

@@ -7,8 +7,9 @@ import pytest
 
 from tests.system.engine import FILES, agent, ask, asked, assert_sound, let_go, lingering, traces
 from tickover.testing import System, ToolUse, wait_until
-from tickover_store import health, signals
-from tickover_store.errors import StoreUnavailable
+from tickover_store.admin import health
+from tickover_store.agents import signals
+from tickover_store.model.errors import StoreUnavailable
 
 
 @pytest.fixture(scope="module")

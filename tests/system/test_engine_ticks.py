@@ -10,7 +10,9 @@ from tests.system.engine import FILES, agent, assert_sound, let_go, lingering, p
 from tickover.testing import System, ToolUse, by_turn, wait_until
 from tickover_schedules import timeline
 from tickover_schedules.catalog import Catalog
-from tickover_store import health, tasks, ticks
+from tickover_store.admin import health
+from tickover_store.agents import ticks
+from tickover_store.tasks import lifecycle, records
 
 FAST = '[clock]\nsecond = "0.25s"\nminute = "0.5s"\nhour = "1s"\nday = "2s"\n'
 IDLE = '[agents.idle]\ninstructions = "Wait."\nsecond.prompt = "Look."\n'
@@ -33,7 +35,7 @@ def slots(system, name, level="minute"):
 
 
 def runs(system, name):
-    return tasks.find(system.store, agent=name, kind="tick", limit=0)[::-1]
+    return records.find(system.store, agent=name, kind="tick", limit=0)[::-1]
 
 
 def more_runs(system, name, count):
@@ -73,7 +75,7 @@ def test_an_idle_agent_costs_no_request_no_process_and_no_growth(start_system):
     more_slots(system, 2, "day")
     assert (footprint(), system.worker.descendants()) == (before, processes)
     assert not any(process.cpu_times().children_user for process in processes)
-    assert (system.model.requests, tasks.find(system.store)) == ([], [])
+    assert (system.model.requests, records.find(system.store)) == ([], [])
     for level in ("second", "minute", "hour", "day"):
         assert {row.outcome for row in slots(system, "idle", level)} == {"absorbed"}
 
@@ -128,7 +130,7 @@ def test_ticks_the_sweep_and_cancel_go_on_while_every_slot_is_taken(system):
     more_slots(system, 4, "second")
     system.wait(delayed, "queued")
     attempts = system.worker.descendants()
-    tasks.cancel(system.store, first.id)
+    lifecycle.cancel(system.store, first.id)
     assert system.wait(delayed).state == "done"
     assert system.wait(second, "running", timeout=0)
     wait_until(lambda: len(system.worker.descendants()) == len(attempts) - 2, "the cancelled tree to end")

@@ -18,7 +18,7 @@ from tests.system.engine import (
     wait_gone,
 )
 from tickover.testing import Answer, System, ToolUse, wait_until
-from tickover_store.workers import live
+from tickover_store.tasks.workers import live
 
 CONFIG = '[store]\nlease = "3s"\ngrace = "4s"\n' + agent("ops", "max_attempts = 1")
 

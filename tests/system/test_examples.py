@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from tickover.testing import Answer, System, ToolUse, by_turn, wait_until
-from tickover_store import history, memory, signals, tasks, ticks
+from tickover_store.agents import history, memory, signals, ticks
+from tickover_store.tasks import records
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -64,7 +65,7 @@ def test_the_service_watcher_reads_the_logs_and_restarts_once_approved(system):
         baseline(system, "watcher")
         assert system.model.seen("one web service") == []
         system.write("down", "worker 3: out of memory")
-        (waiting,) = wait_until(lambda: tasks.find(system.store, agent="watcher", state="waiting"))
+        (waiting,) = wait_until(lambda: records.find(system.store, agent="watcher", state="waiting"))
         assert (waiting.request.tool, (system.folder / "down").exists()) == ("restart", True)
         system.cli("approve", waiting.id)
         assert system.wait(waiting).output == "Restarted it."

@@ -6,7 +6,8 @@ from tests.fleet.scripts import submit_scripted
 from tests.fleet.servers import PASSWORD, encrypted, replicated, until
 from tests.system.engine import FILES, agent, assert_sound, let_go, lingering, traces
 from tickover.testing import System, ToolUse
-from tickover_store import health, signals
+from tickover_store.admin import health
+from tickover_store.agents import signals
 
 FILE = '[clock]\nminute = "1s"\n' + agent("ops")
 

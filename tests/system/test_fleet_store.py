@@ -14,8 +14,10 @@ from tests.fleet.scripts import submit_scripted
 from tests.fleet.servers import until
 from tests.system.engine import FILES, agent, assert_sound, let_go, lingering, traces
 from tickover.testing import Answer, Process, System, ToolUse
-from tickover_store import health, retention, tasks
-from tickover_store.errors import LimitExceeded
+from tickover_store.admin import health
+from tickover_store.log import retention
+from tickover_store.model.errors import LimitExceeded
+from tickover_store.tasks import records
 
 FILE = '[store]\nlease = "4s"\ngrace = 0\narchive = "archive"\nkeep = "{keep}"\n' + agent(
     "ops", "concurrency = 8"
@@ -55,7 +57,7 @@ def test_a_task_scheduled_far_ahead_runs_once_however_often_workers_restart(syst
         system.worker.start()
     assert system.wait(later).started >= later.due
     assert len(system.events("task.done", task=later)) == len(system.events("model.replied", task=later)) == 1
-    assert tasks.get(system.store, distant.id).state == "scheduled"
+    assert records.get(system.store, distant.id).state == "scheduled"
     assert not system.events("task.started", task=distant)
 
 
@@ -121,7 +123,7 @@ def test_near_maxmemory_new_work_is_refused_while_the_rest_finishes_and_then_it_
         assert_sound(system)
 
         system.apply(FILE.format(keep="1s"))
-        until(lambda: not in_redis(system) and not tasks.find(system.store, state="done"))
+        until(lambda: not in_redis(system) and not records.find(system.store, state="done"))
         system.apply(FILE.format(keep="1h"))
         redis.config_set("maxmemory", limit)
         assert system.wait(system.submit("ops", "room again")).state == "done"

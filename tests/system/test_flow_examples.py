@@ -9,7 +9,7 @@ import pytest
 
 from tests.system.flow_steps import asking
 from tickover.testing import Answer, System, ToolUse, wait_until
-from tickover_store import tasks
+from tickover_store.tasks import records
 
 EXAMPLES = Path(__file__).parents[2] / "examples/flows"
 
@@ -60,7 +60,7 @@ def test_the_graph_maps_and_goes_round_until_the_editor_is_content(system):
 def test_the_swarm_hands_over_twice(system):
     task = system.wait(system.submit("repair", "The nightly export stops at row 212."))
     assert task.output == {"output": "The repair holds."}
-    assert tasks.steps(system.store, task.id)["checker"].output == "The repair holds."
+    assert records.steps(system.store, task.id)["checker"].output == "The repair holds."
     (last,) = system.model.seen("Over to checker.")
     assert all(text in last.prompt for text in ["row 212", "for fixer", "for checker"])
 

@@ -9,8 +9,8 @@ from tests.system.flow_steps import CODE, asking, descendants, trail
 from tests.workers.flows import random_graphs
 from tickover.testing import System, ToolUse, by_turn
 from tickover.testing.waiting import wait_until
-from tickover_store import tasks
-from tickover_store.verify import verify
+from tickover_store.admin.verify import verify
+from tickover_store.tasks import records
 
 NESTED = """
 [store]
@@ -96,5 +96,5 @@ def test_random_graphs_end_as_the_reference_says_while_workers_are_killed():
             for type in ("node_start", "node_done"):
                 assert Counter(event.data["node"] for event in system.events(type, task=task)) == counts
         assert len(system.events("task.retried")) >= len(marks)
-        assert not tasks.find(system.store, state="waiting")
+        assert not records.find(system.store, state="waiting")
         assert verify(system.store).problems == []

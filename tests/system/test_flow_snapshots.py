@@ -9,9 +9,9 @@ from tests.system.flow_steps import CODE, asking, descendants, trail
 from tickover.testing import System, ToolUse
 from tickover.testing.waiting import wait_until
 from tickover_schedules.catalog import Catalog
-from tickover_store import mail, tasks
-from tickover_store.entries import Letter
-from tickover_store.files import read_json
+from tickover_store.common.files import read_json
+from tickover_store.model.entries import Letter
+from tickover_store.tasks import inbox, records
 from tickover_workers.flows import snapshots
 
 STRANDS = Path(__file__).parents[1] / "fixtures/strands"
@@ -98,7 +98,7 @@ def restore(system, flow, document):
 
 def decide(system, task, step, type="answer", text="yes"):
     asked = asking(system, task, step)
-    mail.send(system.store, asked.id, Letter(type=type, text=text))
+    inbox.send(system.store, asked.id, Letter(type=type, text=text))
     return system.wait(asked)
 
 
@@ -167,7 +167,7 @@ def test_a_run_saved_inside_a_nested_loop_goes_on_elsewhere_at_the_same_place_an
 
     wrong = there.run("flow", "restore", "loop", file)
     assert (wrong.returncode, "orchestrator_id is 'outer'" in wrong.stderr) == (1, True)
-    moved = tasks.get(there.store, there.cli("flow", "restore", "outer", file)["id"])
+    moved = records.get(there.store, there.cli("flow", "restore", "outer", file)["id"])
     decide(there, moved, "ask#2")
     decide(there, moved, "ask#3", text="the end")
     assert there.wait(moved).output["output"] == "the end"

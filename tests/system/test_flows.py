@@ -10,10 +10,10 @@ from tests.system.flow_steps import CODE, asking, descendants, trail
 from tickover import Client
 from tickover.testing import Answer, HttpError, System, ToolUse, by_turn
 from tickover.testing.waiting import wait_until
-from tickover_store import mail, tasks
-from tickover_store.entries import Letter
-from tickover_store.errors import Refused
-from tickover_store.verify import verify
+from tickover_store.admin.verify import verify
+from tickover_store.model.entries import Letter
+from tickover_store.model.errors import Refused
+from tickover_store.tasks import inbox, lifecycle, records
 
 AGENTSCOPE = Path(__file__).parents[1] / "fixtures/agentscope"
 SECRET = "granted-value-123"
@@ -151,7 +151,7 @@ def system():
 
 
 def send(system, task, type, text=""):
-    return mail.send(system.store, task.id, Letter(type=type, text=text))
+    return inbox.send(system.store, task.id, Letter(type=type, text=text))
 
 
 def logged(system, task):
@@ -191,7 +191,7 @@ def test_a_flow_streams_its_steps_with_their_duration_and_usage(system):
 def test_requeueing_repeats_only_what_did_not_finish_unless_it_is_fresh(system):
     failed = system.wait(system.submit("fragile", {"trail": "requeue"}))
     assert (failed.state, "still broken" in failed.error.message) == ("failed", True)
-    tasks.requeue(system.store, failed.id, fresh=True)
+    lifecycle.requeue(system.store, failed.id, fresh=True)
     assert system.wait(failed).state == "failed"
     system.write("requeue.mended", "")
     system.cli("requeue", failed.id)
@@ -211,7 +211,7 @@ def test_a_failed_map_keeps_its_finished_items(system):
     assert "all[2]" in system.wait(task).error.message
     finished = [step.input["n"] for step in descendants(system, task.id) if step.state == "done"]
     system.write("map.mended", "")
-    tasks.requeue(system.store, task.id)
+    lifecycle.requeue(system.store, task.id)
     assert system.wait(task).output["output"] == [0, 10, 20, 30, 40]
     assert [trail(system, "map")[f"item{n}"] for n in [*finished, 2]] == [1] * len(finished) + [2]
 
@@ -220,7 +220,7 @@ def test_a_failed_map_keeps_its_finished_items(system):
 def test_a_map_gives_its_outputs_in_order_and_its_own_turns_do_not_grow_with_it(system, size):
     task = system.submit("items", {"items": [{"trail": "many", "n": -n} for n in range(size)]})
     assert system.wait(task, timeout=120).output["output"] == [-10 * n for n in range(size)]
-    assert len(system.events("task.started", task=tasks.steps(system.store, task.id)["all"])) <= 2
+    assert len(system.events("task.started", task=records.steps(system.store, task.id)["all"])) <= 2
 
 
 def test_every_kind_of_node_can_time_out_or_run_out_of_attempts_and_take_its_route(system):
@@ -256,9 +256,9 @@ def test_a_step_waits_for_its_agents_budget(system):
 def test_cancel_stops_the_steps_and_requeue_brings_them_back(system):
     task = system.submit("question", "go")
     step = asking(system, task)
-    tasks.cancel(system.store, task.id)
+    lifecycle.cancel(system.store, task.id)
     assert system.wait(step).state == "cancelled"
-    tasks.requeue(system.store, task.id)
+    lifecycle.requeue(system.store, task.id)
     assert asking(system, task).id == step.id
     send(system, step, "answer", "this one")
     assert system.wait(task).output["output"] == "this one"
@@ -283,7 +283,7 @@ def test_a_function_gets_only_the_secrets_of_its_flow_and_they_stay_out_of_the_l
 def test_a_level_starts_its_flow(system):
     system.model.play("Seen to.", when="On a tick.")
     system.cli("signal", "timed", "the roof leaks", "--urgent")
-    wait_until(lambda: tasks.find(system.store, agent="on_tick", state="done"), "the level's flow")
+    wait_until(lambda: records.find(system.store, agent="on_tick", state="done"), "the level's flow")
     assert "the roof leaks" in system.model.seen("On a tick.")[0].prompt
 
 
@@ -318,13 +318,13 @@ def test_rejecting_the_last_attempt_ends_the_run_and_a_late_verdict_counts_for_n
     with pytest.raises(Refused):
         send(system, first, "approve")
     send(system, first, "reject", "No.")
-    assert tasks.get(system.store, second.id).waiting_for == "approval"
+    assert records.get(system.store, second.id).waiting_for == "approval"
     send(system, second, "reject", "Still no.")
     failed = system.wait(task)
     assert (failed.error.code, "Still no." in failed.error.message) == ("rejected", True)
     assert len(system.model.seen("Role: drafter.")) == 2
 
-    tasks.requeue(system.store, task.id)
+    lifecycle.requeue(system.store, task.id)
     send(system, asking(system, task, "step-1-verdict#3"), "approve")
     assert system.wait(task).state == "done"
 
@@ -363,10 +363,10 @@ def test_each_session_key_has_a_workspace_and_a_fresh_run_has_new_ones(system):
     task = system.submit("own_files", "go")
     for _ in range(2):
         asking(system, task)
-        steps = tasks.steps(system.store, task.id)
+        steps = records.steps(system.store, task.id)
         assert [steps[f"step-{n}"].output for n in (1, 2, 3)] == ["False", "False", "True"]
-        tasks.cancel(system.store, task.id)
-        tasks.requeue(system.store, task.id, fresh=True)
+        lifecycle.cancel(system.store, task.id)
+        lifecycle.requeue(system.store, task.id, fresh=True)
 
 
 def test_a_workspace_goes_once_its_run_has_expired(system):
@@ -384,7 +384,7 @@ def test_a_workspace_goes_once_its_run_has_expired(system):
 def test_a_function_that_returns_nan_leaves_valid_json(system):
     task = system.submit("mean", {"padding": 0})
     asking(system, task)
-    assert tasks.steps(system.store, task.id)["a"].output == {"output": ["NaN", ""]}
+    assert records.steps(system.store, task.id)["a"].output == {"output": ["NaN", ""]}
 
 
 def test_a_step_whose_input_is_too_long_is_named_and_never_starts(system):
@@ -395,7 +395,7 @@ def test_a_step_whose_input_is_too_long_is_named_and_never_starts(system):
 
 def test_a_run_holds_only_the_definitions_that_it_needs(system):
     task = system.submit("retried", {"trail": "needs"})
-    assert sorted(tasks.spec(system.store, task.id)["flows"]) == ["fragile", "retried"]
+    assert sorted(records.spec(system.store, task.id)["flows"]) == ["fragile", "retried"]
 
 
 def test_a_swarm_stops_at_ping_pong_and_refuses_a_handoff_to_a_stranger(system):
@@ -409,14 +409,14 @@ def test_a_swarm_stops_at_ping_pong_and_refuses_a_handoff_to_a_stranger(system):
     assert sorted(step.step for step in descendants(system, task.id)) == ["ping", "ping#2", "pong"]
 
     system.model.play(HttpError(401), when="Role: pong.")
-    tasks.requeue(system.store, task.id)
+    lifecycle.requeue(system.store, task.id)
     assert "pong#2" in system.wait(task).error.message
 
 
 def test_a_runners_events_come_out_while_it_runs(system):
     task = system.submit("own", {"trail": "own"})
     wait_until(lambda: system.events("progress", task=task), "the runner's own event")
-    assert tasks.get(system.store, task.id).state == "running"
+    assert records.get(system.store, task.id).state == "running"
     refused = system.run("flow", "snapshot", task.id, "runner.json")
     assert (refused.returncode, "runner" in refused.stderr) == (1, True)
     system.write("own.go", "")

@@ -13,8 +13,10 @@ from kombu import Connection
 import tickover
 from tickover.testing import Answer, HttpError, System, wait_until
 from tickover.testing.redis_server import RedisServer
-from tickover_store import health, intake, signals, tasks
-from tickover_store.store import Store
+from tickover_store.admin import health
+from tickover_store.agents import signals
+from tickover_store.redis.store import Store
+from tickover_store.tasks import intake, lifecycle, records
 
 CONFIG = """
 [agents.ops]
@@ -101,8 +103,8 @@ def test_an_eta_without_a_zone_is_utc_as_celery_reads_it(app):
 
 def test_a_countdown_schedules_the_task_and_a_cancel_answers_it(system, app):
     result = submit(app, "tomorrow", countdown=86_400)
-    [task] = wait_until(lambda: tasks.find(system.store, state="scheduled"))
-    tasks.cancel(system.store, task.id)
+    [task] = wait_until(lambda: records.find(system.store, state="scheduled"))
+    lifecycle.cancel(system.store, task.id)
     assert result.get(timeout=60)["state"] == "cancelled"
 
 
@@ -174,7 +176,7 @@ def test_only_a_worker_of_its_queue_runs_an_agent(system, app):
 def test_while_the_store_is_past_maxmemory_messages_wait_and_that_is_no_error(tmp_path):
     server = RedisServer(tmp_path).start()
     try:
-        with closing(Store(server.url)) as store, closing(intake.Inlet(store)) as inlet:
+        with closing(Store(server.url)) as store, closing(intake.IntakeQueue(store)) as inlet:
             store.redis.lpush("tickover", "accepted")
             store.redis.config_set("maxmemory", 1)
             assert inlet.take("tickover") is None
@@ -199,7 +201,7 @@ def test_messages_on_a_separate_broker_survive_the_worker_that_took_them_and_dra
             system.redis.restart()
             assert system.store.broker.llen(system.store.keys.intake_taken) == 1
             system.store.broker.config_set("maxmemory", 1)
-            with closing(intake.Inlet(system.store)) as inlet:
+            with closing(intake.IntakeQueue(system.store)) as inlet:
                 assert inlet.take("tickover")
             system.store.broker.config_set("maxmemory", 0)
             system.worker.start()
@@ -207,7 +209,7 @@ def test_messages_on_a_separate_broker_survive_the_worker_that_took_them_and_dra
             assert [result.get(timeout=60)["input"] for result in results] == [
                 f"message {n}" for n in range(5)
             ]
-            assert len(tasks.find(system.store, kind="task")) == 6
+            assert len(records.find(system.store, kind="task")) == 6
             assert not system.store.redis.keys("celery-task-meta-*")
     finally:
         broker.kill()

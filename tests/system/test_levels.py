@@ -12,10 +12,12 @@ import pytest
 from tickover.testing import Answer, HttpError, System, ToolUse, by_turn, wait_until
 from tickover_schedules import roster, timeline
 from tickover_schedules.catalog import Catalog
-from tickover_store import health, history, memory, signals, tasks, ticks
-from tickover_store.task import LEVELS
-from tickover_store.times import to_ms
-from tickover_store.verify import verify
+from tickover_store.admin import health
+from tickover_store.admin.verify import verify
+from tickover_store.agents import history, memory, signals, ticks
+from tickover_store.model.task import LEVELS
+from tickover_store.model.times import to_ms
+from tickover_store.tasks import records
 
 PERIODS = {"second": 200, "minute": 400, "hour": 1200, "day": 2400}
 CONFIG = """
@@ -233,10 +235,10 @@ def test_levels_that_always_wake_run_on_their_own_grids_until_paused(system):
 
     wait_until(lambda: all(ran(level) for level in LEVELS))
     ticks.pause(system.store, "busy")
-    paused, made = system.store.now(), len(tasks.find(system.store, agent="busy", kind="tick", limit=0))
+    paused, made = system.store.now(), len(records.find(system.store, agent="busy", kind="tick", limit=0))
     assert system.wait(system.submit("busy", "A pause stops only ticks.")).state == "done"
     wait_until(lambda: all(absorbed(system, "busy", level, "paused") for level in LEVELS))
-    assert len(tasks.find(system.store, agent="busy", kind="tick", limit=0)) == made
+    assert len(records.find(system.store, agent="busy", kind="tick", limit=0)) == made
     ticks.pause(system.store, "busy", paused=False)
     wait_until(lambda: all(to_ms(ran(level)[-1].first) > paused for level in LEVELS))
     roster.remove(system.store, "busy")
@@ -244,7 +246,7 @@ def test_levels_that_always_wake_run_on_their_own_grids_until_paused(system):
         rows = slots(system, "busy", level)
         assert_every_slot_is_accounted_for(rows, period)
         assert to_ms(rows[0].first) % period == 0
-        assert all(tasks.get(system.store, row.task).slot == row.first for row in ran(level))
+        assert all(records.get(system.store, row.task).slot == row.first for row in ran(level))
 
 
 def test_outside_active_hours_signals_and_held_tasks_wait_but_urgent_ones_do_not(system):
@@ -256,7 +258,7 @@ def test_outside_active_hours_signals_and_held_tasks_wait_but_urgent_ones_do_not
     signals.send(system.store, "night", "Fire!", urgent=True)
     (request,) = system.model.wait(1, "[shift night]")
     assert request.prompt.index("It can wait.") < request.prompt.index("Fire!")
-    assert tasks.get(system.store, held.id).state == "scheduled"
+    assert records.get(system.store, held.id).state == "scheduled"
     assert_every_slot_is_accounted_for(slots(system, "night", "minute"), PERIODS["minute"])
 
 
@@ -280,7 +282,7 @@ def test_a_slow_tick_absorbs_slots_as_busy_and_an_urgent_signal_follows_it(syste
     assert len(system.model.seen("[shift slow]")) == 1
     gate.set()
     assert re.findall(r">(\w+)</signal>", system.model.wait(2, "[shift slow]")[1].prompt) == ["second"]
-    first, second = tasks.find(system.store, agent="slow")[::-1]
+    first, second = records.find(system.store, agent="slow")[::-1]
     assert second.created == first.finished
     assert_every_slot_is_accounted_for(slots(system, "slow", "minute"), PERIODS["minute"])
 

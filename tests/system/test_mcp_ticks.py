@@ -5,7 +5,7 @@ from pathlib import Path
 from tests.system.using_tools import agent, call, refused, use
 from tickover.testing import System, ToolUse, by_turn, wait_until
 from tickover.testing.processes import living
-from tickover_store import ticks
+from tickover_store.agents import ticks
 
 SERVER = Path(__file__).parents[1] / "fixtures" / "mcp_server.py"
 

@@ -5,8 +5,9 @@ import pytest
 from tests.system.shop import FILES, echo, effects, work
 from tickover.testing import Answer, HttpError, ScriptedModel, System, ToolUse, by_turn
 from tickover.testing.waiting import wait_until
-from tickover_store import signals, tasks
-from tickover_store.verify import verify
+from tickover_store.admin.verify import verify
+from tickover_store.agents import signals
+from tickover_store.tasks import records
 
 SETTINGS = {
     "plain": 'budget = { calls = 1, per = "month" }',
@@ -86,7 +87,7 @@ def test_a_runner_cannot_swallow_its_budget(system):
 
 def test_a_runner_cannot_start_a_child_that_nobody_would_wait_for(system):
     task = work(system, "delegating", "unused")
-    assert ("has to wait" in task.output, tasks.find(system.store, parent=task.id)) == (True, [])
+    assert ("has to wait" in task.output, records.find(system.store, parent=task.id)) == (True, [])
 
 
 def test_a_runners_serial_tools_take_turns(system):
@@ -112,7 +113,7 @@ def test_the_strands_harness_serves_five_ticks_in_a_row(system):
         return by_turn(Answer(calls=calls), lambda request: request.results[0]) if request.tools else "[]"
 
     def ticks():
-        return tasks.find(system.store, agent="harness", kind="tick", state="done")
+        return records.find(system.store, agent="harness", kind="tick", state="done")
 
     system.model.play(script)
     for number in range(1, 6):

@@ -7,9 +7,12 @@ import pytest
 from tests.fleet.sample import FILES, FOR_EVER
 from tests.system.engine import assert_sound
 from tickover.testing import System
-from tickover_store import backup, deliveries, health, intake, mail, memory, signals, tasks, toolsmith
-from tickover_store.entries import Letter
-from tickover_store.projections import usage
+from tickover_store.admin import backup, health
+from tickover_store.agents import memory, signals, toolsmith
+from tickover_store.log import deliveries
+from tickover_store.log.projections import usage
+from tickover_store.model.entries import Letter
+from tickover_store.tasks import inbox, intake, lifecycle, records
 
 SAMPLE = Path(__file__).parents[1] / "fixtures" / "backup-format-1.gz"
 
@@ -25,7 +28,7 @@ def system():
 
 
 def by_text(system):
-    return {task.input: task for task in tasks.find(system.store, kind="task", limit=0) if not task.parent}
+    return {task.input: task for task in records.find(system.store, kind="task", limit=0) if not task.parent}
 
 
 def test_it_reads_as_it_did_and_then_carries_on(system):
@@ -62,11 +65,11 @@ def test_it_reads_as_it_did_and_then_carries_on(system):
     system.apply(FOR_EVER)
     system.write("over", "")
     system.start("worker")
-    [flow] = [task for task in tasks.find(store, kind="flow") if not task.parent]
-    mail.send(store, found["Approve"].id, Letter(type="approve"))
-    mail.send(store, found["Ask"].id, Letter(type="answer", text="The left one"))
-    mail.send(store, flow.id, Letter(type="answer", text="Yes"))
-    tasks.requeue(store, found["Fail"].id)
+    [flow] = [task for task in records.find(store, kind="flow") if not task.parent]
+    inbox.send(store, found["Approve"].id, Letter(type="approve"))
+    inbox.send(store, found["Ask"].id, Letter(type="answer", text="The left one"))
+    inbox.send(store, flow.id, Letter(type="answer", text="Yes"))
+    lifecycle.requeue(store, found["Fail"].id)
     assert system.wait(found["Approve"]).output == "restarted web"
     assert "The left one" in system.wait(found["Ask"]).output
     assert system.wait(found["Running"]).output == "it is over"

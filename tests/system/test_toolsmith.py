@@ -8,7 +8,7 @@ import pytest
 
 from tests.system.using_tools import ZETT, agent, begin, call, refused, results, use
 from tickover.testing import System, by_turn, wait_until
-from tickover_store import toolsmith
+from tickover_store.agents import toolsmith
 from tickover_workers.toolsmith import records
 from tickover_workers.toolsmith.snapshot import PythonTool, ToolSnapshot
 

@@ -13,7 +13,7 @@ from tests.system.engine import FILES, agent, let_go, lingering, play, wait_gone
 from tickover.config.settings import DATA
 from tickover.roles.supervisor import next_pause
 from tickover.testing import System, ToolUse, by_turn, wait_until
-from tickover_store import embedded
+from tickover_store.redis import embedded
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ import pytest
 from tickover.testing import System, wait_until
 from tickover.testing import system as system_module
 from tickover.testing.processes import living
-from tickover_store.errors import Invalid
+from tickover_store.model.errors import Invalid
 
 CONFIG = '[agents.ops]\ninstructions = "Work."\n'
 

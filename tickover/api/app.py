@@ -11,9 +11,9 @@ from fastapi.responses import JSONResponse, PlainTextResponse
 from tickover.api import errors, metrics, routes
 from tickover.api.gate import Gate
 from tickover.api.sse import Streams, allow_open_files
-from tickover_store import agents
-from tickover_store.errors import TickoverError
-from tickover_store.store import Store
+from tickover_store.agents import registry
+from tickover_store.model.errors import TickoverError
+from tickover_store.redis.store import Store
 
 _PARTING_SECONDS = 3
 
@@ -50,7 +50,7 @@ def create(store: Store, token: str | None) -> FastAPI:
     def healthz() -> JSONResponse:
         """200 if this server can use the store, else 503. It needs no token, so it gives no reason."""
         try:
-            agents.version(store)
+            registry.version(store)
         except TickoverError:
             return JSONResponse({"ok": False}, 503)
         return JSONResponse({"ok": True})

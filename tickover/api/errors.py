@@ -5,7 +5,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from tickover_store import errors
+from tickover_store.model import errors
 
 HANDLED = (errors.TickoverError, HTTPException, RequestValidationError)
 

@@ -18,8 +18,8 @@ from tornado.web import ErrorHandler, OutputTransform, authenticated
 
 from tickover.api.listening import from_another_site, is_loopback
 from tickover_schedules.broker import create_app
-from tickover_store.errors import Invalid
-from tickover_store.store import Store
+from tickover_store.model.errors import Invalid
+from tickover_store.redis.store import Store
 
 
 class _PrivateMetrics(Metrics):  # type: ignore[misc]

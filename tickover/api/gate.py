@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tickover.api.errors import failure
 from tickover.api.listening import from_another_site
-from tickover_store import limits
+from tickover_store.model import limits
 
 _SIGNED = re.compile(r"/v1/agents/[^/]+/webhook")
 

@@ -5,7 +5,7 @@ import socket
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-from tickover_store.errors import Refused
+from tickover_store.model.errors import Refused
 
 
 def is_loopback(host: str) -> bool:

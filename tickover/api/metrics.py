@@ -8,10 +8,12 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from tickover_store import deliveries, gauges, health, intake
-from tickover_store.errors import TickoverError
-from tickover_store.projections import status, usage
-from tickover_store.store import Store
+from tickover_store.admin import gauges, health
+from tickover_store.log import deliveries
+from tickover_store.log.projections import status, usage
+from tickover_store.model.errors import TickoverError
+from tickover_store.redis.store import Store
+from tickover_store.tasks import intake
 
 
 def render(store: Store) -> bytes:

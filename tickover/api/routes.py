@@ -8,13 +8,16 @@ from tickover.api import bodies, webhooks
 from tickover.api.errors import Failure
 from tickover.api.sse import Streams
 from tickover.client import feeds, streams
-from tickover_store import events, mail, signals, tasks
-from tickover_store.entries import Letter
-from tickover_store.errors import Invalid, NotFound
-from tickover_store.event import Event, position
-from tickover_store.inputs import text_or_input
-from tickover_store.store import Store
-from tickover_store.task import Kind, State, Task
+from tickover_store.agents import signals
+from tickover_store.log import events
+from tickover_store.model.agent import Receipt
+from tickover_store.model.entries import Letter
+from tickover_store.model.errors import Invalid, NotFound
+from tickover_store.model.event import Event, position
+from tickover_store.model.inputs import text_or_input
+from tickover_store.model.task import Kind, State, Task
+from tickover_store.redis.store import Store
+from tickover_store.tasks import inbox, lifecycle, records
 
 _SSE = "text/event-stream"
 
@@ -63,7 +66,7 @@ def _one_key(header: str | None, field: str | None) -> str | None:
 def submit(store: TheStore, body: bodies.NewTask, response: Response, idempotency_key: Key = None) -> Task:
     """Give an agent or a flow a task."""
     try:
-        task, created = tasks.submit(
+        task, created = lifecycle.submit(
             store,
             body.agent,
             text_or_input(body.text, body.input),
@@ -89,12 +92,12 @@ def list_tasks(
     limit: Limit = 50,
 ) -> list[Task]:
     """Newest first, ticks included."""
-    return tasks.find(store, agent=agent, state=state, kind=kind, parent=parent, limit=limit)
+    return records.find(store, agent=agent, state=state, kind=kind, parent=parent, limit=limit)
 
 
 @router.get("/tasks/{id}")
 def get_task(store: TheStore, id: str) -> Task:
-    return tasks.get(store, id)
+    return records.get(store, id)
 
 
 @router.get(
@@ -112,7 +115,7 @@ def stream_task(
     after = last_event_id or after
     feed = streams.stream(store, id, after)
     # A browser reconnects whenever a stream ends, unless it is told that there is no more.
-    if tasks.get(store, id).finished and after and not any(streams.stream(store, id, after)):
+    if records.get(store, id).finished and after and not any(streams.stream(store, id, after)):
         return Response(status_code=204)
     return sse.respond(feed)
 
@@ -120,38 +123,38 @@ def stream_task(
 @router.post("/tasks/{id}/cancel")
 def cancel(store: TheStore, id: str) -> Task:
     """Stop a task and its descendants."""
-    return tasks.cancel(store, id)
+    return lifecycle.cancel(store, id)
 
 
 @router.post("/tasks/{id}/requeue")
 def requeue(store: TheStore, id: str, body: bodies.Requeue | None = None) -> Task:
     """Run a failed or cancelled task again."""
-    return tasks.requeue(store, id, fresh=bool(body and body.fresh))
+    return lifecycle.requeue(store, id, fresh=bool(body and body.fresh))
 
 
 @router.post("/tasks/{id}/approve")
 def approve(store: TheStore, id: str, body: bodies.Approval | None = None) -> Task:
     """Let a waiting task go ahead."""
-    return mail.send(store, id, Letter(type="approve", **(body.model_dump() if body else {})))
+    return inbox.send(store, id, Letter(type="approve", **(body.model_dump() if body else {})))
 
 
 @router.post("/tasks/{id}/reject")
 def reject(store: TheStore, id: str, body: bodies.Rejection | None = None) -> Task:
     """Refuse what a waiting task asks for. The model reads the reason and carries on."""
     given = body or bodies.Rejection()
-    return mail.send(store, id, Letter(type="reject", text=given.reason, request=given.request, by=given.by))
+    return inbox.send(store, id, Letter(type="reject", text=given.reason, request=given.request, by=given.by))
 
 
 @router.post("/tasks/{id}/answer")
 def answer(store: TheStore, id: str, body: bodies.Answer) -> Task:
     """Answer a waiting task's question."""
-    return mail.send(store, id, Letter(type="answer", **body.model_dump()))
+    return inbox.send(store, id, Letter(type="answer", **body.model_dump()))
 
 
 @router.post("/tasks/{id}/say")
 def say(store: TheStore, id: str, body: bodies.Remark) -> Task:
     """Add a message to an unfinished task."""
-    return mail.send(store, id, Letter(type="say", **body.model_dump()))
+    return inbox.send(store, id, Letter(type="say", **body.model_dump()))
 
 
 @router.post("/agents/{name}/signals", status_code=201, responses=_repeated(bodies.SignalReceipt))
@@ -185,7 +188,7 @@ def webhook(
     return _receipt(signals.send(store, name, text, key=key, urgent=urgent, source="webhook"), response)
 
 
-def _receipt(receipt: signals.Receipt, response: Response) -> bodies.SignalReceipt:
+def _receipt(receipt: Receipt, response: Response) -> bodies.SignalReceipt:
     response.status_code = 201 if receipt.created else 200
     return bodies.SignalReceipt(**receipt._asdict())
 

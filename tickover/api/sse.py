@@ -11,7 +11,7 @@ from starlette.types import Receive, Scope, Send
 from tickover.api.errors import describe
 from tickover.client.awaitable import drain
 from tickover.client.feeds import Feed
-from tickover_store.errors import LimitExceeded, TickoverError
+from tickover_store.model.errors import LimitExceeded, TickoverError
 
 MOST = 500
 _SEND_SECONDS = 60

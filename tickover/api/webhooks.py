@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from standardwebhooks.webhooks import WebhookVerificationError
 from starlette.exceptions import HTTPException
 
-from tickover_store.errors import Invalid
-from tickover_workers.delivery.signatures import signer
+from tickover_store.model.errors import Invalid
+from tickover_workers.projector.delivery.signatures import signer
 
 _VARIABLE = "TICKOVER_WEBHOOK_SECRET"
 

@@ -7,11 +7,11 @@ import typer
 from tickover.cli import output, wording
 from tickover.cli.options import AgentName, Json
 from tickover.config import connect
-from tickover_store import agents, ticks
-from tickover_store.agents import Listing
-from tickover_store.errors import Invalid
-from tickover_store.projections.status import last_active
-from tickover_store.task import LEVELS
+from tickover_store.agents import registry, ticks
+from tickover_store.log.projections.status import last_active
+from tickover_store.model.agent import Listing
+from tickover_store.model.errors import Invalid
+from tickover_store.model.task import LEVELS
 
 app = typer.Typer()
 
@@ -28,8 +28,8 @@ def list_agents(
     if context.invoked_subcommand:
         return
     store = connect()
-    names = agents.names(store)
-    found = agents.listing(store, names[: limit or None])
+    names = registry.names(store)
+    found = registry.listing(store, names[: limit or None])
     active = {} if as_json else last_active(store)
     output.listing(
         found,
@@ -76,7 +76,7 @@ def add(
     store = connect()
     new = roster.add(store, names, like, variables)
     if as_json:
-        for agent in agents.listing(store, names):
+        for agent in registry.listing(store, names):
             output.emit(agent)
     else:
         output.line(f"Added {output.names(new)}, like {like}." if new else "They were there already.")

@@ -13,7 +13,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from tickover.cli import output
 from tickover.cli.table import COMMANDS, SECTIONS
-from tickover_store.errors import Invalid, TickoverError
+from tickover_store.model.errors import Invalid, TickoverError
 
 _CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
 _HELP = {"help_option_names": ["-h", "--help"], "max_content_width": 100}

@@ -8,7 +8,7 @@ import typer
 from tickover import config
 from tickover.cli import output
 from tickover.cli.options import Json
-from tickover_store import backup as backups
+from tickover_store.admin import backup as backups
 
 
 def backup(

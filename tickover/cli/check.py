@@ -18,8 +18,10 @@ from tickover.config.warnings import warnings
 from tickover_schedules.definitions import Definitions
 from tickover_schedules.definitions.tools import MCP
 from tickover_schedules.definitions.variables import placeholders
-from tickover_store import connection, logs, workers
-from tickover_store.errors import Invalid, StoreUnavailable, TickoverError
+from tickover_store.common import logs
+from tickover_store.model.errors import Invalid, StoreUnavailable, TickoverError
+from tickover_store.redis import connection
+from tickover_store.tasks import workers
 
 _MCP = "tickover_workers.tools.mcp"
 

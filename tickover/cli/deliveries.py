@@ -7,9 +7,10 @@ import typer
 from tickover.cli import output
 from tickover.cli.options import AgentFilter, Json, Limit, choice
 from tickover.config import connect
-from tickover_store import agents
-from tickover_store import deliveries as outbox
-from tickover_store.errors import Invalid
+from tickover_store.agents import registry
+from tickover_store.log import deliveries as outbox
+from tickover_store.model.delivery import DELIVERY_STATES
+from tickover_store.model.errors import Invalid
 
 _STYLES = {"delivered": "green", "pending": "yellow", "failed": "red", "quiet": "dim", "discarded": "dim"}
 
@@ -18,7 +19,7 @@ def deliveries(
     sink: Annotated[str | None, typer.Option("--sink", metavar="SINK", help="Only this sink's.")] = None,
     agent: AgentFilter = None,
     state: Annotated[
-        str | None, typer.Option("--state", metavar="STATE", help=f"One of: {', '.join(outbox.STATES)}.")
+        str | None, typer.Option("--state", metavar="STATE", help=f"One of: {', '.join(DELIVERY_STATES)}.")
     ] = None,
     retry: Annotated[
         bool, typer.Option("--retry", help="Send the pending and failed ones again now.")
@@ -28,13 +29,13 @@ def deliveries(
     as_json: Json = False,
 ) -> None:
     """Show what was sent to sinks and what is still owed, newest first."""
-    wanted = choice(state, outbox.STATES, "state") if state else None
+    wanted = choice(state, DELIVERY_STATES, "state") if state else None
     if retry and discard:
         raise Invalid("A delivery is either retried or discarded. Choose one.")
     store = connect()
-    agents.version(store)
+    registry.version(store)
     if retry or discard:
-        owed = [each for each in outbox.STATES if each in ("pending", "failed") and wanted in (None, each)]
+        owed = [each for each in DELIVERY_STATES if each in ("pending", "failed") and wanted in (None, each)]
         found = [d for each in owed for d in outbox.find(store, sink=sink, agent=agent, state=each, limit=0)]
         count = sum(outbox.revise(store, delivery, discard=discard) for delivery in found)
         verb = "discarded" if discard else "retried"

@@ -12,12 +12,12 @@ import typer
 from tickover.cli import output
 from tickover.cli.options import Json
 from tickover.cli.output import Styled
-from tickover_store.errors import Invalid
+from tickover_store.model.errors import Invalid
 
 if TYPE_CHECKING:
     from tickover.demo.setting import OwnModel
     from tickover.demo.story import Story, Summary
-    from tickover_store.store import Store
+    from tickover_store.redis.store import Store
 
 _USUAL_SECONDS = 30
 
@@ -102,7 +102,7 @@ def _conclude(summary: "Summary") -> None:
 
 
 def _check_watch(as_json: bool) -> None:
-    from tickover_store.extras import require
+    from tickover_store.common.extras import require
 
     if as_json or not sys.stdout.isatty():
         raise Invalid("--watch needs a terminal, and cannot go with --json.")

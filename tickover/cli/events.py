@@ -11,7 +11,7 @@ from tickover.cli.options import AgentFilter, Json, Limit, doubt_agent
 from tickover.cli.output import Styled
 from tickover.client import feeds
 from tickover.config import connect
-from tickover_store.event import Event
+from tickover_store.model.event import Event
 
 _TROUBLE = ("failed", "failing", "down", "exhausted", "set_aside")
 

@@ -10,8 +10,9 @@ import typer
 from tickover import config
 from tickover.cli import output
 from tickover.cli.options import Json, TaskId
-from tickover_store import files, limits
-from tickover_store.errors import Invalid, LimitExceeded, NotFound
+from tickover_store.common import files
+from tickover_store.model import limits
+from tickover_store.model.errors import Invalid, LimitExceeded, NotFound
 
 if TYPE_CHECKING:
     from tickover_schedules.flows import Flow

@@ -5,7 +5,7 @@ from tickover.cli import output
 from tickover.cli.options import Json
 from tickover.cli.serve import Host, Port
 from tickover.config import connect, locate
-from tickover_store.extras import require
+from tickover_store.common.extras import require
 
 
 def flower(port: Port = 5555, host: Host = "127.0.0.1", as_json: Json = False) -> None:
@@ -13,7 +13,7 @@ def flower(port: Port = 5555, host: Host = "127.0.0.1", as_json: Json = False) -
     token = locate().token
     require("flower", "flower")
     from tickover.api import flower as dashboard
-    from tickover_store import logs
+    from tickover_store.common import logs
 
     logs.configure()
     dashboard.configure(host, token)

@@ -11,8 +11,8 @@ from tickover.cli import output
 from tickover.cli.options import Json
 from tickover.config import locate
 from tickover_schedules.definitions.endpoints import check_url
-from tickover_store import files
-from tickover_store.errors import Invalid, Refused
+from tickover_store.common import files
+from tickover_store.model.errors import Invalid, Refused
 
 _STARTER = Template("""\
 # After each edit, `tickover check` validates this file and `tickover apply` puts it to work.

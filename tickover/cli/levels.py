@@ -8,12 +8,12 @@ from tickover import config
 from tickover.cli import output
 from tickover.cli.options import AgentName, Json, LevelName, choice
 from tickover.cli.output import Styled
-from tickover_store.errors import NotFound, Refused, StoreLost
-from tickover_store.times import to_ms, to_time
+from tickover_store.model.errors import NotFound, Refused, StoreLost
+from tickover_store.model.times import to_ms, to_time
 
 if TYPE_CHECKING:
     from tickover_schedules.definitions import Agent, Clock
-    from tickover_store.store import Store
+    from tickover_store.redis.store import Store
 
 
 def next_(
@@ -28,7 +28,7 @@ def next_(
 
     from tickover_schedules.calendars import calendar
     from tickover_schedules.timing import read_time
-    from tickover_store.task import LEVELS
+    from tickover_store.model.task import LEVELS
 
     name, store = choice(level, LEVELS, "level"), config.connect()
     clock, defined = _timetable(store, agent)
@@ -73,7 +73,7 @@ def context(
 ) -> None:
     """Show the history that a new tick of this level would be given now."""
     from tickover_schedules.catalog import Catalog
-    from tickover_store.task import LEVELS
+    from tickover_store.model.task import LEVELS
     from tickover_workers.context import history
 
     name, store = choice(level, LEVELS, "level"), config.connect()
@@ -93,10 +93,10 @@ def context(
 
 def report(agent: AgentName, as_json: Json = False) -> None:
     """Show the agent's latest digest and latest report."""
-    from tickover_store import agents, history
+    from tickover_store.agents import history, registry
 
     store = config.connect()
-    agents.require(store, agent)
+    registry.require(store, agent)
     latest = {
         "report": history.summaries(store, agent, "day", 1),
         "digest": history.summaries(store, agent, "hour", 1),

@@ -7,9 +7,9 @@ import typer
 from tickover.cli import output
 from tickover.cli.options import Json
 from tickover.config import connect
-from tickover_store import verify as verification
-from tickover_store.errors import NotFound, Refused
-from tickover_store.projections import runner
+from tickover_store.admin import verify as verification
+from tickover_store.log.projections import runner
+from tickover_store.model.errors import NotFound, Refused
 
 
 def verify(as_json: Json = False) -> None:
@@ -31,7 +31,7 @@ def rebuild(
     as_json: Json = False,
 ) -> None:
     """Delete what a projection has written, and replay the whole log into it."""
-    from tickover_workers.projector import projections
+    from tickover_workers.projector.role import projections
 
     name, store = projection.strip().lower(), connect()
     known = projections(store)

@@ -7,8 +7,8 @@ import typer
 from tickover import config
 from tickover.cli import output
 from tickover.cli.options import AgentName, Json, Limit, text_or_stdin
-from tickover_store import agents, memory
-from tickover_store.errors import NotFound
+from tickover_store.agents import memory, registry
+from tickover_store.model.errors import NotFound
 
 _Key = Annotated[str, typer.Argument(metavar="KEY", help="The entry's name.")]
 
@@ -25,7 +25,7 @@ def list_(
 ) -> None:
     """List what the agent remembers, by key. A limit keeps the entries that changed last."""
     store = config.connect()
-    agents.require(store, agent)
+    registry.require(store, agent)
     entries = [entry for entry in memory.entries(store, agent) if key in (None, entry.key)]
     if key is not None and not entries:
         raise _no_entry(agent, key)

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from tickover.cli import output
-from tickover_store import files, limits
-from tickover_store.errors import Invalid, LimitExceeded
+from tickover_store.common import files
+from tickover_store.model import limits
+from tickover_store.model.errors import Invalid, LimitExceeded
 
 if TYPE_CHECKING:
-    from tickover_store.store import Store
+    from tickover_store.redis.store import Store
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON: one object, or one per line for a list.")]
 Limit = Annotated[int, typer.Option("--limit", "-n", min=0, metavar="N", help="How many to list; 0 is all.")]
@@ -45,7 +46,7 @@ def text_or_stdin(text: str) -> str:
 
 def doubt_agent(store: "Store", agent: str | None) -> None:
     """For a listing that came out empty: say so if its `--agent` names nothing."""
-    from tickover_store import agents
+    from tickover_store.agents import registry
 
-    if agent and not any(record for _, record in agents.records(store, [agent])):
+    if agent and not any(record for _, record in registry.records(store, [agent])):
         output.remark(f"No agent or flow is named {agent[:80]!r}. `tickover agents` lists the names.")

@@ -7,7 +7,8 @@ import typer
 from tickover.cli import output
 from tickover.cli.options import Json, Limit
 from tickover.config import connect
-from tickover_store import agents, intake
+from tickover_store.agents import registry
+from tickover_store.tasks import intake
 
 
 def rejected(
@@ -17,7 +18,7 @@ def rejected(
 ) -> None:
     """Show the Celery messages that were set aside, newest first. With --json, what they held too."""
     store = connect()
-    agents.version(store)
+    registry.version(store)
     if clear:
         count = intake.clear_rejects(store)
         output.result({"cleared": count}, as_json, f"{count:,} cleared")

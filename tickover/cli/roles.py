@@ -10,7 +10,7 @@ from tickover.cli import output
 from tickover.cli.options import Json
 
 if TYPE_CHECKING:
-    from tickover_store.store import Store
+    from tickover_store.redis.store import Store
 
 _CONCURRENCY = 16
 _STOP_MARGIN = 15
@@ -37,7 +37,7 @@ def up(
     """
     from tickover.cli.setup import apply_file
     from tickover.roles.supervisor import Role, Supervisor
-    from tickover_store import logs
+    from tickover_store.common import logs
 
     environment = dict(os.environ)  # from before .env is read, so that a restarted role reads it afresh
     settings = config.locate()
@@ -92,13 +92,13 @@ def worker(
 
 def projector(as_json: Json = False) -> None:
     """Keep the projections, the deliveries and the archive up with the log."""
-    from tickover_workers.projector import run
+    from tickover_workers.projector.role import run
 
     run(_begin("projector", as_json))
 
 
 def _begin(role: str, as_json: bool, **details: object) -> "Store":
-    from tickover_store import logs
+    from tickover_store.common import logs
 
     store = config.connect()
     logs.configure()
@@ -108,7 +108,7 @@ def _begin(role: str, as_json: bool, **details: object) -> "Store":
 
 
 def _announce(store: "Store", role: str, as_json: bool, **details: object) -> None:
-    from tickover_store.connection import redact
+    from tickover_store.redis.connection import redact
 
     url = redact(store.url)
     facts = {"role": role, "pid": os.getpid(), "namespace": store.namespace, "store": url, **details}
@@ -118,7 +118,7 @@ def _announce(store: "Store", role: str, as_json: bool, **details: object) -> No
 def _check_api(port: int) -> None:
     """A missing extra or a taken port is an error now, rather than a role that dies for ever."""
     from tickover.api.listening import listen
-    from tickover_store.extras import require
+    from tickover_store.common.extras import require
 
     require("uvicorn", "api")
     listen("127.0.0.1", port).close()

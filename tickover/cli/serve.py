@@ -9,8 +9,8 @@ from tickover.api import listening
 from tickover.cli import output
 from tickover.cli.options import Json
 from tickover.config import connect, locate
-from tickover_store.errors import Invalid
-from tickover_store.extras import require
+from tickover_store.common.extras import require
+from tickover_store.model.errors import Invalid
 
 Port = Annotated[int, typer.Option("--port", min=0, max=65535, help="The port; 0 picks a free one.")]
 Host = Annotated[str, typer.Option("--host", metavar="ADDRESS", help="The address to listen on.")]
@@ -26,7 +26,7 @@ def serve(port: Port = 8000, host: Host = "127.0.0.1", as_json: Json = False) ->
     for module in ("fastapi", "prometheus_client", "sse_starlette", "uvicorn"):
         require(module, "api")
     from tickover.api import app
-    from tickover_store import logs
+    from tickover_store.common import logs
 
     logs.configure()
     store = connect()

@@ -14,7 +14,7 @@ from tickover.config.settings import store_url
 if TYPE_CHECKING:
     from tickover_schedules.definitions import Definitions
     from tickover_schedules.roster import Changes
-    from tickover_store.store import Store
+    from tickover_store.redis.store import Store
 
 NoImport = Annotated[
     bool, typer.Option("--no-import", help="Do not try your modules, as when only the workers have them.")

@@ -6,8 +6,8 @@ from tickover.cli import output
 from tickover.cli.options import Json
 from tickover.cli.output import Styled
 from tickover.config import connect
-from tickover_store import health
-from tickover_store.workers import Worker
+from tickover_store.admin import health
+from tickover_store.model.status import Status, WorkerInfo
 
 
 def status(as_json: Json = False) -> None:
@@ -21,7 +21,7 @@ def status(as_json: Json = False) -> None:
         raise typer.Exit(1)
 
 
-def _print(found: health.Status) -> None:
+def _print(found: Status) -> None:
     output.line(Styled("Healthy.", "green") if found.healthy else Styled("Not healthy:", "red"))
     for problem in found.problems:
         output.hanging(Styled("  -", "red"), problem)
@@ -41,6 +41,6 @@ def _print(found: health.Status) -> None:
     )
 
 
-def _worker(worker: Worker) -> str:
+def _worker(worker: WorkerInfo) -> str:
     load = f"{worker.running} of {worker.concurrency} slots busy" if worker.concurrency else "stopping"
     return f"{worker.host}, pid {worker.pid}, queue {worker.queue}: {load}"

@@ -8,9 +8,9 @@ import typer
 from tickover.cli import output, wording
 from tickover.cli.options import AgentFilter, Json, TaskId, text_or_stdin
 from tickover.config import connect
-from tickover_store import mail, tasks
-from tickover_store.entries import Letter
-from tickover_store.errors import Invalid, NotFound, Refused
+from tickover_store.model.entries import Letter
+from tickover_store.model.errors import Invalid, NotFound, Refused
+from tickover_store.tasks import inbox, lifecycle, records
 
 Text = Annotated[str, typer.Argument(metavar="TEXT", help="What to send; `-` reads standard input.")]
 RequestId = Annotated[
@@ -35,14 +35,14 @@ def requeue(
         raise Invalid("Name the tasks to requeue, or else give --failed, which --agent can narrow.")
     store = connect()
     if not task_ids:
-        found = tasks.find(store, agent=agent, state="failed", limit=0)
+        found = records.find(store, agent=agent, state="failed", limit=0)
         task_ids = [task.id for task in reversed(found) if task.parent is None]
         if not task_ids:
             output.remark("No task has failed.")
     refused = False
     for task_id in dict.fromkeys(task_ids):
         try:
-            task = tasks.requeue(store, task_id, fresh=fresh)
+            task = lifecycle.requeue(store, task_id, fresh=fresh)
         except (NotFound, Refused) as error:
             output.error(str(error))
             refused = True
@@ -54,7 +54,7 @@ def requeue(
 
 def cancel(task_id: TaskId, as_json: Json = False) -> None:
     """Stop a task and its descendants, with every process that they started."""
-    task = tasks.cancel(connect(), task_id)
+    task = lifecycle.cancel(connect(), task_id)
     output.result(task, as_json, task.id, output.state(task.state))
 
 
@@ -91,10 +91,10 @@ def _send(
     as_json: bool,
 ) -> None:
     store = connect()
-    asked = None if kind == "say" else tasks.get(store, task_id).request
+    asked = None if kind == "say" else records.get(store, task_id).request
     # Naming the request keeps what is printed and what is decided the same.
     letter = Letter(type=kind, text=text, request=request or (asked.id if asked else None), by=person())
-    task = mail.send(store, task_id, letter)
+    task = inbox.send(store, task_id, letter)
     done = {"approve": "approved", "reject": "rejected", "answer": "answered", "say": "has the message"}[kind]
     what = f": {output.brief(wording.asked(asked))}" if asked and asked.id == letter.request else ""
     output.result(task, as_json, task.id, done + what)

@@ -9,10 +9,12 @@ from pydantic import JsonValue
 from tickover.cli import output, waiting
 from tickover.cli.options import AgentName, Json, text_or_stdin
 from tickover.config import connect
-from tickover_store import files, signals, tasks
-from tickover_store.errors import Invalid, NotFound, Refused
-from tickover_store.store import Store
-from tickover_store.times import to_time
+from tickover_store.agents import signals
+from tickover_store.common import files
+from tickover_store.model.errors import Invalid, NotFound, Refused
+from tickover_store.model.times import to_time
+from tickover_store.redis.store import Store
+from tickover_store.tasks import lifecycle
 
 Key = Annotated[
     str | None, typer.Option("--key", metavar="KEY", help="Makes it safe to repeat: one key counts once.")
@@ -54,7 +56,9 @@ def task(
     seconds = None if timeout is None else _seconds(timeout)
     store = connect()
     start = None if at is None else _start(store, name, at)
-    submitted = tasks.submit(store, name, given, key=key, at=start, next_tick=next_tick, priority=priority)
+    submitted = lifecycle.submit(
+        store, name, given, key=key, at=start, next_tick=next_tick, priority=priority
+    )
     if not submitted.created and not as_json:
         output.remark("This key was used before, so this is the first task and no new one was made.")
     waiting.report(store, submitted.task, wait or seconds is not None, as_json, seconds)

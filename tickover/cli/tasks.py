@@ -9,11 +9,11 @@ from tickover.cli import output, wording
 from tickover.cli.options import AgentFilter, Json, Limit, TaskId, choice, doubt_agent
 from tickover.cli.output import Styled
 from tickover.config import connect
-from tickover_store import tasks as stored
-from tickover_store.task import STATES, Kind, Task, bare_output
+from tickover_store.model.task import STATES, Kind, Task, bare_output
+from tickover_store.tasks import records
 
 if TYPE_CHECKING:
-    from tickover_store.entries import Entry
+    from tickover_store.model.entries import Entry
 
 _KINDS: tuple[Kind, ...] = get_args(Kind)
 _ROLE_STYLES = {"system": "dim", "user": "cyan", "assistant": "green", "tool": "yellow"}
@@ -34,7 +34,7 @@ def tasks(
     wanted_state = None if state is None else choice(state, STATES, "state")
     wanted_kind = None if kind is None else choice(kind, _KINDS, "kind")
     store = connect()
-    found = stored.find(store, agent=agent, state=wanted_state, kind=wanted_kind, parent=parent, limit=limit)
+    found = records.find(store, agent=agent, state=wanted_state, kind=wanted_kind, parent=parent, limit=limit)
     filtered = agent or state or kind or parent
     output.listing(
         found,
@@ -80,10 +80,10 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show a task, and everything that its model read and wrote."""
-    from tickover_store import journal
+    from tickover_store.tasks import journal
 
     store = connect()
-    task = stored.get(store, task_id)
+    task = records.get(store, task_id)
     transcript = list(_transcript(journal.read(store, task_id)))
     if as_json:
         output.emit(task.model_dump(mode="json") | {"transcript": transcript})
@@ -107,7 +107,7 @@ def show(
             "output": bare_output(task),
         }
     )
-    for step in reversed(stored.find(store, parent=task.id, limit=0)):
+    for step in reversed(records.find(store, parent=task.id, limit=0)):
         output.line("  step", step.id, output.state(step.state), step.step or step.agent)
     for message in transcript:
         title = " ".join(filter(None, [message["role"], message.get("name")]))

@@ -8,11 +8,11 @@ import typer
 from tickover.cli import output, waiting
 from tickover.cli.options import AgentName, Json, LevelName, Limit, choice
 from tickover.config import connect
-from tickover_store import agents
-from tickover_store.errors import NotFound, Refused, TickoverError
-from tickover_store.store import Store
-from tickover_store.task import LEVELS, Level, Task
-from tickover_store.ticks import run_now
+from tickover_store.agents import registry
+from tickover_store.agents.ticks import run_now
+from tickover_store.model.errors import NotFound, Refused, TickoverError
+from tickover_store.model.task import LEVELS, Level, Task
+from tickover_store.redis.store import Store
 
 
 def tick(
@@ -41,7 +41,7 @@ def tick(
 def _run_all(store: Store, level: Level) -> list[Task]:
     started = []
     refusal: TickoverError = NotFound(f"Every agent is paused, or has its {level} level off.")
-    for agent in agents.listing(store):
+    for agent in registry.listing(store):
         if level in agent.levels and not agent.paused:
             try:
                 started.append(run_now(store, agent.name, level))

@@ -10,8 +10,8 @@ import typer
 from tickover import config
 from tickover.cli import output
 from tickover.cli.options import AgentName, Json, Limit, text_or_stdin
-from tickover_store import files
-from tickover_store.errors import Invalid
+from tickover_store.common import files
+from tickover_store.model.errors import Invalid
 
 if TYPE_CHECKING:
     from tickover_workers.toolsmith.by_hand import Errand
@@ -82,7 +82,7 @@ def export(
 ) -> None:
     """Save the tools that an agent wrote as a snapshot."""
     from tickover_schedules.catalog import Catalog
-    from tickover_store import toolsmith
+    from tickover_store.agents import toolsmith
     from tickover_workers.toolsmith import records
 
     store = config.connect()
@@ -102,7 +102,7 @@ def import_(
 ) -> None:
     """Add or update an agent's tools from a snapshot, running none of their code."""
     from tickover_schedules.catalog import Catalog
-    from tickover_store import toolsmith
+    from tickover_store.agents import toolsmith
     from tickover_workers.toolsmith import records
     from tickover_workers.toolsmith.snapshot import ToolSnapshot
 
@@ -139,7 +139,7 @@ def _switch(agent: str, name: str, as_json: bool, errand: "Errand") -> None:
 
 
 def _perform(agent: str, errand: "Errand", /, **arguments: Any) -> Any:
-    from tickover_store import logs
+    from tickover_store.common import logs
     from tickover_workers.toolsmith.by_hand import perform
 
     logs.configure()  # what a tool prints is logged, and must keep off standard output

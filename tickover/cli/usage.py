@@ -3,7 +3,8 @@
 from tickover.cli import output, wording
 from tickover.cli.options import AgentFilter, Json, Limit, doubt_agent
 from tickover.config import connect
-from tickover_store.projections.usage import rows, total
+from tickover_store.log.projections.usage import rows
+from tickover_store.model.status import total_usage
 
 
 def usage(agent: AgentFilter = None, limit: Limit = 50, as_json: Json = False) -> None:
@@ -29,4 +30,4 @@ def usage(agent: AgentFilter = None, limit: Limit = 50, as_json: Json = False) -
         doubt_agent(store, agent)
     if len(every) > 1 and not as_json:
         hidden = f", with {output.count(len(every) - len(shown), 'earlier row')}" if every != shown else ""
-        output.line(output.Styled(f"\nIn all{hidden}: {wording.spent(total(every))}", "bold"))
+        output.line(output.Styled(f"\nIn all{hidden}: {wording.spent(total_usage(every))}", "bold"))

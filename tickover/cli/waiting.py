@@ -7,11 +7,12 @@ import typer
 
 from tickover.cli import output, wording
 from tickover.client import streams
-from tickover_store import agents, tasks, workers
-from tickover_store.errors import NotFound, StoreUnavailable, TickoverError
-from tickover_store.event import Event
-from tickover_store.store import Store
-from tickover_store.task import FINISHED, Task, bare_output
+from tickover_store.agents import registry
+from tickover_store.model.errors import NotFound, StoreUnavailable, TickoverError
+from tickover_store.model.event import Event
+from tickover_store.model.task import FINISHED, Task, bare_output
+from tickover_store.redis.store import Store
+from tickover_store.tasks import records, workers
 
 _LOOK_SECONDS = 1.0
 
@@ -29,7 +30,7 @@ def report(store: Store, task: Task, wait: bool, as_json: bool, timeout: float |
     except KeyboardInterrupt:
         output.remark(f"\nTask {task.id} carries on. To stop it: tickover cancel {task.id}")
         raise
-    task = tasks.get(store, task.id)
+    task = records.get(store, task.id)
     if as_json:
         output.emit(task)
     elif task.state == "done":
@@ -53,7 +54,7 @@ def _unserved(store: Store, task: Task) -> str | None:
     queues = {worker.queue for worker in workers.live(store) if worker.concurrency}
     if not queues:
         return "No worker is running. The task is stored, and starts once there is one: tickover up"
-    for agent in agents.listing(store, [task.agent]):
+    for agent in registry.listing(store, [task.agent]):
         if agent.queue not in queues:
             return (
                 f"No worker serves the queue {agent.queue}. Start one: tickover worker --queue {agent.queue}"
@@ -93,7 +94,7 @@ class _Narrator:
     def _look(self, task_id: str | None = None) -> None:
         self._looked = time.monotonic()
         try:
-            task = tasks.get(self._store, task_id or self._task.id)
+            task = records.get(self._store, task_id or self._task.id)
             if task_id is None or task.state == "queued":
                 self._say_once("worker", _unserved(self._store, task))
         except StoreUnavailable as error:

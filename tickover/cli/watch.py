@@ -8,8 +8,8 @@ import typer
 from tickover import live
 from tickover.cli import output
 from tickover.config import connect
-from tickover_store.errors import Invalid
-from tickover_store.store import Store
+from tickover_store.model.errors import Invalid
+from tickover_store.redis.store import Store
 
 Once = Annotated[bool, typer.Option("--json", help="Print the tree's lines once, one object for each.")]
 

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from tickover.cli import output
-from tickover_store.event import Event
-from tickover_store.task import Request, Task, Usage
+from tickover_store.model.event import Event
+from tickover_store.model.task import Request, Task, Usage
 
 _TEXTS = ("output", "input", "text", "content", "message", "reason")
 _DECISIONS = {"approve": "approved", "reject": "rejected", "answer": "answered"}

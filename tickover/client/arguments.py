@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import NoneType, UnionType
 from typing import Any, ParamSpec, TypeVar, Union, cast, get_args, get_origin
 
-from tickover_store.errors import Invalid
+from tickover_store.model.errors import Invalid
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")

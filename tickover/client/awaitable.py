@@ -10,8 +10,8 @@ from tickover.client import feeds, streams
 from tickover.client.arguments import checked
 from tickover.client.blocking import Client
 from tickover.client.waiters import overdue
-from tickover_store.event import Event
-from tickover_store.task import Task
+from tickover_store.model.event import Event
+from tickover_store.model.task import Task
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")

@@ -10,13 +10,14 @@ from tickover.client import feeds, streams
 from tickover.client.arguments import checked
 from tickover.client.waiters import Waiters, overdue
 from tickover.config import connect
-from tickover_store import mail, signals, tasks
-from tickover_store.entries import Letter
-from tickover_store.errors import Invalid
-from tickover_store.event import Event
-from tickover_store.inputs import text_or_input
-from tickover_store.signals import Receipt
-from tickover_store.task import STATES, Kind, State, Task
+from tickover_store.agents import signals
+from tickover_store.model.agent import Receipt
+from tickover_store.model.entries import Letter
+from tickover_store.model.errors import Invalid
+from tickover_store.model.event import Event
+from tickover_store.model.inputs import text_or_input
+from tickover_store.model.task import STATES, Kind, State, Task
+from tickover_store.tasks import inbox, lifecycle, records
 
 
 class Client:
@@ -54,7 +55,7 @@ class Client:
     ) -> Task:
         """Give an agent `text`, or a flow `text` or `input`. A `key` used before returns the first task."""
         given = text_or_input(text, input)
-        return tasks.submit(
+        return lifecycle.submit(
             self._store, agent, given, key=key, at=at, next_tick=next_tick, priority=priority
         ).task
 
@@ -65,7 +66,7 @@ class Client:
 
     @checked
     def get(self, task_id: str) -> Task:
-        return tasks.get(self._store, task_id)
+        return records.get(self._store, task_id)
 
     @checked
     def tasks(
@@ -83,7 +84,7 @@ class Client:
         if kind not in (None, *get_args(Kind)):
             raise Invalid(f"{kind!r} is not a kind. Choose from: {', '.join(get_args(Kind))}.")
         feeds.check_limit(limit)
-        return tasks.find(self._store, agent=agent, state=state, kind=kind, parent=parent, limit=limit)
+        return records.find(self._store, agent=agent, state=state, kind=kind, parent=parent, limit=limit)
 
     @checked
     def wait(self, task_id: str, timeout: float | None = None) -> Task:
@@ -128,33 +129,33 @@ class Client:
     @checked
     def cancel(self, task_id: str) -> Task:
         """Stop a task and its descendants."""
-        return tasks.cancel(self._store, task_id)
+        return lifecycle.cancel(self._store, task_id)
 
     @checked
     def requeue(self, task_id: str, *, fresh: bool = False) -> Task:
         """Resume a failed or cancelled task from its journal, or with `fresh` start it over."""
-        return tasks.requeue(self._store, task_id, fresh=fresh)
+        return lifecycle.requeue(self._store, task_id, fresh=fresh)
 
     @checked
     def approve(self, task_id: str, *, request: str | None = None, by: str | None = None) -> Task:
         """Let a waiting task go ahead. With `request`, only if that is still the `task.request.id`."""
-        return mail.send(self._store, task_id, Letter(type="approve", request=request, by=by))
+        return inbox.send(self._store, task_id, Letter(type="approve", request=request, by=by))
 
     @checked
     def reject(
         self, task_id: str, reason: str | None = "", *, request: str | None = None, by: str | None = None
     ) -> Task:
         """Refuse what a waiting task asks for. The model reads the reason and carries on."""
-        return mail.send(
+        return inbox.send(
             self._store, task_id, Letter(type="reject", text=reason or "", request=request, by=by)
         )
 
     @checked
     def answer(self, task_id: str, text: str, *, request: str | None = None, by: str | None = None) -> Task:
         """Answer a waiting task's question."""
-        return mail.send(self._store, task_id, Letter(type="answer", text=text, request=request, by=by))
+        return inbox.send(self._store, task_id, Letter(type="answer", text=text, request=request, by=by))
 
     @checked
     def say(self, task_id: str, text: str, *, by: str | None = None) -> Task:
         """Add a message to an unfinished task."""
-        return mail.send(self._store, task_id, Letter(type="say", text=text, by=by))
+        return inbox.send(self._store, task_id, Letter(type="say", text=text, by=by))

@@ -8,12 +8,13 @@ from collections.abc import Callable, Generator, Iterator
 from fnmatch import fnmatchcase
 from itertools import islice
 
-from tickover_store import events, tasks
-from tickover_store.errors import Invalid, NotFound, StoreUnavailable
-from tickover_store.event import START, Event, canonical, position
-from tickover_store.store import Store
-from tickover_store.task import Task
-from tickover_store.times import to_ms
+from tickover_store.log import events
+from tickover_store.model.errors import Invalid, NotFound, StoreUnavailable
+from tickover_store.model.event import START, Event, canonical, position
+from tickover_store.model.task import Task
+from tickover_store.model.times import to_ms
+from tickover_store.redis.store import Store
+from tickover_store.tasks import records
 
 Feed = Generator[Event | None, None, None]
 
@@ -81,7 +82,7 @@ def read(
 
 def _first_of(store: Store, task_id: str | None) -> str:
     try:
-        return before(tasks.get(store, task_id)) if task_id else START
+        return before(records.get(store, task_id)) if task_id else START
     except NotFound:  # It has expired, but its events may be in the archive.
         return START
 

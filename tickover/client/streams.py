@@ -6,12 +6,13 @@ from collections.abc import Iterator
 
 from tickover.client.feeds import Feed, before, patiently
 from tickover.client.waiters import overdue
-from tickover_store import deltas, events, tasks
-from tickover_store.deltas import Delta
-from tickover_store.event import Event, canonical, position
-from tickover_store.store import Store
-from tickover_store.task import FINISHED, Task
-from tickover_store.times import to_ms, to_time
+from tickover_store.log import events
+from tickover_store.model.entries import Delta
+from tickover_store.model.event import Event, canonical, position
+from tickover_store.model.task import FINISHED, Task
+from tickover_store.model.times import to_ms, to_time
+from tickover_store.redis.store import Store
+from tickover_store.tasks import deltas, records
 
 _END_OF_MILLISECOND = 10**17
 _MARGIN_MS = 1000
@@ -76,7 +77,7 @@ class _Follower:
             events.wait(self._store, self._cursor, self._deadline - time.monotonic(), deltas=self._writing)
 
     def _begin(self) -> None:
-        root = tasks.get(self._store, self._root)
+        root = records.get(self._store, self._root)
         family = [root, *self._descendants(root)] if self._resuming else [root]
         if self._resuming:
             since = position(self._resume)[0] - _MARGIN_MS
@@ -88,7 +89,7 @@ class _Follower:
         self._family = {task.id: task.agent for task in family}
 
     def _descendants(self, parent: Task) -> Iterator[Task]:
-        for child in tasks.find(self._store, parent=parent.id, limit=0):
+        for child in records.find(self._store, parent=parent.id, limit=0):
             yield child
             yield from self._descendants(child)
 
@@ -99,7 +100,7 @@ class _Follower:
         task, state = str(event.task), event.data.get("state") if event.type.startswith("task.") else None
         if task == self._root and state in FINISHED:
             # It may have been requeued since, and then this is not its end.
-            now = tasks.get(self._store, task)
+            now = records.get(self._store, task)
             self.ended = now.state == state and now.attempts == event.data.get("attempts", now.attempts)
         self._family.setdefault(task, event.agent or "")
         if state == "running":

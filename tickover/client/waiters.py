@@ -7,11 +7,12 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import contextmanager, suppress
 
 from tickover.client.feeds import RETRY_SECONDS
-from tickover_store import events, tasks
-from tickover_store.errors import NotFound, StoreUnavailable
-from tickover_store.event import ENDINGS
-from tickover_store.store import Store
-from tickover_store.task import FINISHED, Task
+from tickover_store.log import events
+from tickover_store.model.errors import NotFound, StoreUnavailable
+from tickover_store.model.event import ENDINGS
+from tickover_store.model.task import FINISHED, Task
+from tickover_store.redis.store import Store
+from tickover_store.tasks import records
 
 
 class Waiters:
@@ -82,7 +83,7 @@ class Waiters:
 
     def _settle(self, task_id: str) -> bool:
         try:
-            task = tasks.get(self._store, task_id)
+            task = records.get(self._store, task_id)
         except NotFound as error:
             self._resolve(task_id, error)
             return True

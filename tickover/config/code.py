@@ -10,7 +10,7 @@ from tickover_schedules.definitions import GROUPS, Agent, Definitions
 from tickover_schedules.definitions.tools import MCP
 from tickover_schedules.definitions.variables import placeholders
 from tickover_schedules.fields import Place, Problem
-from tickover_store.errors import Invalid
+from tickover_store.model.errors import Invalid
 
 if TYPE_CHECKING:
     from tickover_workers.isolation import ForkServer, Host
@@ -33,7 +33,7 @@ def check_code(file: Path, definitions: Definitions, served: Served | None = Non
             by_grant.setdefault(frozenset(getattr(flow, "env", ())), []).append(("flows", name))
     if not by_grant:
         return
-    from tickover_store import logs
+    from tickover_store.common import logs
     from tickover_workers.isolation import ForkServer
 
     logs.configure()  # what the modules print is logged, and must keep off standard output

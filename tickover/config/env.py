@@ -5,8 +5,8 @@ import os
 import re
 from pathlib import Path
 
-from tickover_store import files
-from tickover_store.errors import Invalid
+from tickover_store.common import files
+from tickover_store.model.errors import Invalid
 
 _CURLY_VALUE = re.compile(
     r"^(?P<key>[^=#\n]*+=[ \t]*+)"

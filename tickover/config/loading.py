@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tickover.config.settings import DATA, no_file
-from tickover_store.errors import Invalid
+from tickover_store.model.errors import Invalid
 
 if TYPE_CHECKING:
     from tickover_schedules.definitions import Definitions

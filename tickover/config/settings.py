@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tickover.config.env import load_env
-from tickover_store import files
-from tickover_store.errors import Invalid
+from tickover_store.common import files
+from tickover_store.model.errors import Invalid
 
 if TYPE_CHECKING:
-    from tickover_store.store import Store
+    from tickover_store.redis.store import Store
 
 FILE = "tickover.toml"
 DATA = ".tickover"
@@ -51,7 +51,7 @@ def locate() -> Settings:
 
 def connect(url: str | None = None, namespace: str | None = None) -> "Store":
     """The store that the arguments or else the settings name. Without a URL, the embedded one is started."""
-    from tickover_store.store import Store
+    from tickover_store.redis.store import Store
 
     if url and namespace:
         return Store(url, _checked(namespace, "The namespace"), _variable("BROKER_URL"))
@@ -66,7 +66,7 @@ def store_url(settings: Settings) -> str:
         return settings.redis_url
     if not settings.file.exists() and not (settings.folder / DATA).is_dir():
         raise no_file(settings.file, "TICKOVER_CONFIG or TICKOVER_REDIS_URL")
-    from tickover_store.embedded import hold
+    from tickover_store.redis.embedded import hold
 
     return hold(settings.folder / DATA)
 

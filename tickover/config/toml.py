@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tickover_store import files, limits
-from tickover_store.errors import Invalid
+from tickover_store.common import files
+from tickover_store.model import limits
+from tickover_store.model.errors import Invalid
 
 _OPENING, _CLOSING = "\u201c\u201d\u201e", "\u201c\u201d"
 _CURLY = _OPENING + "\u2018\u2019"

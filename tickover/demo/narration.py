@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from tickover.cli import output
 from tickover.cli.output import Styled
-from tickover_store.event import Event
+from tickover_store.model.event import Event
 
 _STYLES = {
     "you": "red",

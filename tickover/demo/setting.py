@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tickover.testing import Answer, ModelRequest, System, ToolUse
 from tickover_schedules.definitions.endpoints import check_url
-from tickover_store.errors import Invalid
+from tickover_store.model.errors import Invalid
 
 AGENT = "ops"
 FAULT = "ERROR connection pool exhausted (20 of 20 in use)"

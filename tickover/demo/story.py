@@ -14,12 +14,14 @@ from tickover.demo.setting import AGENT
 from tickover.testing import System
 from tickover_schedules import timeline
 from tickover_schedules.catalog import Catalog
-from tickover_store import events, tasks, workers
-from tickover_store.errors import Refused
-from tickover_store.event import START, Event
-from tickover_store.projections import usage
-from tickover_store.task import LEVELS, Level, Usage
-from tickover_store.verify import verify
+from tickover_store.admin.verify import verify
+from tickover_store.log import events
+from tickover_store.log.projections import usage
+from tickover_store.model.errors import Refused
+from tickover_store.model.event import START, Event
+from tickover_store.model.status import total_usage
+from tickover_store.model.task import LEVELS, Level, Usage
+from tickover_store.tasks import records, workers
 
 _PATIENCE = 180
 _QUIET_MINUTES = 3
@@ -91,7 +93,7 @@ class Story:
         self._follow(self._resumed, "the other worker")
 
     def _kill_a_busy_worker(self) -> bool:
-        running = {task.id for task in tasks.find(self._store, state="running")}
+        running = {task.id for task in records.find(self._store, state="running")}
         for event in self._find("task.started"):
             if event.task in running:
                 name = event.data["worker"]
@@ -161,7 +163,7 @@ class Story:
         return sum(row.count for row in rows), sum(row.count for row in rows if row.outcome == "absorbed")
 
     def _usage(self) -> Usage:
-        return usage.total(usage.rows(self._store))
+        return total_usage(usage.rows(self._store))
 
     def _lines(self, name: Path) -> list[str]:
         log = self._system.folder / name

@@ -3,8 +3,8 @@
 import gc
 from collections.abc import Callable
 
-from tickover_store.extras import require
-from tickover_store.store import Store
+from tickover_store.common.extras import require
+from tickover_store.redis.store import Store
 
 
 def watch(store: Store, until: Callable[[], bool] | None = None) -> None:

@@ -9,11 +9,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from tickover_store.deltas import Delta
-from tickover_store.event import START, Event
-from tickover_store.overview import AgentRow, TaskRow, excerpt
-from tickover_store.task import FINISHED, Request
-from tickover_store.times import to_ms
+from tickover_store.model.entries import Delta
+from tickover_store.model.event import START, Event
+from tickover_store.model.overview import AgentRow, TaskRow, excerpt
+from tickover_store.model.task import FINISHED, Request
+from tickover_store.model.times import to_ms
 
 RECENT = 500
 WORDS = 160

@@ -8,12 +8,11 @@ from dataclasses import dataclass, replace
 
 from tickover.live.blocks import LONGEST, Block, Card, Said, cut, reports_failure
 from tickover.live.relay import Relay
-from tickover_store.deltas import Delta
-from tickover_store.entries import Called, Entry, Letter, Message, Note, Reply, Returned
-from tickover_store.event import START
-from tickover_store.overview import Tail
-from tickover_store.store import encode
-from tickover_store.task import State
+from tickover_store.model.entries import Called, Delta, Entry, Letter, Message, Note, Reply, Returned
+from tickover_store.model.event import START
+from tickover_store.model.overview import TaskTail
+from tickover_store.model.task import State
+from tickover_store.model.text import encode
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class Conversation:
         """Messages that the model has yet to be shown."""
         return [one for n, one in enumerate(self.letters) if one.type == "say" and n not in self._read]
 
-    def extend(self, tail: Tail) -> None:
+    def extend(self, tail: TaskTail) -> None:
         self.state = tail.state
         self.letters += tail.letters
         for entry in tail.entries:

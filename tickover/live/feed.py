@@ -7,12 +7,15 @@ from dataclasses import dataclass, field
 from tickover.live.board import RECENT, WORDS, Board, Branch, Words, moves_a_task
 from tickover.live.conversation import Conversation
 from tickover.live.outline import matches
-from tickover_store import agents, events, overview, records
-from tickover_store.errors import StoreUnavailable, TickoverError
-from tickover_store.event import Event
-from tickover_store.overview import Head, TaskRow
-from tickover_store.store import Store
-from tickover_store.task import Task
+from tickover_store.admin import overview
+from tickover_store.agents import registry
+from tickover_store.log import events
+from tickover_store.model.errors import StoreUnavailable, TickoverError
+from tickover_store.model.event import Event
+from tickover_store.model.overview import LogHead, TaskRow
+from tickover_store.model.task import Task
+from tickover_store.redis.store import Store
+from tickover_store.tasks import records
 
 FAR_BEHIND = 5_000
 """Events. Past this, reading the state again is quicker than folding them, and gives the same board."""
@@ -52,7 +55,7 @@ class Feed:
         self.task: Task | None = None
         """The conversation's task, with its whole input and output."""
         self.search = Search()
-        self.head: Head | None = None
+        self.head: LogHead | None = None
         """How far the board has come. None until the store has first answered."""
         self.version = 0
         """Grows when the board's rows change."""
@@ -83,7 +86,7 @@ class Feed:
         while self.step():
             pass
 
-    def _unseen(self, head: Head) -> list[Event] | None:
+    def _unseen(self, head: LogHead) -> list[Event] | None:
         """None if the log cannot carry the board forward: it is new, restored, trimmed or far ahead."""
         seen = self.head
         if seen is None or seen.store != head.store or not 0 <= head.seq - seen.seq <= FAR_BEHIND:
@@ -98,9 +101,9 @@ class Feed:
             return None
         return batch if batch and batch[0].seq == seen.seq + 1 else None
 
-    def _open(self, head: Head) -> None:
+    def _open(self, head: LogHead) -> None:
         store, board = self._store, Board(self.board.recent)
-        board.agents = {row.name: row for row in overview.agents(store, agents.names(store))}
+        board.agents = {row.name: row for row in overview.agents(store, registry.names(store))}
         asking = overview.tasks(store, overview.newest(store, state="waiting"), asking=True)
         board.tasks = {row.id: row for row in asking}
         wanted = [*overview.newest(store, board.recent), *overview.newest(store, state="running")]
@@ -110,7 +113,7 @@ class Feed:
             self.search, self._paged = Search(), {}
             self.version += 1
 
-    def _fold(self, batch: list[Event], head: Head) -> None:
+    def _fold(self, batch: list[Event], head: LogHead) -> None:
         board = self.board
         born = {event.task for event in batch if event.type == "task.submitted"}
         named = {event.task for event in batch if moves_a_task(event) or event.type == "model.replied"}

@@ -7,13 +7,14 @@ from typing import NamedTuple
 from tickover_schedules import timeline
 from tickover_schedules.catalog import Catalog
 from tickover_schedules.definitions import Budget
-from tickover_store import agents, budgets, health, history, overview
-from tickover_store.budgets import Spent
-from tickover_store.errors import NotFound
-from tickover_store.history import Summary
-from tickover_store.projections.timeline import Slots
-from tickover_store.store import Store
-from tickover_store.task import FINISHED, LEVELS, Level, State
+from tickover_store.admin import health, overview
+from tickover_store.agents import history, registry
+from tickover_store.model.agent import Listing, Slots, Summary
+from tickover_store.model.errors import NotFound
+from tickover_store.model.status import Spent, Status
+from tickover_store.model.task import FINISHED, LEVELS, Level, State
+from tickover_store.redis.store import Store
+from tickover_store.tasks import budgets
 
 SLOTS = 60
 
@@ -24,13 +25,13 @@ class Spending(NamedTuple):
 
 
 class Fleet(NamedTuple):
-    status: health.Status
+    status: Status
     spending: Spending
 
 
 @dataclass(frozen=True)
 class Profile:
-    listing: agents.Listing
+    listing: Listing
     strips: dict[Level, list[str]] = field(default_factory=dict)
     """For each level that is on, what became of its latest slots, oldest first."""
     spending: Spending | None = None
@@ -79,7 +80,7 @@ class Gauges:
 
     def _profile(self, name: str) -> Profile | None:
         store = self._store
-        listing = next(iter(agents.listing(store, [name])), None)
+        listing = next(iter(registry.listing(store, [name])), None)
         if listing is None or listing.kind == "flow" or listing.unfilled:
             return Profile(listing) if listing else None
         levels = [level for level in LEVELS if level in listing.levels]

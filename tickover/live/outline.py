@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from tickover.live.board import Board, Branch, is_active
-from tickover_store.overview import AgentRow, TaskRow
+from tickover_store.model.overview import AgentRow, TaskRow
 
 FIRST_TASKS = 5
 FIRST_TICKS = 2

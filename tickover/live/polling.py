@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from redis.exceptions import RedisError
 
-from tickover_store.errors import TickoverError
+from tickover_store.model.errors import TickoverError
 
 
 class Poller:

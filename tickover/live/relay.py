@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from tickover.live.blocks import LONGEST, Block, Card, Said, cut, reports_failure
-from tickover_store.store import encode
+from tickover_store.model.text import encode
 
 Fields = Mapping[str, JsonValue]
 

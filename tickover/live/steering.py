@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tickover.live.outline import Line
-from tickover_store import mail, signals, tasks, ticks
-from tickover_store.entries import Letter
-from tickover_store.overview import AgentRow, TaskRow, excerpt
-from tickover_store.store import Store
-from tickover_store.task import FINISHED, Request
+from tickover_store.agents import signals, ticks
+from tickover_store.model.entries import Letter
+from tickover_store.model.overview import AgentRow, TaskRow, excerpt
+from tickover_store.model.task import FINISHED, Request, new_id
+from tickover_store.redis.store import Store
+from tickover_store.tasks import inbox, lifecycle
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,9 @@ def _decisions(store: Store, task: TaskRow, by: str | None) -> Iterator[Action]:
         return
 
     def deciding(kind: Literal["approve", "reject", "answer"]) -> Callable[[str], object]:
-        return lambda text: mail.send(store, task.id, Letter(type=kind, text=text, request=request.id, by=by))
+        return lambda text: inbox.send(
+            store, task.id, Letter(type=kind, text=text, request=request.id, by=by)
+        )
 
     who, detail = task.agent, asked(request, task.reason)
     if task.waiting_for == "approval":
@@ -75,7 +78,7 @@ def _for_task(store: Store, task: TaskRow, by: str | None) -> Iterator[Action]:
         yield Action(
             "m",
             "message",
-            lambda text: mail.send(store, task.id, Letter(type="say", text=text, by=by)),
+            lambda text: inbox.send(store, task.id, Letter(type="say", text=text, by=by)),
             "Sent. The model reads it before its next reply.",
             "text",
             "Message this task",
@@ -83,12 +86,12 @@ def _for_task(store: Store, task: TaskRow, by: str | None) -> Iterator[Action]:
         )
     if task.state in ("failed", "cancelled"):
         yield Action(
-            "r", "requeue", lambda _: tasks.requeue(store, task.id), "Requeued. It resumes where it was."
+            "r", "requeue", lambda _: lifecycle.requeue(store, task.id), "Requeued. It resumes where it was."
         )
         yield Action(
             "R",
             "start over",
-            lambda _: tasks.requeue(store, task.id, fresh=True),
+            lambda _: lifecycle.requeue(store, task.id, fresh=True),
             "Requeued from the start.",
             "consent",
             "Start this task over?",
@@ -99,7 +102,7 @@ def _for_task(store: Store, task: TaskRow, by: str | None) -> Iterator[Action]:
         yield Action(
             "c",
             "cancel",
-            lambda _: tasks.cancel(store, task.id),
+            lambda _: lifecycle.cancel(store, task.id),
             "Cancelled.",
             "consent",
             "Cancel this task and all its descendants?",
@@ -108,7 +111,7 @@ def _for_task(store: Store, task: TaskRow, by: str | None) -> Iterator[Action]:
 
 
 def _for_agent(store: Store, agent: AgentRow, by: str | None) -> Iterator[Action]:
-    name, occasion = agent.name, tasks.new_id()
+    name, occasion = agent.name, new_id()
 
     def key(text: str) -> str:
         """A request that timed out may have been applied. Sent again from its dialog, it counts once."""
@@ -127,7 +130,7 @@ def _for_agent(store: Store, agent: AgentRow, by: str | None) -> Iterator[Action
     yield Action(
         "n",
         "new task",
-        lambda text: tasks.submit(store, name, text, key=key(text)),
+        lambda text: lifecycle.submit(store, name, text, key=key(text)),
         "Submitted.",
         "text",
         f"Give {name} a task",

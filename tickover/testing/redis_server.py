@@ -6,10 +6,10 @@ from contextlib import closing
 from pathlib import Path
 
 from tickover.testing.processes import Process
-from tickover_store.embedded import find_server
-from tickover_store.embedded.holding import lasting_port
-from tickover_store.errors import StoreUnavailable
-from tickover_store.store import Store
+from tickover_store.model.errors import StoreUnavailable
+from tickover_store.redis.embedded import find_server
+from tickover_store.redis.embedded.holding import lasting_port
+from tickover_store.redis.store import Store
 
 
 class RedisServer(Process):

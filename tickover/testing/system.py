@@ -25,11 +25,13 @@ from tickover.testing.processes import Process, living, with_variable
 from tickover.testing.redis_server import RedisServer
 from tickover.testing.waiting import wait_until
 from tickover_schedules import roster
-from tickover_store import embedded, events, tasks, workers
-from tickover_store.errors import StoreUnavailable
-from tickover_store.event import Event
-from tickover_store.store import Store
-from tickover_store.task import FINISHED, State, Task
+from tickover_store.log import events
+from tickover_store.model.errors import StoreUnavailable
+from tickover_store.model.event import Event
+from tickover_store.model.task import FINISHED, State, Task
+from tickover_store.redis import embedded
+from tickover_store.redis.store import Store
+from tickover_store.tasks import lifecycle, records, workers
 
 _ROLES = ("beat", "worker", "projector")
 _LEAK_SECONDS = 15
@@ -197,7 +199,7 @@ class System:
         priority: int = 0,
     ) -> Task:
         """Give an agent or a flow a task."""
-        return tasks.submit(
+        return lifecycle.submit(
             self.store, agent, input, key=key, at=at, next_tick=next_tick, priority=priority
         ).task
 
@@ -208,7 +210,7 @@ class System:
 
         def arrived() -> bool:
             with suppress(StoreUnavailable):
-                seen[:] = [tasks.get(self.store, task_id)]
+                seen[:] = [records.get(self.store, task_id)]
             return bool(seen) and seen[0].state in (states or FINISHED)
 
         try:

@@ -3,7 +3,7 @@
 import threading
 
 from tickover_schedules.catalog import Catalog
-from tickover_store.store import Store
+from tickover_store.redis.store import Store
 from tickover_workers.attempts.site import Site
 from tickover_workers.intake import consumer
 from tickover_workers.probes.prober import Prober

@@ -8,9 +8,9 @@ from typing import Any
 
 from celery.worker.control import control_command
 
-from tickover_store import doorbells, tasks
-from tickover_store.errors import NotFound, Refused, StoreUnavailable
-from tickover_store.store import Store
+from tickover_store.model.errors import NotFound, Refused, StoreUnavailable
+from tickover_store.redis.store import Store
+from tickover_store.tasks import doorbells, lifecycle
 
 
 def install(store: Store) -> None:
@@ -21,7 +21,7 @@ def install(store: Store) -> None:
             for run in runs:
                 # Every worker hears this, and only the first has work to do.
                 with suppress(NotFound, Refused):
-                    tasks.cancel(store, doorbells.task_of(run), "Revoked through Celery.")
+                    lifecycle.cancel(store, doorbells.task_of(run), "Revoked through Celery.")
         except StoreUnavailable as error:
             return {"error": str(error)}
         return {"ok": f"cancelled if unfinished: {', '.join(map(doorbells.task_of, runs))}"}

@@ -20,13 +20,13 @@ from kombu import Queue
 from tickover_schedules.broker import TICK, create_app
 from tickover_schedules.catalog import Catalog
 from tickover_schedules.dispatch import dispatch
-from tickover_store import doorbells, workers
-from tickover_store.errors import StoreLost, StoreUnavailable, TickoverError
-from tickover_store.keys import doorbell_queue, tick_queue
-from tickover_store.outages import in_background
-from tickover_store.store import Store
-from tickover_store.task import Level
-from tickover_store.workers import Identity
+from tickover_store.model.errors import StoreLost, StoreUnavailable, TickoverError
+from tickover_store.model.status import WorkerIdentity
+from tickover_store.model.task import Level
+from tickover_store.redis.keys import doorbell_queue, tick_queue
+from tickover_store.redis.loops import in_background
+from tickover_store.redis.store import Store
+from tickover_store.tasks import doorbells, workers
 from tickover_workers import companions, revoking
 from tickover_workers.attempts.holder import Holder, RunFailed
 from tickover_workers.attempts.site import Site
@@ -43,7 +43,7 @@ class Worker:
     def __init__(self, store: Store, folder: Path, concurrency: int, queue: str) -> None:
         host = socket.gethostname()
         name = f"{queue}-{os.urandom(3).hex()}@{host}"
-        self._identity = Identity(name=name, host=host, pid=os.getpid(), queue=queue)
+        self._identity = WorkerIdentity(name=name, host=host, pid=os.getpid(), queue=queue)
         self._store = store
         self._concurrency = concurrency
         self._catalog = Catalog(store)
@@ -158,7 +158,7 @@ class Worker:
         self._companions.stop()
         self._site.close()
         with suppress(TickoverError):
-            workers.leave(self._store, self._identity.name)
+            workers.deregister(self._store, self._identity.name)
         log.info("worker stopped", worker=self._identity.name)
 
 

@@ -21,7 +21,7 @@ from tickover_schedules.definitions.levels import (
 from tickover_schedules.definitions.times import Hours, Timezone
 from tickover_schedules.definitions.tools import ToolSource
 from tickover_schedules.fields import CASELESS, Count, Duration, Many, Section, Size, quoted
-from tickover_store.task import LEVELS, Level
+from tickover_store.model.task import LEVELS, Level
 
 _LEAST_MEMORY = 16_000_000
 

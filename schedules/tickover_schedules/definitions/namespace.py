@@ -12,7 +12,7 @@ from tickover_schedules.definitions.endpoints import McpServer, Model, Sink
 from tickover_schedules.definitions.levels import Text
 from tickover_schedules.fields import Delay, Duration, Name, Problem, Section, refusal
 from tickover_schedules.flows import Flow
-from tickover_store.task import Level
+from tickover_store.model.task import Level
 
 
 class Clock(Section):

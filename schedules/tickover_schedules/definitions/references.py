@@ -8,7 +8,7 @@ from tickover_schedules.definitions.agents import Agent
 from tickover_schedules.definitions.tools import GROUPS, MCP
 from tickover_schedules.definitions.variables import placeholders
 from tickover_schedules.fields import Place, Problem, suggest
-from tickover_store.task import LEVELS
+from tickover_store.model.task import LEVELS
 
 if TYPE_CHECKING:
     from tickover_schedules.definitions.namespace import Definitions

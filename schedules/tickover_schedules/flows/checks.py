@@ -7,7 +7,7 @@ from tickover_schedules.fields import Place, Problem, quoted, suggest
 from tickover_schedules.flows import expressions
 from tickover_schedules.flows.kinds import Flow, Graph, Runner, Swarm
 from tickover_schedules.flows.sop import Sop
-from tickover_store.errors import TickoverError
+from tickover_store.model.errors import TickoverError
 
 _GIVES = {"when": ("bool", "true or false"), "each": ("list", "a list")}
 

@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import JsonValue
 
 from tickover_schedules.flows import paths
-from tickover_store.errors import Invalid
-from tickover_store.extras import require
+from tickover_store.common.extras import require
+from tickover_store.model.errors import Invalid
 
 _STRING = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
 _MENTION = re.compile(rf"(?<![\w.])nodes\s*(?:\.\s*(\w+)\b(?!\s*\()|\[\s*({_STRING})\s*\])|{_STRING}")

@@ -18,8 +18,8 @@ from tickover_schedules.fields import (
     refusal,
     tidy,
 )
-from tickover_store.errors import TickoverError
-from tickover_store.files import read_json
+from tickover_store.common.files import read_json
+from tickover_store.model.errors import TickoverError
 
 _FOREIGN = "agentscope"
 _OURS = ("file", "deliver")

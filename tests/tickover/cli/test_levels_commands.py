@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tickover_store import memory, signals
+from tickover_store.agents import memory, signals
 
 CONFIG = """
 [agents.ops]

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tickover.cli import wording
-from tickover_store import event
+from tickover_store.model import event
 
 CALL = {"id": "r", "question": None, "tool": "restart", "arguments": {"service": "web"}}
 QUESTION = {"id": "r", "question": "Which one?", "tool": None, "arguments": None}

@@ -6,8 +6,8 @@ import pytest
 
 from tickover.config import load
 from tickover_schedules.definitions import Definitions
-from tickover_store import limits
-from tickover_store.errors import Invalid
+from tickover_store.model import limits
+from tickover_store.model.errors import Invalid
 
 CLEAN = '''\
 # Caf\u00e9 "settings"

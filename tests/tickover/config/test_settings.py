@@ -4,7 +4,7 @@ import pytest
 
 from tickover.config import connect, load, locate
 from tickover.config.env import read_env
-from tickover_store.errors import Invalid
+from tickover_store.model.errors import Invalid
 
 
 @pytest.fixture(autouse=True)

@@ -3,9 +3,8 @@ import pytest
 from tests.bench import reply
 from tickover.live.blocks import LONGEST, Card, Said
 from tickover.live.conversation import Conversation
-from tickover_store.deltas import Delta
-from tickover_store.entries import Called, Letter, Message, Note, Returned, ToolCall
-from tickover_store.overview import Tail
+from tickover_store.model.entries import Called, Delta, Letter, Message, Note, Returned, ToolCall
+from tickover_store.model.overview import TaskTail
 
 ASKS = reply(tool_calls=[ToolCall(id="1", name="look", arguments='{"at":"logs"}')])
 CALLED = Called(call="1", name="look", arguments={"at": "logs"})
@@ -14,7 +13,7 @@ CALLED = Called(call="1", name="look", arguments={"at": "logs"})
 def hear(talk, *things, state="running", streaming=True):
     deltas, letters = ([each for each in things if isinstance(each, kind)] for kind in (Delta, Letter))
     entries = [each for each in things if not isinstance(each, Delta | Letter)]
-    talk.extend(Tail(state, 0, entries, False, letters, deltas, streaming))
+    talk.extend(TaskTail(state, 0, entries, False, letters, deltas, streaming))
     return talk
 
 

@@ -12,12 +12,15 @@ from tickover.live.board import Board, Branch
 from tickover.live.conversation import Conversation
 from tickover.live.feed import Feed, Wants
 from tickover.live.outline import Shape
-from tickover_store import deltas, events, journal, leases, mail, overview, tasks, ticks
-from tickover_store.entries import Called, Letter, Reply, Returned
-from tickover_store.errors import NotFound, Refused, StoreUnavailable
-from tickover_store.outcomes import Done, Failed, Snoozed, Waiting
-from tickover_store.store import Store
-from tickover_store.task import Request
+from tickover_store.admin import overview
+from tickover_store.agents import ticks
+from tickover_store.log import events
+from tickover_store.model.entries import Called, Letter, Reply, Returned
+from tickover_store.model.errors import NotFound, Refused, StoreUnavailable
+from tickover_store.model.outcomes import Done, Failed, Snoozed, Waiting
+from tickover_store.model.task import Request
+from tickover_store.redis.store import Store
+from tickover_store.tasks import deltas, inbox, journal, leases, lifecycle
 
 RECENT = 4
 TEXTS = ["job", "é漢🙂 " * 300, "\x1b[31m[bold]\x00", " two\n lines ", "x" * 199 + "🙂🙂"]
@@ -87,13 +90,13 @@ class Play:
         leases.finish(self.store, self.running(n), OUTCOMES[n % len(OUTCOMES)])
 
     def send(self, n, text):
-        mail.send(self.store, self.any(n), Letter(type=("say", "approve")[n % 2], text=text))
+        inbox.send(self.store, self.any(n), Letter(type=("say", "approve")[n % 2], text=text))
 
     def cancel(self, n, text):
-        tasks.cancel(self.store, self.any(n))
+        lifecycle.cancel(self.store, self.any(n))
 
     def requeue(self, n, text):
-        tasks.requeue(self.store, self.any(n), fresh=n % 2 == 0)
+        lifecycle.requeue(self.store, self.any(n), fresh=n % 2 == 0)
 
     def pause(self, n, text):
         ticks.pause(self.store, "dev", paused=n % 2 == 0)
@@ -103,7 +106,7 @@ class Play:
 
     def expire(self, n, text):
         self.store.redis.zadd(self.store.keys.finished, {self.any(n): 0}, xx=True)
-        self.store.run("expire", projections=[])
+        self.store.run("log/expire", projections=[])
 
 
 MOVES = ["submit", "start", "spawn", "write", "reply", "call", "end"] * 2
@@ -204,8 +207,8 @@ def test_a_task_that_starts_over_keeps_none_of_its_words_for_any_viewer(store):
     play.write(0, "Old")
     play.reply(0, "Old words")
     early = viewer(store, task=task)
-    tasks.cancel(store, task)
-    tasks.requeue(store, task, fresh=True)
+    lifecycle.cancel(store, task)
+    lifecycle.requeue(store, task, fresh=True)
     play.start(0, "")
     early.settle()
     assert (early.conversation.blocks, early.conversation.draft, early.board.words) == ([], None, {})
@@ -243,7 +246,7 @@ def test_the_window_is_bounded_but_keeps_what_runs_or_needs_a_person(store):
         feed.settle()
     assert set(feed.board.tasks) == {running, asking, *recent[-RECENT:]}
 
-    tasks.requeue(store, old)
+    lifecycle.requeue(store, old)
     bench.claim(old)
     feed.settle()
     assert feed.board.tasks[old].attempts == 2

@@ -2,9 +2,9 @@ from tickover.live import outline
 from tickover.live.board import Board, Branch
 from tickover.live.gauges import SLOTS, strip
 from tickover.live.outline import Shape
-from tickover_store.overview import AgentRow, TaskRow
-from tickover_store.projections.timeline import Slots
-from tickover_store.times import to_time
+from tickover_store.model.agent import Slots
+from tickover_store.model.overview import AgentRow, TaskRow
+from tickover_store.model.times import to_time
 
 
 def board(*rows, agents=("idle", "news", "ops", "writer")):

@@ -10,11 +10,12 @@ from textual.events import Key
 
 from tests.bench import Bench, reply
 from tickover.live.ui.app import Watch
-from tickover_store import budgets, deltas, journal, leases, mail, signals, tasks, ticks
-from tickover_store.entries import Called, Letter, Returned, ToolCall
-from tickover_store.errors import StoreUnavailable
-from tickover_store.outcomes import Done, Failed, Waiting
-from tickover_store.task import Request
+from tickover_store.agents import signals, ticks
+from tickover_store.model.entries import Called, Letter, Returned, ToolCall
+from tickover_store.model.errors import StoreUnavailable
+from tickover_store.model.outcomes import Done, Failed, Waiting
+from tickover_store.model.task import Request
+from tickover_store.tasks import budgets, deltas, inbox, journal, leases, records
 
 
 def piloted(test):
@@ -71,7 +72,7 @@ def ask(bench, text, id="r1", **request):
 
 
 def letters(store, task):
-    return [(letter.type, letter.text) for letter in mail.read(store, task)]
+    return [(letter.type, letter.text) for letter in inbox.read(store, task)]
 
 
 @piloted
@@ -99,7 +100,7 @@ async def test_an_approval_counts_only_for_the_request_that_was_shown(store):
     task = ask(bench, "Refund", tool="refund", arguments={"usd": 1})
     async with watching(store) as person:
         await person.presses("i", "a", sees="go ahead?")
-        mail.send(store, task, Letter(type="reject"))
+        inbox.send(store, task, Letter(type="reject"))
         bench.run(Waiting(waiting_for="approval", request=Request(id="r2", tool="refund")), task)
         await person.presses("y", sees="now waits for a different request")
     assert bench.get(task).state == "waiting"
@@ -129,7 +130,7 @@ async def test_an_agent_gets_a_message_and_a_task_and_is_paused_and_resumed(stor
         await person.presses("n", *"go", "enter", sees="○ go")
         await person.presses("p", sees=("Resumed ops.", "p pause"))
     assert [len(bench.events(f"agent.{what}")) for what in ("paused", "resumed")] == [1, 1]
-    assert [task.input for task in tasks.find(store, kind="task")] == ["go"]
+    assert [task.input for task in records.find(store, kind="task")] == ["go"]
 
 
 @piloted
@@ -297,7 +298,7 @@ async def test_what_is_sent_again_after_a_lost_reply_counts_once(store, monkeypa
     Bench(store, slots=0)
     run, errors = (
         store.run,
-        {"submit": StoreUnavailable("Timed out."), "signal": StoreUnavailable("Timed out.")},
+        {"tasks/submit": StoreUnavailable("Timed out."), "agents/signal": StoreUnavailable("Timed out.")},
     )
 
     def losing(name, /, **arguments):
@@ -311,8 +312,8 @@ async def test_what_is_sent_again_after_a_lost_reply_counts_once(store, monkeypa
         for key, done in (("n", "Submitted."), ("m", "Sent to ops.")):
             await person.presses(key, "z", "enter", sees="Timed out.")
             await person.presses("enter", sees=done)
-        assert (len(tasks.find(store, kind="task")), len(signals.unread(store, "ops", 9))) == (1, 1)
+        assert (len(records.find(store, kind="task")), len(signals.unread(store, "ops", 9))) == (1, 1)
 
-        errors["submit"] = NoPermissionError("This user may not write.")
+        errors["tasks/submit"] = NoPermissionError("This user may not write.")
         await person.presses("n", "z", "enter", sees="may not write")
-        assert len(tasks.find(store, kind="task")) == 2  # the same text, typed anew, is another task
+        assert len(records.find(store, kind="task")) == 2  # the same text, typed anew, is another task

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from tickover.testing.model_script import ModelRequest
 from tickover.testing.model_wire import objection
-from tickover_store.entries import Message, Reply, Returned, ToolCall
+from tickover_store.model.entries import Message, Reply, Returned, ToolCall
 from tickover_workers.agent import prompt, results
 from tickover_workers.tools.masks import Mask
 from tickover_workers.tools.tool import Call

@@ -3,9 +3,11 @@ import pytest
 from tickover_schedules import roster
 from tickover_schedules.catalog import Catalog
 from tickover_schedules.definitions import Definitions
-from tickover_store import leases, signals, tasks, ticks, workers
-from tickover_store.outcomes import Done, Failed
-from tickover_store.task import Lease
+from tickover_store.agents import signals, ticks
+from tickover_store.model.outcomes import Done, Failed
+from tickover_store.model.status import WorkerIdentity
+from tickover_store.model.task import Lease, new_id
+from tickover_store.tasks import leases, lifecycle, workers
 from tickover_workers import context
 from tickover_workers.attempts.run import Run
 from tickover_workers.context.recall import Past
@@ -18,7 +20,7 @@ class Desk:
     def __init__(self, store):
         self.store, self.catalog = store, Catalog(store)
         self.define()
-        workers.heartbeat(store, workers.Identity(name="desk", host="here", pid=1, queue="default"), 100, [])
+        workers.heartbeat(store, WorkerIdentity(name="desk", host="here", pid=1, queue="default"), 100, [])
 
     def define(self, model=(), **agent):
         defined = {
@@ -32,11 +34,11 @@ class Desk:
         roster.apply(self.store, Definitions.model_validate(defined))
 
     def claim(self, task):
-        claim = leases.claim(self.store, Lease(task.id, tasks.new_id()), "desk")
+        claim = leases.claim(self.store, Lease(task.id, new_id()), "desk")
         return Run(self.store, self.catalog, None, claim, Stop())
 
     def start(self, text, agent="ops"):
-        return self.claim(tasks.submit(self.store, agent, text).task)
+        return self.claim(lifecycle.submit(self.store, agent, text).task)
 
     def result(self, text, output="OK", agent="ops"):
         run = self.start(text, agent)

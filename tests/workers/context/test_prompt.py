@@ -4,9 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tickover_store import history, leases, memory, signals, tasks
-from tickover_store.outcomes import Done, Failed
-from tickover_store.task import LEVELS
+from tickover_store.agents import history, memory, signals
+from tickover_store.model.outcomes import Done, Failed
+from tickover_store.model.task import LEVELS
+from tickover_store.tasks import leases, lifecycle, records
 from tickover_workers import context
 from tickover_workers.agent.prompt import build
 from tickover_workers.context import layout
@@ -49,7 +50,7 @@ def test_a_task_ends_with_its_own_text_and_starts_with_text_that_never_changes(d
 def test_a_task_sees_what_failed_but_only_the_number_of_other_open_tasks(desk):
     desk.failure("Rotate the keys.", "The vault is sealed.")
     desk.tick("hour", "A digest.")
-    tasks.submit(desk.store, "ops", "Call the bank.", next_tick=True)
+    lifecycle.submit(desk.store, "ops", "Call the bank.", next_tick=True)
     run = desk.start("What is wrong?")
     background = context.opening(run)[1].content
     assert "The vault is sealed." in background
@@ -63,7 +64,7 @@ def test_a_step_sees_memory_but_not_what_its_siblings_said(desk):
     desk.result("Draft it.", "A sibling's draft.")
     step = leases.Child(step="check", agent="ops", input="Check it.", spec={})
     (child,) = leases.spawn(desk.store, desk.start("The parent.", "other").lease, [step])
-    background = context.opening(desk.claim(tasks.get(desk.store, child)))[1].content
+    background = context.opening(desk.claim(records.get(desk.store, child)))[1].content
     assert ("The platform team" in background, "sibling" in background) == (True, False)
 
 
@@ -205,7 +206,7 @@ def test_guidance_at_the_end_of_a_long_report_reaches_the_minute(desk):
 def test_failures_open_work_and_rare_results_outlast_routine_ones(desk):
     desk.define(hour={"context": 600})
     failed = desk.failure("Rotate the keys.", "The vault is sealed.")
-    held = tasks.submit(desk.store, "ops", "Call the bank.", next_tick=True).task.id
+    held = lifecycle.submit(desk.store, "ops", "Call the bank.", next_tick=True).task.id
     desk.result("Look at the logs.", "Someone logged in as root.")
     for number in range(300):
         desk.result(f"Check order {number}.", "Fine.")
@@ -216,7 +217,7 @@ def test_failures_open_work_and_rare_results_outlast_routine_ones(desk):
 
 
 def test_open_work_says_when_it_is_due_and_leaves_out_the_other_levels_ticks(desk):
-    tasks.submit(desk.store, "ops", "Renew the lease.", at=datetime(2999, 1, 31, 9, tzinfo=UTC))
+    lifecycle.submit(desk.store, "ops", "Renew the lease.", at=datetime(2999, 1, 31, 9, tzinfo=UTC))
     desk.start_tick("day")
     (line,) = re.search(r"<open>\n(.*)\n</open>", desk.tick("hour"), re.DOTALL)[1].splitlines()
     assert line.endswith("task scheduled for 2999-01-31 09:00: Renew the lease.")
@@ -308,7 +309,7 @@ def test_any_history_fits_any_budget(desk):
                     lambda text: desk.signal(text),
                     lambda text: desk.result(text, text),
                     lambda text: desk.failure(text, text),
-                    lambda text: tasks.submit(desk.store, "ops", text, next_tick=True),
+                    lambda text: lifecycle.submit(desk.store, "ops", text, next_tick=True),
                     lambda text: memory.remember(desk.store, "ops", text[:50], text[:1000]),
                     lambda text: desk.start_tick(rng.choice(["hour", "day"])).finish(Done(output=text)),
                 ]

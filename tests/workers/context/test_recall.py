@@ -3,8 +3,10 @@ import re
 import pytest
 
 from tickover.testing import System
-from tickover_store import events, memory, tasks
-from tickover_store.errors import Invalid, LeaseLost, LimitExceeded, NotFound
+from tickover_store.agents import memory
+from tickover_store.log import events
+from tickover_store.model.errors import Invalid, LeaseLost, LimitExceeded, NotFound
+from tickover_store.tasks import lifecycle
 
 
 def test_memory_is_replaced_forgotten_and_logged_only_when_it_changes(desk):
@@ -61,7 +63,7 @@ def test_a_bad_entry_is_refused(desk, agent, key, text, error):
 
 def test_a_task_that_lost_its_lease_cannot_write_to_memory(desk):
     run = desk.start("Learn.")
-    tasks.cancel(desk.store, run.task.id)
+    lifecycle.cancel(desk.store, run.task.id)
     with pytest.raises(LeaseLost):
         memory.remember(desk.store, "ops", "key", "text", run.lease)
 
@@ -94,7 +96,7 @@ def test_a_report_leads_down_to_its_digests_and_their_tasks(desk):
 def test_failed_and_open_tasks_are_paged_without_gaps(desk):
     failed = [desk.failure(f"job {number}", "No.") for number in range(30)]
     running = desk.start("now").task.id
-    held = [tasks.submit(desk.store, "ops", "later", next_tick=True).task.id for _ in range(30)]
+    held = [lifecycle.submit(desk.store, "ops", "later", next_tick=True).task.id for _ in range(30)]
     for name, expected in {"failed": failed[::-1], "open": [running, *held]}.items():
         pages = desk.past().open(name) + desk.past().open(f"{name}:25")
         assert re.findall(r"^- (\w+)", pages, re.MULTILINE) == expected

@@ -5,7 +5,7 @@ import pytest
 
 from tests.workers.flows.playing import graph
 from tickover_schedules.definitions import Definitions
-from tickover_store.errors import Invalid, Refused
+from tickover_store.model.errors import Invalid, Refused
 from tickover_workers.flows.snapshots.restoring import resume
 
 STRANDS = Path(__file__).parents[2] / "fixtures/strands"

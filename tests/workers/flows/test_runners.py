@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from tickover_store.errors import Invalid
+from tickover_store.model.errors import Invalid
 from tickover_workers.flows.runners import Tally, log_type, read_event
 
 

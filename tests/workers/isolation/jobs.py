@@ -8,7 +8,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from tickover_store.errors import TickoverError
+from tickover_store.model.errors import TickoverError
 
 TOKEN_AT_IMPORT = os.environ.get("TOKEN")
 seen = []

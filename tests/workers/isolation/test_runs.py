@@ -6,7 +6,7 @@ import psutil
 import pytest
 from structlog.testing import capture_logs
 
-from tickover_store.errors import Conflict, LeaseLost
+from tickover_store.model.errors import Conflict, LeaseLost
 from tickover_workers.isolation import Crashed, OutOfMemory, Raised, Returned, Stop, Stopped, wire
 
 MB = 1 << 20

@@ -13,8 +13,9 @@ from tickover.testing.waiting import wait_until
 from tickover_schedules import roster
 from tickover_schedules.catalog import Catalog
 from tickover_schedules.definitions import Definitions
-from tickover_store import events, probes, signals, ticks
-from tickover_store.times import to_time
+from tickover_store.agents import probes, signals, ticks
+from tickover_store.log import events
+from tickover_store.model.times import to_time
 from tickover_workers.isolation import ForkServer
 from tickover_workers.probes.prober import CAPACITY, Prober
 

@@ -22,7 +22,7 @@ import pytest
 import tickover_store
 import tickover_workers
 from tickover.testing.waiting import wait_until
-from tickover_store.errors import Refused
+from tickover_store.model.errors import Refused
 from tickover_workers.sandbox import launch
 from tickover_workers.sandbox.inside import landlock
 from tickover_workers.sandbox.policy import Policy
@@ -64,8 +64,8 @@ class Worker:
         (self.packages / "installed.py").write_text("NAME = 'installed'\n")
         workers, store = (Path(package.__file__).parent for package in (tickover_workers, tickover_store))
         shutil.copytree(workers / "sandbox", self.project / "tickover_workers/sandbox")
-        (self.project / "tickover_store").mkdir()
-        shutil.copy(store / "errors.py", self.project / "tickover_store")
+        (self.project / "tickover_store/model").mkdir(parents=True)
+        shutil.copy(store / "model/errors.py", self.project / "tickover_store/model")
         shutil.copy(Path(__file__).with_name("driver.py"), self.project)
         self.private = [
             *(self.project / name for name in (".env", "shop.py", ".tickover/password")),

@@ -6,7 +6,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tickover_store.errors import Refused
+from tickover_store.model.errors import Refused
 from tickover_workers.sandbox import launch, view, workspaces
 from tickover_workers.sandbox.inside import landlock
 from tickover_workers.sandbox.paths import entry

@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
-from tickover_store.errors import Invalid, Refused
-from tickover_store.task import Task
+from tickover_store.model.errors import Invalid, Refused
+from tickover_store.model.task import Task
 from tickover_workers.isolation.output import Output
 from tickover_workers.tools.masks import Mask
 from tickover_workers.tools.python import current, from_function, tool

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tickover_store.errors import Invalid
+from tickover_store.model.errors import Invalid
 from tickover_workers.toolsmith import pages, records
 from tickover_workers.toolsmith.snapshot import TextTool, ToolSnapshot
 

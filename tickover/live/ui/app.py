@@ -25,8 +25,8 @@ from tickover.live.ui.detail import Detail
 from tickover.live.ui.dialogs import Ask, Keys
 from tickover.live.ui.ink import Para, age
 from tickover.live.ui.widgets import Sheet, Tree
-from tickover_store.errors import StoreUnavailable, TickoverError
-from tickover_store.store import Store
+from tickover_store.model.errors import StoreUnavailable, TickoverError
+from tickover_store.redis.store import Store
 
 _FRAME_SECONDS = 0.1
 _GAUGE_SECONDS = 1.0

@@ -11,7 +11,7 @@ from tickover.live.outline import Line
 from tickover.live.ui import panels, transcript
 from tickover.live.ui.ink import BLANK, Para, rule, say
 from tickover.live.ui.widgets import Page, Sheet
-from tickover_store.overview import TaskRow
+from tickover_store.model.overview import TaskRow
 
 _BLOCKS = 60
 _STEPS = 50

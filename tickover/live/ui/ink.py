@@ -13,7 +13,7 @@ from rich.text import Text
 from textual.strip import Strip
 
 from tickover.cli import output
-from tickover_store.overview import TaskRow
+from tickover_store.model.overview import TaskRow
 
 Span = tuple[str, str]
 """Text, and its style."""

@@ -23,9 +23,9 @@ from tickover.live.ui.ink import (
     say,
 )
 from tickover.live.ui.rows import described
-from tickover_store.event import position
-from tickover_store.overview import AgentRow, TaskRow
-from tickover_store.task import LEVELS
+from tickover_store.model.event import position
+from tickover_store.model.overview import AgentRow, TaskRow
+from tickover_store.model.task import LEVELS
 
 CELLS: dict[str, Span] = {
     "ran": ("■", "green"),

@@ -8,7 +8,7 @@ from tickover.live.gauges import Fleet
 from tickover.live.outline import Line
 from tickover.live.steering import title
 from tickover.live.ui.ink import FAINT, MUTED, Para, Span, age, amount, cells, fitted, joined, mark, mark_of
-from tickover_store.overview import AgentRow, TaskRow
+from tickover_store.model.overview import AgentRow, TaskRow
 
 _LEAST_NAME = 14
 _FOLDS = {True: "▾ ", False: "▸ ", None: "  "}

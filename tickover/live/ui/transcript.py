@@ -10,9 +10,9 @@ from tickover.live.conversation import Conversation, Draft
 from tickover.live.steering import asked, title
 from tickover.live.ui.ink import BLANK, FAINT, MUTED, Para, Span, age, amount, fitted, heading, mark_of, say
 from tickover.live.ui.rows import described
-from tickover_store.overview import TaskRow
-from tickover_store.task import NANO, Task, bare_output
-from tickover_store.times import to_ms
+from tickover_store.model.overview import TaskRow
+from tickover_store.model.task import NANO, Task, bare_output
+from tickover_store.model.times import to_ms
 
 _DRAFT = -1
 _CARDS: dict[str, Span] = {

@@ -7,7 +7,7 @@ import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tickover_store.outcomes import Outcome
+    from tickover_store.model.outcomes import Outcome
     from tickover_workers.attempts.run import Run
 
 

@@ -3,9 +3,9 @@
 import hashlib
 import json
 
-from tickover_store.entries import Letter
-from tickover_store.outcomes import Waiting
-from tickover_store.task import Request
+from tickover_store.model.entries import Letter
+from tickover_store.model.outcomes import Waiting
+from tickover_store.model.task import Request
 from tickover_workers.agent.journal import Journal
 from tickover_workers.agent.order import Order
 from tickover_workers.tools.tool import Call, Suspend, ToolError

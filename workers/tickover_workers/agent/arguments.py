@@ -3,8 +3,8 @@
 from pydantic import JsonValue
 from pydantic_core import from_json
 
-from tickover_store.errors import LimitExceeded
-from tickover_store.limits import check_nesting
+from tickover_store.model.errors import LimitExceeded
+from tickover_store.model.limits import check_nesting
 from tickover_workers.tools.tool import ToolError
 
 

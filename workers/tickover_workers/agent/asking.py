@@ -3,8 +3,8 @@
 import os
 from collections.abc import Callable, Sequence
 
-from tickover_store.entries import Reply
-from tickover_store.outcomes import Failed, Outcome, Snoozed
+from tickover_store.model.entries import Reply
+from tickover_store.model.outcomes import Failed, Outcome, Snoozed
 from tickover_workers.agent.deltas import Deltas
 from tickover_workers.agent.journal import Journal
 from tickover_workers.agent.prompt import Prompt

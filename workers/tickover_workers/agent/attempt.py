@@ -3,9 +3,9 @@
 from functools import partial
 
 from tickover_schedules.definitions import Definitions
-from tickover_store.entries import Message
-from tickover_store.errors import Invalid
-from tickover_store.outcomes import Failed, Outcome
+from tickover_store.model.entries import Message
+from tickover_store.model.errors import Invalid
+from tickover_store.model.outcomes import Failed, Outcome
 from tickover_workers import context, isolation
 from tickover_workers.agent import inventory, outputs
 from tickover_workers.agent.brief import Brief

@@ -2,8 +2,8 @@
 
 from pydantic import Field, JsonValue
 
-from tickover_store.entries import Message
-from tickover_store.task import Value
+from tickover_store.model.entries import Message
+from tickover_store.model.task import Value
 
 
 class Ending(Value):

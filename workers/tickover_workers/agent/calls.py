@@ -4,9 +4,9 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 
-from tickover_store.entries import Called, Note, Reply, Returned, ToolCall
-from tickover_store.errors import StoreUnavailable, TickoverError
-from tickover_store.outcomes import Waiting
+from tickover_store.model.entries import Called, Note, Reply, Returned, ToolCall
+from tickover_store.model.errors import StoreUnavailable, TickoverError
+from tickover_store.model.outcomes import Waiting
 from tickover_workers.agent import approvals, arguments, results
 from tickover_workers.agent.journal import Journal
 from tickover_workers.agent.order import Order

@@ -4,9 +4,9 @@ import os
 import threading
 from typing import Self
 
+from tickover_store.model.text import wellformed
 from tickover_workers.isolation import Host
 from tickover_workers.models.assembly import Part
-from tickover_workers.texts import wellformed
 from tickover_workers.tools.masks import Mask
 
 INTERVAL = 0.1

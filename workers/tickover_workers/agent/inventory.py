@@ -8,7 +8,7 @@ from importlib import import_module
 from tickover_schedules.definitions import Agent, Definitions
 from tickover_schedules.definitions.tools import GROUPS, MCP
 from tickover_schedules.fields import suggest
-from tickover_store.errors import Invalid
+from tickover_store.model.errors import Invalid
 from tickover_workers.agent.brief import Brief
 from tickover_workers.isolation import resolve
 from tickover_workers.tools.python import from_function

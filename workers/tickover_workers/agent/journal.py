@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from tickover_store.entries import Called, Entry, Letter, Message, Note, Reply, Returned
-from tickover_store.outcomes import Outcome
+from tickover_store.model.entries import Called, Entry, Letter, Message, Note, Reply, Returned
+from tickover_store.model.outcomes import Outcome
 from tickover_workers.agent.order import Leave, Order, Result
 from tickover_workers.isolation import Host
 from tickover_workers.models.endpoint import Endpoint

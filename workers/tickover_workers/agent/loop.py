@@ -5,8 +5,8 @@ It keeps no state but the journal, so a new attempt simply enters it again.
 
 from functools import partial
 
-from tickover_store.entries import Reply
-from tickover_store.outcomes import Outcome
+from tickover_store.model.entries import Reply
+from tickover_store.model.outcomes import Outcome
 from tickover_workers.agent import asking, outputs, prompt, results
 from tickover_workers.agent.calls import Calls
 from tickover_workers.agent.journal import Journal

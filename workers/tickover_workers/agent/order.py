@@ -5,9 +5,9 @@ import hashlib
 from pydantic import Field, field_serializer
 
 from tickover_schedules.definitions import Agent
-from tickover_store.entries import Entry, Letter
-from tickover_store.outcomes import Outcome
-from tickover_store.task import Task, Value
+from tickover_store.model.entries import Entry, Letter
+from tickover_store.model.outcomes import Outcome
+from tickover_store.model.task import Task, Value
 from tickover_workers.agent.brief import Brief
 from tickover_workers.models.endpoint import Endpoint
 from tickover_workers.tools.masks import unguessable

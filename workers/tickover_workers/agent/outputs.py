@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from pydantic import JsonValue
 
-from tickover_store.entries import Called, Entry, Message, Reply, Returned
-from tickover_store.outcomes import Done, Failed
+from tickover_store.model.entries import Called, Entry, Message, Reply, Returned
+from tickover_store.model.outcomes import Done, Failed
 from tickover_workers.agent import arguments
 from tickover_workers.agent.brief import Brief, Ended
 from tickover_workers.agent.journal import DISCARDED, Journal

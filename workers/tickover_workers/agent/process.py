@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from tickover_schedules.definitions import Definitions
-from tickover_store.errors import Invalid
-from tickover_store.outcomes import Failed, Outcome
+from tickover_store.model.errors import Invalid
+from tickover_store.model.outcomes import Failed, Outcome
 from tickover_workers.agent import inventory, loop, outputs, runner
 from tickover_workers.agent.journal import Journal
 from tickover_workers.agent.order import Order, Result

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from tickover_store.entries import Entry, Message, Reply, Returned
+from tickover_store.model.entries import Entry, Message, Reply, Returned
 from tickover_workers.agent import results
 from tickover_workers.agent.arguments import parse
 from tickover_workers.models import tokens

@@ -11,8 +11,8 @@ from datetime import UTC, datetime
 from typing import Any, cast
 
 from tickover_schedules.definitions import Agent, Model
-from tickover_store.entries import Message
-from tickover_store.task import Task
+from tickover_store.model.entries import Message
+from tickover_store.model.task import Task
 from tickover_workers.agent import process
 from tickover_workers.agent.brief import Brief
 from tickover_workers.agent.order import Order

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 
 from pydantic import JsonValue
 
-from tickover_store.entries import Returned
-from tickover_store.errors import TickoverError
-from tickover_workers.texts import wellformed
+from tickover_store.model.entries import Returned
+from tickover_store.model.errors import TickoverError
+from tickover_store.model.text import wellformed
 from tickover_workers.tools.masks import Mask
 from tickover_workers.tools.python import from_function
 from tickover_workers.tools.tool import Tool, ToolError

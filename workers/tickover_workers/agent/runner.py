@@ -4,8 +4,8 @@ import traceback
 
 from pydantic import JsonValue
 
-from tickover_store.errors import Invalid, TickoverError
-from tickover_store.outcomes import Done, Failed, Outcome
+from tickover_store.model.errors import Invalid, TickoverError
+from tickover_store.model.outcomes import Done, Failed, Outcome
 from tickover_workers.agent import inventory, outputs, results
 from tickover_workers.agent.journal import Journal
 from tickover_workers.agent.order import Order

@@ -8,16 +8,16 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, NoReturn
 
-from tickover_store.entries import Called, Message, Reply, Returned
-from tickover_store.errors import Invalid, TickoverError
-from tickover_store.outcomes import Failed, Outcome, Snoozed
+from tickover_store.model.entries import Called, Message, Reply, Returned
+from tickover_store.model.errors import Invalid, TickoverError
+from tickover_store.model.outcomes import Failed, Outcome, Snoozed
+from tickover_store.model.text import wellformed
 from tickover_workers.agent import asking, outputs, prompt, results
 from tickover_workers.agent.deltas import Deltas
 from tickover_workers.agent.journal import Journal
 from tickover_workers.agent.order import Order
 from tickover_workers.models.faults import ModelFault
 from tickover_workers.returns import as_json
-from tickover_workers.texts import wellformed
 from tickover_workers.tools.scope import Scope
 
 

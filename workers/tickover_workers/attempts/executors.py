@@ -5,8 +5,8 @@ from importlib import import_module
 
 import structlog
 
-from tickover_store.errors import LeaseLost, StoreLost, StoreUnavailable, TickoverError
-from tickover_store.outcomes import Failed, Outcome, Snoozed
+from tickover_store.model.errors import LeaseLost, StoreLost, StoreUnavailable, TickoverError
+from tickover_store.model.outcomes import Failed, Outcome, Snoozed
 from tickover_workers.attempts.run import Interrupted, Run
 
 log = structlog.get_logger()

@@ -7,13 +7,13 @@ from contextlib import suppress
 import structlog
 
 from tickover_schedules.catalog import Catalog
-from tickover_store import leases, workers
-from tickover_store.errors import LeaseLost, StoreLost, StoreUnavailable
-from tickover_store.outcomes import Failed
-from tickover_store.store import Store
-from tickover_store.task import Lease
-from tickover_store.tasks import new_id
-from tickover_store.workers import Identity, Pulse
+from tickover_store.model.errors import LeaseLost, StoreLost, StoreUnavailable
+from tickover_store.model.outcomes import Failed
+from tickover_store.model.status import WorkerIdentity
+from tickover_store.model.task import Lease, new_id
+from tickover_store.redis.store import Store
+from tickover_store.tasks import leases, workers
+from tickover_store.tasks.workers import HeartbeatReply
 from tickover_workers.attempts import executors
 from tickover_workers.attempts.run import Interrupted, Run
 from tickover_workers.attempts.site import Site
@@ -29,7 +29,9 @@ class RunFailed(Exception):
 
 
 class Holder:
-    def __init__(self, store: Store, catalog: Catalog, site: Site, identity: Identity, slots: int) -> None:
+    def __init__(
+        self, store: Store, catalog: Catalog, site: Site, identity: WorkerIdentity, slots: int
+    ) -> None:
         self._store = store
         self._catalog = catalog
         self._site = site
@@ -63,7 +65,7 @@ class Holder:
                 self._held.pop(lease, None)
                 self._changed.notify_all()
 
-    def heartbeat(self) -> Pulse:
+    def heartbeat(self) -> HeartbeatReply:
         with self._changed:
             held = dict(self._held)
         pulse = workers.heartbeat(self._store, self._identity, self._slots, held)

@@ -1,11 +1,11 @@
 """A tick of a level that has a `flow`: it hands its context to the flow, and waits for the result."""
 
 from tickover_schedules.policies import flow_spec
-from tickover_store import leases, tasks
-from tickover_store.entries import Note
-from tickover_store.leases import Child
-from tickover_store.outcomes import Done, Failed, Outcome, Waiting
-from tickover_store.task import bare_output
+from tickover_store.model.entries import Note
+from tickover_store.model.outcomes import Done, Failed, Outcome, Waiting
+from tickover_store.model.task import bare_output
+from tickover_store.tasks import leases, records
+from tickover_store.tasks.leases import Child
 from tickover_workers.attempts.run import Run
 from tickover_workers.context import opening
 
@@ -13,7 +13,7 @@ _STEP = "flow"
 
 
 def execute(run: Run) -> Outcome:
-    child = tasks.steps(run.store, run.task.id, [_STEP]).get(_STEP)
+    child = records.steps(run.store, run.task.id, [_STEP]).get(_STEP)
     begun = Note(name="flow", data={"requeues": run.requeues})
     if child is None:
         assert run.task.level

@@ -8,14 +8,14 @@ from typing import TypeVar
 
 from tickover_schedules.catalog import Catalog
 from tickover_schedules.definitions import Agent
-from tickover_store import budgets, journal, leases, mail
-from tickover_store.budgets import Reservation
-from tickover_store.entries import Entry
-from tickover_store.errors import StoreUnavailable
-from tickover_store.leases import Claim
-from tickover_store.outcomes import Outcome
-from tickover_store.store import Store
-from tickover_store.task import State
+from tickover_store.model.entries import Entry
+from tickover_store.model.errors import StoreUnavailable
+from tickover_store.model.outcomes import Outcome
+from tickover_store.model.task import State
+from tickover_store.redis.store import Store
+from tickover_store.tasks import budgets, inbox, journal, leases
+from tickover_store.tasks.budgets import Reservation
+from tickover_store.tasks.leases import Claim
 from tickover_workers import services
 from tickover_workers.attempts.site import Site
 from tickover_workers.isolation import Ending, Stop, Stopped
@@ -117,4 +117,4 @@ class Run:
     def _wrote(self, letters: int) -> None:
         self._written = len(self.journal)
         if letters > len(self.mail):
-            self.mail = self.persistently(mail.read, self.store, self.task.id)
+            self.mail = self.persistently(inbox.read, self.store, self.task.id)

@@ -7,7 +7,7 @@ from pathlib import Path
 from tickover_schedules import flows
 from tickover_schedules.catalog import Edition
 from tickover_schedules.definitions import Definitions
-from tickover_store.store import Store
+from tickover_store.redis.store import Store
 from tickover_workers.isolation import ForkServer
 from tickover_workers.sandbox import grants
 

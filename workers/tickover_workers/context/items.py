@@ -7,9 +7,9 @@ from functools import lru_cache
 from html import escape
 from typing import NamedTuple
 
-from tickover_store.history import Excerpt, Summary
-from tickover_store.signals import Signal
-from tickover_store.times import to_time
+from tickover_store.agents.history import Excerpt
+from tickover_store.model.agent import Signal, Summary
+from tickover_store.model.times import to_time
 from tickover_workers.context.layout import Item, inert
 
 _VARYING = re.compile(r"[0-9a-f]*\d[0-9a-f]*")

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from tickover_workers.texts import size
+from tickover_store.model.text import size
 
 BYTES_PER_TOKEN = 3
 CUT = "[...]"

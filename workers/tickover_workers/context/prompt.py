@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING, NamedTuple
 from zoneinfo import ZoneInfo
 
 from tickover_schedules.definitions import Agent, Definitions
-from tickover_store import history as stored
-from tickover_store import signals
-from tickover_store.entries import Message
-from tickover_store.history import History
-from tickover_store.store import Store
-from tickover_store.task import Level
+from tickover_store.agents import history as stored
+from tickover_store.agents import signals
+from tickover_store.agents.history import History
+from tickover_store.model.entries import Message
+from tickover_store.model.task import Level
+from tickover_store.model.text import as_text
+from tickover_store.redis.store import Store
 from tickover_workers.context import layout, sections, wording
 from tickover_workers.context.items import Writer
-from tickover_workers.texts import as_text
 
 if TYPE_CHECKING:
     from tickover_workers.attempts.run import Run

@@ -6,17 +6,18 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from zoneinfo import ZoneInfo
 
-from tickover_store import history, memory, tasks
-from tickover_store.errors import NotFound
-from tickover_store.history import END, Summary
-from tickover_store.signals import Signal
-from tickover_store.store import Store
-from tickover_store.task import State, Task
-from tickover_store.times import to_ms
+from tickover_store.agents import history, memory
+from tickover_store.agents.history import END
+from tickover_store.model.agent import Signal, Summary
+from tickover_store.model.errors import NotFound
+from tickover_store.model.task import State, Task
+from tickover_store.model.text import as_text
+from tickover_store.model.times import to_ms
+from tickover_store.redis.store import Store
+from tickover_store.tasks import records
 from tickover_workers.context import items
 from tickover_workers.context.items import Writer
 from tickover_workers.context.layout import Item, inert
-from tickover_workers.texts import as_text
 
 _PAGE = 25
 _PREVIEW = 200
@@ -108,7 +109,7 @@ class Past:
 
     def _own_task(self, id: str) -> str | None:
         with suppress(NotFound):
-            task = tasks.get(self._store, id)
+            task = records.get(self._store, id)
             if task.agent == self._agent:
                 return "\n".join(
                     filter(None, [self._heard(history.bound(self._store, id)), self._whole(task)])

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tickover_store.history import END, Excerpt, History, Page, Summary, Want
-from tickover_store.signals import Signal
-from tickover_store.task import FINISHED, Level
+from tickover_store.agents.history import END, Excerpt, History, Page, Want
+from tickover_store.model.agent import Signal, Summary
+from tickover_store.model.task import FINISHED, Level
+from tickover_store.model.text import size
 from tickover_workers.context import items, layout
 from tickover_workers.context.items import Writer, counted
 from tickover_workers.context.layout import Section
-from tickover_workers.texts import size
 
 WANTS: dict[Level, Want] = {
     "second": Want(signals=20),

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from tickover_store.task import Level
+from tickover_store.model.task import Level
 
 _SETTING = """\
 You are a long-running agent. You wake when there is something to do, and between wakings you keep only \

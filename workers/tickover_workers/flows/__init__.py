@@ -9,7 +9,7 @@ snapshot are all the same thing: planning from the results so far.
 
 from typing import TYPE_CHECKING
 
-from tickover_store.outcomes import Outcome
+from tickover_store.model.outcomes import Outcome
 
 if TYPE_CHECKING:
     from tickover_workers.attempts.run import Run

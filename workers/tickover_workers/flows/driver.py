@@ -4,12 +4,13 @@ import structlog
 from pydantic import JsonValue
 
 from tickover_schedules.flows import Flow, Runner, Sop
-from tickover_store import leases, tasks
-from tickover_store.batches import batched
-from tickover_store.entries import Note
-from tickover_store.errors import Invalid, LimitExceeded, NotFound
-from tickover_store.outcomes import Done, Failed, Outcome, Waiting
-from tickover_store.task import FINISHED, Task
+from tickover_store.common.batches import batched
+from tickover_store.model.entries import Note
+from tickover_store.model.errors import Invalid, LimitExceeded, NotFound
+from tickover_store.model.inputs import encode_input
+from tickover_store.model.outcomes import Done, Failed, Outcome, Waiting
+from tickover_store.model.task import FINISHED, Task
+from tickover_store.tasks import leases, records
 from tickover_workers.attempts.run import Run
 from tickover_workers.flows import leaves, planning, workspaces
 from tickover_workers.flows.ledger import Ledger, event, result_of, totals
@@ -47,7 +48,7 @@ class _Turn:
         if starting:
             self._start()
         children = self.run.persistently(
-            tasks.steps, self.run.store, self.run.task.id, list(self.ledger.open)
+            records.steps, self.run.store, self.run.task.id, list(self.ledger.open)
         )
         failure = self._collect(children, starting)
         if failure:
@@ -167,7 +168,7 @@ class _Turn:
 def _unfit(steps: list[Step]) -> Halt | None:
     for step in steps:
         try:
-            tasks.encode_input(step.input)
+            encode_input(step.input)
         except (Invalid, LimitExceeded) as refusal:
             return Halt("step_refused", f"Step {step.name!r} could not start. {refusal}", step.node)
     return None

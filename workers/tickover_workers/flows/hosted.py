@@ -9,9 +9,9 @@ from contextlib import aclosing
 from pydantic import JsonValue
 from pydantic_core import PydanticSerializationError
 
-from tickover_store import limits
-from tickover_store.errors import Invalid
-from tickover_store.task import Task, Value
+from tickover_store.model import limits
+from tickover_store.model.errors import Invalid
+from tickover_store.model.task import Task, Value
 from tickover_workers.flows.runners import Tally, log_type, read_event
 from tickover_workers.isolation import Host, resolve
 from tickover_workers.returns import as_json, finish

@@ -6,16 +6,16 @@ from pydantic import JsonValue
 
 from tickover_schedules.flows import Runner
 from tickover_schedules.flows.kinds import CODE_TIMEOUT
-from tickover_store import limits
-from tickover_store.outcomes import Done, Failed, Outcome, Waiting
-from tickover_store.task import Request, Value
+from tickover_store.model import limits
+from tickover_store.model.outcomes import Done, Failed, Outcome, Waiting
+from tickover_store.model.task import Request, Value
+from tickover_store.model.text import as_text
 from tickover_workers.agent.grants import granted
 from tickover_workers.attempts.run import Run
 from tickover_workers.flows.hosted import Order
 from tickover_workers.flows.ledger import event, totals
 from tickover_workers.flows.specs import Function, Question, Spec
 from tickover_workers.isolation import Crashed, Raised, Returned, TimedOut
-from tickover_workers.texts import as_text
 from tickover_workers.tools.masks import Mask
 
 

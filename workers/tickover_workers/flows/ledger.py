@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from pydantic import JsonValue
 
-from tickover_store.entries import Entry, Note
-from tickover_store.task import Task, Value, bare_output
-from tickover_store.times import to_ms
+from tickover_store.model.entries import Entry, Note
+from tickover_store.model.task import Task, Value, bare_output
+from tickover_store.model.times import to_ms
 from tickover_workers.flows.progress import Progress, Result
 
 

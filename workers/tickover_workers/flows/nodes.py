@@ -8,13 +8,13 @@ from pydantic import JsonValue
 
 from tickover_schedules.flows import Graph
 from tickover_schedules.flows.expressions import BadExpression
-from tickover_store.errors import Invalid
-from tickover_store.files import parse_json
+from tickover_store.common.files import parse_json
+from tickover_store.model.errors import Invalid
+from tickover_store.model.text import as_text
 from tickover_workers.agent.brief import Brief
 from tickover_workers.flows import prompts
 from tickover_workers.flows.plans import Plan, Situation, Step
 from tickover_workers.flows.specs import Function, Map, Question, Spec
-from tickover_workers.texts import as_text
 
 Nodes = dict[str, dict[str, JsonValue]]
 

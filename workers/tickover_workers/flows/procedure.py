@@ -5,14 +5,14 @@ from collections import defaultdict
 from pydantic import JsonValue
 
 from tickover_schedules.flows.sop import ModelChoice, Seat, SessionSettings, Sop, SopStep
-from tickover_store.entries import Message
-from tickover_store.task import Value
+from tickover_store.model.entries import Message
+from tickover_store.model.task import Value
+from tickover_store.model.text import as_text
 from tickover_workers.agent.brief import Brief, Ending
 from tickover_workers.flows import prompts, workspaces
 from tickover_workers.flows.plans import Halt, Plan, Situation, Step, numbered
 from tickover_workers.flows.progress import Result, turn
 from tickover_workers.flows.specs import Question, Spec
-from tickover_workers.texts import as_text
 
 _SUBMIT_VERDICT = Ending(
     name="submit_verdict",

@@ -2,9 +2,9 @@
 
 from pydantic import Field, JsonValue
 
-from tickover_store.task import TaskError, Usage, Value
+from tickover_store.model.task import TaskError, Usage, Value
+from tickover_store.model.text import as_text
 from tickover_workers.agent.brief import Ended
-from tickover_workers.texts import as_text
 
 
 class Result(Value):

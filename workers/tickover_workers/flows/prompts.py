@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from pydantic import JsonValue
 
-from tickover_workers.texts import as_text
+from tickover_store.model.text import as_text
 
 Part = tuple[str, JsonValue]
 """A heading, and what goes under it."""

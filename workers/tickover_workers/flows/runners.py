@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from pydantic import JsonValue
 
-from tickover_store.errors import Invalid
+from tickover_store.model.errors import Invalid
 from tickover_workers.returns import as_json
 
 Event = dict[str, JsonValue]

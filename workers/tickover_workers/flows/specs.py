@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, JsonValue
 
 from tickover_schedules.flows import Flow, needed_by, parse
-from tickover_store.task import Value
+from tickover_store.model.task import Value
 from tickover_workers.flows.progress import Progress
 
 

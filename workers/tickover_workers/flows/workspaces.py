@@ -7,8 +7,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from tickover_store import records
-from tickover_store.store import Store
+from tickover_store.redis.store import Store
+from tickover_store.tasks import records
 
 _ROOT = ".tickover/workspaces/.flows"
 _SWEPT_AT_ONCE = 20

@@ -10,14 +10,15 @@ from functools import partial
 
 import structlog
 
-from tickover_store import agents, events, intake, signals, tasks
-from tickover_store.errors import Conflict, Invalid, Refused, StoreLost, StoreUnavailable, TickoverError
-from tickover_store.inputs import text_or_input
-from tickover_store.keys import intake_queues
-from tickover_store.outages import in_background, persist
-from tickover_store.projections import results
-from tickover_store.store import Store
-from tickover_store.times import to_ms
+from tickover_store.agents import registry, signals
+from tickover_store.log import events
+from tickover_store.model.errors import Conflict, Invalid, Refused, StoreLost, StoreUnavailable, TickoverError
+from tickover_store.model.inputs import text_or_input
+from tickover_store.model.times import to_ms
+from tickover_store.redis.keys import intake_queues
+from tickover_store.redis.loops import in_background, persist
+from tickover_store.redis.store import Store
+from tickover_store.tasks import celery_results, intake, lifecycle
 from tickover_workers.intake.messages import Malformed, Message, Signal, decode
 
 _LINGER_SECONDS = 3.0
@@ -26,14 +27,14 @@ log = structlog.get_logger()
 
 
 def run(store: Store, stopping: threading.Event) -> None:
-    with closing(intake.Inlet(store)) as inlet:
+    with closing(intake.IntakeQueue(store)) as inlet:
         for queue in intake_queues(store.namespace):  # Redis cannot block on several lists and move from one.
             in_background(store, "intake", partial(_take, store, inlet, queue, [], stopping), stopping)
         persist(store, "intake", partial(_rescue, store, inlet, set()), stopping)
 
 
 def _take(
-    store: Store, inlet: intake.Inlet, queue: str, held: list[bytes], stopping: threading.Event
+    store: Store, inlet: intake.IntakeQueue, queue: str, held: list[bytes], stopping: threading.Event
 ) -> None:
     """`held` outlasts an outage, so that messages are not taken faster than they can be stored."""
     try:
@@ -47,7 +48,7 @@ def _take(
             raise
 
 
-def _rescue(store: Store, inlet: intake.Inlet, seen: set[bytes]) -> float:
+def _rescue(store: Store, inlet: intake.IntakeQueue, seen: set[bytes]) -> float:
     taken = inlet.taken()
     for raw in taken:
         if raw in seen:
@@ -57,7 +58,7 @@ def _rescue(store: Store, inlet: intake.Inlet, seen: set[bytes]) -> float:
     return _LINGER_SECONDS
 
 
-def _deal_with(store: Store, inlet: intake.Inlet, raw: bytes) -> None:
+def _deal_with(store: Store, inlet: intake.IntakeQueue, raw: bytes) -> None:
     message_id = None
     try:
         message = decode(raw)
@@ -98,9 +99,9 @@ def _accept(store: Store, message: Message) -> None:
         receipt = signals.send(
             store, request.agent, request.text, key=key, urgent=request.urgent, source="celery"
         )
-        results.succeed(store, [message.id], {"id": receipt.id, "agent": request.agent})
+        celery_results.succeed(store, [message.id], {"id": receipt.id, "agent": request.agent})
         return
-    task, _ = tasks.submit(
+    task, _ = lifecycle.submit(
         store,
         request.agent,
         text_or_input(request.text, request.input),
@@ -109,11 +110,11 @@ def _accept(store: Store, message: Message) -> None:
         next_tick=request.next_tick,
         priority=request.priority,
     )
-    results.promise(store, message.id, task.id)
+    celery_results.promise(store, message.id, task.id)
 
 
 def _refuse(store: Store, raw: bytes, message_id: str | None, error: TickoverError) -> None:
-    agents.version(store)  # A store that this release cannot use is no fault of the message.
+    registry.version(store)  # A store that this release cannot use is no fault of the message.
     intake.set_aside(store, raw, message_id, str(error))
     _decline(store, message_id, error)
 
@@ -122,5 +123,5 @@ def _decline(store: Store, message_id: str | None, error: TickoverError) -> None
     """All that a conflict or an expiry gets: the sender asked for those, so `status` is silent."""
     events.emit(store, "message.rejected", {"id": message_id, "reason": str(error)})
     if message_id:
-        results.fail(store, [message_id], error)
+        celery_results.fail(store, [message_id], error)
     log.warning("A message was refused", message=message_id, reason=str(error))

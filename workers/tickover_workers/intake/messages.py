@@ -13,8 +13,8 @@ from kombu import serialization
 from kombu.exceptions import DecodeError
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
-from tickover_store import limits
-from tickover_store.errors import Invalid, LimitExceeded
+from tickover_store.model import limits
+from tickover_store.model.errors import Invalid, LimitExceeded
 
 _JSON = "application/json"
 _DECOMPRESSORS: dict[str, Any] = {

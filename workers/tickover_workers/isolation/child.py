@@ -8,7 +8,7 @@ import sys
 import traceback
 from contextlib import suppress
 
-from tickover_store.errors import TickoverError
+from tickover_store.model.errors import TickoverError
 from tickover_workers.isolation import modules, trees, wire
 from tickover_workers.isolation.host import Host
 

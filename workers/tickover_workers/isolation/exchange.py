@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from tickover_store import errors
+from tickover_store.model import errors
 from tickover_workers.isolation import wire
 from tickover_workers.isolation.endings import (
     Crashed,

@@ -5,7 +5,7 @@ import socket
 import threading
 from typing import Any
 
-from tickover_store import errors
+from tickover_store.model import errors
 from tickover_workers.isolation import wire
 
 

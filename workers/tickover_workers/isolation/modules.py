@@ -10,7 +10,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from tickover_store.errors import Invalid
+from tickover_store.model.errors import Invalid
 
 _OURS = ("tickover", "tickover_workers", "tickover_schedules", "tickover_store")
 

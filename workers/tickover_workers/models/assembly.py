@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from tickover_store.entries import ToolCall
-from tickover_store.limits import FILE_BYTES
+from tickover_store.model.entries import ToolCall
+from tickover_store.model.limits import FILE_BYTES
+from tickover_store.model.text import wellformed
 from tickover_workers.models.framing import TooLong
-from tickover_workers.texts import wellformed
 
 Part = Literal["content", "reasoning"]
 Listener = Callable[[Part, str], None]

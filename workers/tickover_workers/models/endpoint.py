@@ -7,7 +7,7 @@ from decimal import Decimal
 from pydantic import Field, JsonValue
 
 from tickover_schedules.definitions import Model
-from tickover_store.task import NANO, Value
+from tickover_store.model.task import NANO, Value
 from tickover_workers.models.faults import ModelFault
 
 _USUAL_REPLY = 1024

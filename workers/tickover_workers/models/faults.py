@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from typing import Literal
 
-from tickover_store.errors import TickoverError
+from tickover_store.model.errors import TickoverError
 
 Code = Literal[
     "model_key",

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from tickover_store.limits import FILE_BYTES
+from tickover_store.model.limits import FILE_BYTES
 
 _DECODER = json.JSONDecoder(strict=False)
 _PREFIX = re.compile(r"\s*(?:data:\s*)*")

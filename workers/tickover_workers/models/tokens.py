@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tickover_workers.texts import size
+from tickover_store.model.text import size
 
 BYTES_PER_TOKEN = 4
 _FRAMING = 4

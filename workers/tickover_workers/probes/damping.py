@@ -6,7 +6,7 @@ and then hears only a reminder now and again, and how things ended once they hol
 
 from typing import Literal, NamedTuple
 
-from tickover_store.task import Value
+from tickover_store.model.task import Value
 from tickover_workers.probes.looks import Look
 
 FLAPS = 4

@@ -15,8 +15,8 @@ import httpx
 from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
-from tickover_store.errors import LimitExceeded
-from tickover_store.task import Value
+from tickover_store.model.errors import LimitExceeded
+from tickover_store.model.task import Value
 from tickover_workers import web
 from tickover_workers.isolation import resolve
 from tickover_workers.returns import finish

@@ -10,10 +10,11 @@ from tickover_schedules import probes as timetable
 from tickover_schedules.calendars import calendar
 from tickover_schedules.catalog import Catalog
 from tickover_schedules.definitions import Agent, Clock, Probe
-from tickover_store import outages, probes
-from tickover_store.errors import TickoverError
-from tickover_store.probes import Claim, Finding
-from tickover_store.store import Store
+from tickover_store.agents import probes
+from tickover_store.agents.probes import Claim, Finding
+from tickover_store.model.errors import TickoverError
+from tickover_store.redis import loops
+from tickover_store.redis.store import Store
 from tickover_workers.agent.grants import granted
 from tickover_workers.isolation import ForkServer, OutOfMemory, Returned, Stop, Stopped, TimedOut
 from tickover_workers.probes import damping, messages
@@ -36,7 +37,7 @@ class Prober:
         self._running: list[Claim] = []
         self._crowded = False
         self._pool = ThreadPoolExecutor(CAPACITY, "probe")
-        self._claimer = outages.in_background(store, "The prober", self._claim, self._closing)
+        self._claimer = loops.in_background(store, "The prober", self._claim, self._closing)
 
     def poke(self) -> None:
         """Start whatever is due. This never blocks."""

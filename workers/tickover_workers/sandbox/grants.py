@@ -10,7 +10,7 @@ from tickover_workers.sandbox import workspaces
 from tickover_workers.sandbox.policy import Limits, Policy
 
 if TYPE_CHECKING:
-    from tickover_store.store import Store
+    from tickover_store.redis.store import Store
     from tickover_workers.tools.scope import Scope
 
 
@@ -35,7 +35,7 @@ def warming(store: "Store", definitions: Definitions) -> Iterator[str]:
 
 
 def _ports(store: "Store") -> list[int]:
-    from tickover_store import connection  # a task's process has no use for a Redis client
+    from tickover_store.redis import connection  # a task's process has no use for a Redis client
 
     return sorted({port for url in {store.url, store.broker_url} for port in connection.ports(url)})
 

@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import cast
 
-from tickover_store.errors import Refused
+from tickover_store.model.errors import Refused
 from tickover_workers.sandbox import bubblewrap
 from tickover_workers.sandbox.exchange import Exchange
 from tickover_workers.sandbox.inside import kernel, landlock

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from tickover_schedules.definitions import Definitions
-from tickover_store.errors import Refused
+from tickover_store.model.errors import Refused
 from tickover_workers.sandbox import grants, launch, workspaces
 from tickover_workers.sandbox.policy import Backend, Finished, Policy
 

@@ -4,7 +4,7 @@ import sys
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from tickover_store.errors import Refused
+from tickover_store.model.errors import Refused
 
 _DEFAULTS = Path(".tickover", "workspaces")
 

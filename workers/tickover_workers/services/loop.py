@@ -1,8 +1,9 @@
 """What the agent loop asks of its worker."""
 
 from tickover_schedules.definitions import Definitions
-from tickover_store import budgets, deltas, tasks
-from tickover_store.entries import Entry
+from tickover_store.model.entries import Entry
+from tickover_store.model.task import new_id
+from tickover_store.tasks import budgets, deltas
 from tickover_workers.agent.order import Leave
 from tickover_workers.attempts.run import Run
 from tickover_workers.services import service
@@ -19,7 +20,7 @@ def reserve(
 ) -> Leave:
     """A runner may have no model of ours, and so no rate limit."""
     reservation = budgets.Reservation(
-        id=tasks.new_id(),
+        id=new_id(),
         model=model or "runner",
         tokens=tokens,
         nano_usd=nano_usd,

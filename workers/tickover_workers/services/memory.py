@@ -1,6 +1,6 @@
 """The worker's side of the `memory` tools."""
 
-from tickover_store import memory
+from tickover_store.agents import memory
 from tickover_workers.attempts.run import Run
 from tickover_workers.context.recall import Past
 from tickover_workers.services import service

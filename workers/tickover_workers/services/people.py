@@ -1,7 +1,7 @@
 """An agent's notices to people."""
 
-from tickover_store import limits
-from tickover_store.entries import Note
+from tickover_store.model import limits
+from tickover_store.model.entries import Note
 from tickover_workers.attempts.run import Run
 from tickover_workers.services import service
 

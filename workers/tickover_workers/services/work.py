@@ -5,10 +5,10 @@ from typing import Literal
 from tickover_schedules.fields import suggest
 from tickover_schedules.policies import flow_spec
 from tickover_schedules.timing import read_time
-from tickover_store import leases, tasks
-from tickover_store.errors import Invalid, Refused
-from tickover_store.task import Kind, State, Task
-from tickover_store.times import to_time
+from tickover_store.model.errors import Invalid, Refused
+from tickover_store.model.task import Kind, State, Task
+from tickover_store.model.times import to_time
+from tickover_store.tasks import leases, records
 from tickover_workers.attempts.run import Run
 from tickover_workers.services import service
 
@@ -27,7 +27,7 @@ def find(run: Run, state: State | None, limit: int) -> list[Task]:
     """Ticks are left out, unless they failed."""
     kind: Kind | None = None if state == "failed" else "task"
     return run.persistently(
-        lambda: tasks.find(run.store, agent=run.task.agent, state=state, kind=kind, limit=limit)
+        lambda: records.find(run.store, agent=run.task.agent, state=state, kind=kind, limit=limit)
     )
 
 
@@ -53,4 +53,4 @@ def _checked(text: str) -> str:
 
 def _spawn(run: Run, child: leases.Child) -> Task:
     [child_id] = run.persistently(leases.spawn, run.store, run.lease, [child])
-    return run.persistently(tasks.get, run.store, child_id)
+    return run.persistently(records.get, run.store, child_id)

@@ -11,8 +11,8 @@ from strands.hooks import AfterModelCallEvent, AfterToolCallEvent, BeforeModelCa
 from strands.tools.tools import PythonAgentTool
 from strands.types.tools import ToolResult, ToolUse
 
-from tickover_store.errors import Invalid
-from tickover_store.task import Task
+from tickover_store.model.errors import Invalid
+from tickover_store.model.task import Task
 from tickover_workers.agent import results
 from tickover_workers.agent.runner_context import RunnerContext
 from tickover_workers.strands.model import TickoverModel

@@ -14,7 +14,7 @@ from strands.types.exceptions import ContextWindowOverflowException
 from strands.types.streaming import StreamEvent
 from strands.types.tools import ToolSpec
 
-from tickover_store.entries import Reply
+from tickover_store.model.entries import Reply
 from tickover_workers.agent import outputs
 from tickover_workers.agent.runner_context import RunnerContext
 from tickover_workers.models.faults import ModelFault

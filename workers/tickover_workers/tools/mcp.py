@@ -9,8 +9,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tickover_store.errors import Refused
-from tickover_store.extras import require
+from tickover_store.common.extras import require
+from tickover_store.model.errors import Refused
 from tickover_workers.tools.tool import Tool, ToolError
 
 if TYPE_CHECKING:

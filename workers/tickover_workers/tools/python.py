@@ -7,10 +7,10 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
 
-from tickover_store.errors import Refused
+from tickover_store.model.errors import Refused
 
 if TYPE_CHECKING:
-    from tickover_store.task import Task
+    from tickover_store.model.task import Task
     from tickover_workers.tools.tool import Call, Tool
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tickover_store.task import Task
+from tickover_store.model.task import Task
 from tickover_workers.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PydanticUserError, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
-from tickover_store.errors import Invalid
+from tickover_store.model.errors import Invalid
 from tickover_workers.returns import as_json, finish
 from tickover_workers.tools.tool import Call, ToolError
 

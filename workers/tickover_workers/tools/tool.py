@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from tickover_store.entries import Letter
-from tickover_store.outcomes import Waiting
+from tickover_store.model.entries import Letter
+from tickover_store.model.outcomes import Waiting
 
 
 @dataclass(frozen=True)

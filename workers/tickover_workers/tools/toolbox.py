@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from pydantic import JsonValue
 
-from tickover_store.errors import Invalid
-from tickover_store.task import Task
+from tickover_store.model.errors import Invalid
+from tickover_store.model.task import Task
 from tickover_workers.tools.masks import Mask
 from tickover_workers.tools.python import Current, running
 from tickover_workers.tools.tool import Call, Tool, ToolError

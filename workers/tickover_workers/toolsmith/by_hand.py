@@ -11,9 +11,10 @@ from typing import Any, Literal
 from pydantic_core import to_jsonable_python
 
 from tickover_schedules.catalog import Catalog
-from tickover_store import tool_calls, toolsmith
-from tickover_store.errors import Refused
-from tickover_store.store import Store
+from tickover_store.agents import tool_calls, toolsmith
+from tickover_store.model.errors import Refused
+from tickover_store.model.tools import ToolChange, ToolEntry
+from tickover_store.redis.store import Store
 from tickover_workers.agent.grants import granted
 from tickover_workers.isolation import ForkServer, Returned, TimedOut
 from tickover_workers.sandbox.grants import bounds
@@ -35,9 +36,9 @@ def perform(
         "sandbox.bounds": lambda: bounds(store, definitions, folder),
         "toolsmith.entries": lambda: toolsmith.entries(store, agent),
         "toolsmith.read": lambda name: toolsmith.read(store, agent, name),
-        "toolsmith.versions": lambda entry: toolsmith.versions(store, agent, toolsmith.Entry(**entry)),
+        "toolsmith.versions": lambda entry: toolsmith.versions(store, agent, ToolEntry(**entry)),
         "toolsmith.save": lambda changes, key: toolsmith.save(
-            store, agent, [toolsmith.Change(**change) for change in changes], key
+            store, agent, [ToolChange(**change) for change in changes], key
         ),
         "toolsmith.note": lambda call, message: None,  # calls by hand are not measured
         "toolsmith.calls": lambda name: tool_calls.calls(store, agent, name),

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import JsonValue
 
-from tickover_store.errors import Refused, StoreUnavailable
-from tickover_store.tool_calls import Measured, Status
+from tickover_store.model.errors import Refused, StoreUnavailable
+from tickover_store.model.tools import CallRecord, CallStatus
 from tickover_workers.sandbox.grants import Grants
 from tickover_workers.tools.tool import Call, Suspend, Tool, ToolError
 from tickover_workers.toolsmith import pages, records, sandboxed
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from tickover_workers.toolsmith.shelf import Shelf
 
 DEPTH = 32
-_STATUSES: dict[str, Status] = {"Rejection": "rejected", "Misfit": "rejected", "Stopped": "cancelled"}
+_STATUSES: dict[str, CallStatus] = {"Rejection": "rejected", "Misfit": "rejected", "Stopped": "cancelled"}
 
 
 class Rejection(ToolError):
@@ -133,7 +133,7 @@ class Calls:
     ) -> None:
         caller, mask = _caller.get(), self._scope.toolbox.mask
         kind = error.kind if isinstance(error, Failure) else type(error).__name__
-        measured = Measured(
+        measured = CallRecord(
             name=name,
             call_id=call.key,
             status=_STATUSES.get(kind, "failed") if error else "completed",

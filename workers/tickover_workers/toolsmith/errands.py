@@ -10,9 +10,9 @@ from typing import Any
 from pydantic import JsonValue
 
 from tickover_schedules.definitions import Agent, Definitions
-from tickover_store.errors import Invalid, NotFound, Refused
-from tickover_store.task import Task
-from tickover_store.times import to_time
+from tickover_store.model.errors import Invalid, NotFound, Refused
+from tickover_store.model.task import Task
+from tickover_store.model.times import to_time
 from tickover_workers.agent import inventory
 from tickover_workers.agent.results import error_text
 from tickover_workers.isolation import Host

@@ -6,8 +6,8 @@ from typing import get_args
 
 from pydantic import JsonValue
 
-from tickover_store.times import to_time
-from tickover_store.tool_calls import MESSAGE_CHARS, Fault, Status
+from tickover_store.model.times import to_time
+from tickover_store.model.tools import MESSAGE_CHARS, CallError, CallStatus
 from tickover_workers.tools.tool import ToolError
 from tickover_workers.toolsmith import pages, records
 from tickover_workers.toolsmith.pages import Count, MaxChars, Offset, Page
@@ -76,7 +76,7 @@ class Inspecting:
         """Count a tool's calls by outcome, with their average duration and sizes."""
         self._shelf.status(name)
         sums = self._host.call("toolsmith.totals", name=name)
-        counts = {status: int(sums.get(status, 0)) for status in get_args(Status)}
+        counts = {status: int(sums.get(status, 0)) for status in get_args(CallStatus)}
         calls = sum(counts.values())
         over = {"duration_ms": calls, "input_chars": calls, "output_chars": counts["completed"]}
         return {
@@ -99,7 +99,7 @@ class Inspecting:
         """List the latest distinct errors of one tool or of all, with how often each occurred."""
         if name is not None:
             self._shelf.status(name)
-        faults = map(Fault.model_validate, self._host.call("toolsmith.faults"))
+        faults = map(CallError.model_validate, self._host.call("toolsmith.faults"))
         rows = [_error(fault, max_chars) for fault in faults if name in (None, fault.call.name)]
         return pages.of_items("errors", "total_matches", rows, offset, limit)
 
@@ -125,7 +125,7 @@ class Inspecting:
         }
 
 
-def _error(fault: Fault, max_chars: int) -> Page:
+def _error(fault: CallError, max_chars: int) -> Page:
     message = pages.cut(fault.message, max_chars)
     return {
         "tool_name": fault.call.name,

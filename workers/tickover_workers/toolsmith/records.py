@@ -5,10 +5,10 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from tickover_store.errors import Invalid
-from tickover_store.store import encode
-from tickover_store.task import Value
-from tickover_store.toolsmith import Change, Entry, Stored
+from tickover_store.model.errors import Invalid
+from tickover_store.model.task import Value
+from tickover_store.model.text import encode
+from tickover_store.model.tools import StoredTool, ToolChange, ToolEntry
 from tickover_workers.toolsmith.snapshot import ROOT, PythonTool, TextTool, ToolSnapshot
 
 Written = PythonTool | TextTool
@@ -25,7 +25,7 @@ class Offer(Value):
     execution_mode: str = "parallel"
 
     @classmethod
-    def of(cls, entry: Entry) -> "Offer":
+    def of(cls, entry: ToolEntry) -> "Offer":
         return cls.model_validate_json(entry.offer)
 
     def text(self) -> str:
@@ -33,7 +33,7 @@ class Offer(Value):
         return "\n".join([self.description, *advice, *([f"Example: {self.snippet}"] if self.snippet else [])])
 
 
-def definition(stored: Stored) -> Written:
+def definition(stored: StoredTool) -> Written:
     kind = PythonTool if stored.entry.origin == "python" else TextTool
     return kind.model_validate(stored.current.definition)
 
@@ -42,14 +42,16 @@ def modules(tool: Written) -> dict[str, str]:
     return {ROOT: tool.source, **(tool.files if isinstance(tool, PythonTool) else {})}
 
 
-def change(tool: Written | str, *, loaded: bool, follows: int | None) -> Change:
+def change(tool: Written | str, *, loaded: bool, follows: int | None) -> ToolChange:
     """Stores a written tool, or the bare name of one that the host supplies."""
     if isinstance(tool, str):
-        return Change(name=tool, loaded=loaded, follows=follows, origin="base", offer="{}", definition="{}")
+        return ToolChange(
+            name=tool, loaded=loaded, follows=follows, origin="base", offer="{}", definition="{}"
+        )
     if isinstance(tool, PythonTool):
         _check_schema(tool)
     fields = tool.model_dump()
-    return Change(
+    return ToolChange(
         name=tool.name,
         loaded=loaded,
         follows=follows,
@@ -59,13 +61,13 @@ def change(tool: Written | str, *, loaded: bool, follows: int | None) -> Change:
     )
 
 
-def changes(snapshot: ToolSnapshot) -> list[Change]:
+def changes(snapshot: ToolSnapshot) -> list[ToolChange]:
     tools: list[Written | str] = [*snapshot.tools, *snapshot.text_tools, *snapshot.base_tools]
     unloaded = set(snapshot.unloaded_tools)
     return [change(tool, loaded=getattr(tool, "name", tool) not in unloaded, follows=None) for tool in tools]
 
 
-def snapshot(kept: Sequence[Stored]) -> ToolSnapshot:
+def snapshot(kept: Sequence[StoredTool]) -> ToolSnapshot:
     written = [definition(stored) for stored in kept if stored.entry.origin != "base"]
     tools = tuple(tool for tool in written if isinstance(tool, PythonTool))
     return ToolSnapshot(
@@ -77,7 +79,7 @@ def snapshot(kept: Sequence[Stored]) -> ToolSnapshot:
     )
 
 
-def status(entry: Entry, *, supplied: bool) -> Status:
+def status(entry: ToolEntry, *, supplied: bool) -> Status:
     """`supplied` says whether the host has a tool of that name, which always wins."""
     if entry.origin != "base" and supplied:
         return "unavailable"

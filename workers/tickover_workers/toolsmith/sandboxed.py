@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 
 from pydantic import BaseModel, JsonValue, ValidationError
 
-from tickover_store.errors import Invalid
-from tickover_store.files import parse_json
-from tickover_store.store import encode
+from tickover_store.common.files import parse_json
+from tickover_store.model.errors import Invalid
+from tickover_store.model.text import encode
 from tickover_workers.sandbox import launch
 from tickover_workers.sandbox.policy import Policy
 from tickover_workers.tools.masks import Mask

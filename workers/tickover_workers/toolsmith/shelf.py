@@ -4,7 +4,7 @@ import threading
 
 from pydantic import JsonValue
 
-from tickover_store.toolsmith import Change, Entry, Stored
+from tickover_store.model.tools import StoredTool, ToolChange, ToolEntry
 from tickover_workers.tools.python import from_function
 from tickover_workers.tools.scope import Scope
 from tickover_workers.tools.tool import Call, Tool, ToolError
@@ -24,14 +24,14 @@ class Shelf:
         self.calls = Calls(self)
         self.base = {tool.name: self.calls.measured(tool) for tool in scope.toolbox}
         """The tools that the host supplies, loaded or not."""
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, ToolEntry] = {}
         self._refreshing = threading.Lock()
 
     def refresh(self) -> None:
         """Take up the store's state, which other tasks and the operator change too."""
         toolbox = self.scope.toolbox
         with self._refreshing:
-            found = map(Entry.model_validate, self.scope.host.call("toolsmith.entries"))
+            found = map(ToolEntry.model_validate, self.scope.host.call("toolsmith.entries"))
             before, self.entries = self.entries, {entry.name: entry for entry in found}
             for name in {**self.base, **before, **self.entries}:
                 entry = self.entries.get(name)
@@ -44,7 +44,7 @@ class Shelf:
                 elif entry != before.get(name):
                     toolbox.add(self.calls.measured(self.offered(entry)), source=GROUP, replace=True)
 
-    def save(self, change: Change, key: str) -> None:
+    def save(self, change: ToolChange, key: str) -> None:
         self.scope.host.call("toolsmith.save", changes=[change], key=key)
         self.refresh()
 
@@ -62,13 +62,13 @@ class Shelf:
         self.status(name)
         return self.entries[name].origin if name in self.entries else "base"
 
-    def read(self, name: str) -> tuple[Entry, Written]:
+    def read(self, name: str) -> tuple[ToolEntry, Written]:
         if self.origin(name) == "base":
             raise ToolError(f"{name} is supplied by the host, so its source cannot be read or changed.")
-        stored = Stored.model_validate(self.scope.host.call("toolsmith.read", name=name))
+        stored = StoredTool.model_validate(self.scope.host.call("toolsmith.read", name=name))
         return stored.entry, records.definition(stored)
 
-    def offered(self, entry: Entry) -> Tool:
+    def offered(self, entry: ToolEntry) -> Tool:
         offer, name = Offer.of(entry), entry.name
 
         def read_workflow(offset: pages.Offset = 0, max_chars: pages.MaxChars = 2000) -> pages.Page:

@@ -18,8 +18,8 @@ from pydantic import (
 )
 
 from tickover_schedules.definitions import GROUPS
-from tickover_store.errors import Invalid
-from tickover_store.files import decode, parse_json, read_json, write_atomic
+from tickover_store.common.files import decode, parse_json, read_json, write_atomic
+from tickover_store.model.errors import Invalid
 
 ROOT = "__init__.py"
 OPERATIONS = GROUPS["toolsmith"]

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import ValidationError
 
-from tickover_store.toolsmith import Change
+from tickover_store.model.tools import ToolChange
 from tickover_workers.tools.tool import Call, ToolError
 from tickover_workers.toolsmith import records
 from tickover_workers.toolsmith.records import Written
@@ -116,7 +116,7 @@ class Writing:
             return done
         self._shelf.status(name)
         if entry := self._shelf.entries.get(name):
-            return self._save(Change(name=name, loaded=False, follows=entry.version), call)
+            return self._save(ToolChange(name=name, loaded=False, follows=entry.version), call)
         return self._save(records.change(name, loaded=False, follows=0), call)
 
     def load_tool(self, call: Call, name: str) -> Outcome:
@@ -136,7 +136,7 @@ class Writing:
             if isinstance(tool, PythonTool):
                 tool = self._described(tool, name, _still_there(tool, tool.source), None, tool.description)
             return self._keep(tool, call, loaded=True, follows=entry.version)
-        return self._save(Change(name=name, loaded=True, follows=shelf.entries[name].version), call)
+        return self._save(ToolChange(name=name, loaded=True, follows=shelf.entries[name].version), call)
 
     def _done(self, call: Call) -> Outcome | None:
         """The outcome, if an attempt that was cut off has made this change already."""
@@ -172,7 +172,7 @@ class Writing:
             raise ToolError("The source holds a secret. Read it from os.environ when the tool runs.")
         return self._save(records.change(tool, loaded=loaded, follows=follows), call)
 
-    def _save(self, change: Change, call: Call) -> Outcome:
+    def _save(self, change: ToolChange, call: Call) -> Outcome:
         self._shelf.save(change, call.key)
         return {"name": change.name, "status": self._shelf.status(change.name)}
 

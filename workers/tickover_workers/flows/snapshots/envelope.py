@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field, JsonValue, ValidationError
 
 from tickover_schedules.fields import CASELESS, dotted, explain, quoted
-from tickover_store.errors import Invalid, Refused
-from tickover_store.task import Value
+from tickover_store.model.errors import Invalid, Refused
+from tickover_store.model.task import Value
 from tickover_workers.flows.progress import Progress
 
 SCOPE = "multiAgent"

@@ -6,10 +6,10 @@ from tickover_schedules.definitions import Definitions
 from tickover_schedules.fields import quoted, suggest
 from tickover_schedules.flows import Flow, Graph, Runner, Swarm
 from tickover_schedules.policies import flow_spec
-from tickover_store import tasks
-from tickover_store.errors import Invalid, NotFound, Refused
-from tickover_store.store import Store
-from tickover_store.task import Task
+from tickover_store.model.errors import Invalid, NotFound, Refused
+from tickover_store.model.task import Task
+from tickover_store.redis.store import Store
+from tickover_store.tasks import lifecycle
 from tickover_workers.flows import planning
 from tickover_workers.flows.plans import Plan, Situation
 from tickover_workers.flows.progress import Progress
@@ -22,7 +22,7 @@ def restore(store: Store, definitions: Definitions, name: str, document: object)
     situation, plan = resume(definitions, name, document)
     finished = plan.output if not plan.wanted and not plan.halt else None
     spec = situation.spec.model_dump(mode="json")
-    return tasks.submit(store, name, situation.input, spec=spec, output=finished).task
+    return lifecycle.submit(store, name, situation.input, spec=spec, output=finished).task
 
 
 def resume(definitions: Definitions, name: str, document: object) -> tuple[Situation, Plan]:

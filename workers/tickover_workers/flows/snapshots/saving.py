@@ -5,26 +5,26 @@ from collections.abc import Sequence
 from pydantic import JsonValue
 
 from tickover_schedules.flows import Flow, Runner, Swarm
-from tickover_store import journal, tasks
-from tickover_store.errors import Refused
-from tickover_store.store import Store
-from tickover_store.task import Task
-from tickover_store.times import to_time
+from tickover_store.model.errors import Refused
+from tickover_store.model.task import Task
+from tickover_store.model.text import as_text
+from tickover_store.model.times import to_time
+from tickover_store.redis.store import Store
+from tickover_store.tasks import journal, records
 from tickover_workers.flows import planning
 from tickover_workers.flows.ledger import Ledger, result_of
 from tickover_workers.flows.plans import Plan, Situation
 from tickover_workers.flows.progress import Progress, Result, turn
 from tickover_workers.flows.snapshots.envelope import SCHEMA_VERSION, SCOPE, Record
 from tickover_workers.flows.specs import Spec
-from tickover_workers.texts import as_text
 
 _STATUS = {"done": "completed", "failed": "failed"}
 
 
 def take(store: Store, task_id: str, app_data: JsonValue = None) -> dict[str, JsonValue]:
     """Without `app_data`, a run that was restored keeps that of its snapshot."""
-    task = tasks.get(store, task_id)
-    spec = Spec.model_validate(tasks.spec(store, task.id)) if task.kind == "flow" else None
+    task = records.get(store, task_id)
+    spec = Spec.model_validate(records.spec(store, task.id)) if task.kind == "flow" else None
     if spec is None or spec.part:
         hint = f"Its parent is {task.parent}." if task.parent else "`tickover tasks --kind flow` lists flows."
         raise Refused(f"Task {task.id} is not a run of a flow, so it has no snapshot. {hint}")
@@ -60,11 +60,11 @@ def _progress(store: Store, task: Task, spec: Spec) -> Progress:
     ledger = Ledger.read(journal.read(store, task.id), spec.saved)
     ledger.renew()
     inside = dict(ledger.saved.inside)
-    for name, child in tasks.steps(store, task.id, list(ledger.open)).items():
+    for name, child in records.steps(store, task.id, list(ledger.open)).items():
         if child.state == "done":
             ledger.results[name] = result_of(child)
         elif child.kind == "flow":
-            own = Spec.model_validate(tasks.spec(store, child.id))
+            own = Spec.model_validate(records.spec(store, child.id))
             if own.flows and not isinstance(own.definition(), Runner):
                 inside[name] = _progress(store, child, own)
     unfinished = {name: progress for name, progress in inside.items() if name not in ledger.results}

@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from tickover_schedules.fields import quoted, suggest
 from tickover_schedules.flows import Graph, Swarm
-from tickover_store.errors import Invalid, Refused
-from tickover_store.files import parse_json
-from tickover_store.task import Usage
+from tickover_store.common.files import parse_json
+from tickover_store.model.errors import Invalid, Refused
+from tickover_store.model.task import Usage
 from tickover_workers.flows.progress import Origin, Result
 from tickover_workers.flows.snapshots.envelope import Content, NodeResult, Said, State, SwarmContext
 

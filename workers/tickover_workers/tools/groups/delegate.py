@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
-from tickover_store.outcomes import Waiting
-from tickover_store.task import FINISHED, Task
+from tickover_store.model.outcomes import Waiting
+from tickover_store.model.task import FINISHED, Task
 from tickover_workers.tools.python import from_function
 from tickover_workers.tools.scope import Scope
 from tickover_workers.tools.tool import Call, Suspend, Tool, ToolError

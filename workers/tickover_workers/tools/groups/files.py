@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from tickover_store.errors import Invalid, Refused
-from tickover_store.files import decode
-from tickover_store.limits import FILE_BYTES
+from tickover_store.common.files import decode
+from tickover_store.model.errors import Invalid, Refused
+from tickover_store.model.limits import FILE_BYTES
 from tickover_workers.sandbox.grants import Grants
 from tickover_workers.sandbox.paths import FOLDER, entry
 from tickover_workers.tools.python import from_function

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from tickover_store.outcomes import Waiting
-from tickover_store.task import Request
+from tickover_store.model.outcomes import Waiting
+from tickover_store.model.task import Request
 from tickover_workers.agent.approvals import refusal
 from tickover_workers.tools.python import from_function
 from tickover_workers.tools.scope import Scope

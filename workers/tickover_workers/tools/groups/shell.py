@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterable
 
-from tickover_store.errors import Refused
+from tickover_store.model.errors import Refused
 from tickover_workers.sandbox import launch
 from tickover_workers.sandbox.grants import Grants
 from tickover_workers.tools.python import from_function

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from pydantic import JsonValue
 
-from tickover_store.task import State, Task
-from tickover_workers.texts import as_text
+from tickover_store.model.task import State, Task
+from tickover_store.model.text import as_text
 from tickover_workers.tools.python import from_function
 from tickover_workers.tools.scope import Scope
 from tickover_workers.tools.tool import Call, Tool

@@ -1,0 +1,1 @@
+"""Views of a whole namespace: health, gauges, the live overview, verification and backups."""

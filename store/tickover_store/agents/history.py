@@ -1,0 +1,119 @@
+"""Bounded reads of an agent's past, for its prompts.
+
+They read state, not the log or a projection, so they neither lag nor slow down as the log grows.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tickover_store.agents.signals import parse
+from tickover_store.model.agent import Signal, Summary
+from tickover_store.model.task import Kind, Level, State, TaskError, Value, WaitingFor
+from tickover_store.redis.store import Store
+
+END = 2**46
+"""After every sequence number. Lua's JSON keeps 14 digits."""
+
+
+class Excerpt(Value):
+    """A task, with the start of each of its texts. A minute tick's input is its signals."""
+
+    id: str
+    kind: Kind
+    level: Level | None = None
+    state: State
+    waiting_for: WaitingFor | None = None
+    created: int
+    due: int | None = None
+    finished: int | None = None
+    input: str = ""
+    output: str = ""
+    error: TaskError | None = None
+    agent_requeues: int = 0
+    seq: int = 0
+    """Its place among the agent's results."""
+
+
+class Page(Value):
+    items: tuple[Excerpt, ...] = ()
+    total: int = 0
+
+
+class History(Value):
+    """Signals are oldest first, except the second level's. Everything else is newest first."""
+
+    now: int
+    after: int = 0
+    through: int = END
+    signals: tuple[Signal, ...] = ()
+    bound: bool = False
+    """The tick has taken its signals already, and `signals` holds those."""
+    unread: int = 0
+    results: Page = Page()
+    """Those that no digest has absorbed."""
+    failed: Page = Page()
+    open: Page = Page()
+    digests: tuple[Summary, ...] = ()
+    reports: tuple[Summary, ...] = ()
+    memory: tuple[tuple[str, str], ...] = ()
+    memories: int = 0
+
+
+class Want(NamedTuple):
+    """The most to read of each kind."""
+
+    signals: int = 0
+    failed: int | None = None
+    open: int | None = None
+    """With 0 they are only counted."""
+    results: int = 0
+    digests: int = 1
+    reports: int = 1
+    preview: int = 300
+    """Bytes of each task's input and output."""
+    whole: bool = False
+    """Read more of each result than `preview` when they are few enough for the room."""
+
+
+def read(
+    store: Store, agent: str, level: Level, want: Want, room: int, *, task: str | None, tick: bool
+) -> History:
+    """What a prompt with `room` bytes may use, in one round trip. With no task, for the level's next tick."""
+    found = store.run(
+        "agents/history", agent=agent, level=level, want=want._asdict(), bytes=room, task=task, tick=tick
+    )
+    return History.model_validate(found)
+
+
+def results(store: Store, agent: str, after: int, through: int, *, most: int, preview: int) -> Page:
+    """The newest results with `after` < seq <= `through`."""
+    found = store.run("agents/recall", agent=agent, after=after, through=through, most=most, bytes=preview)
+    return Page.model_validate(found)
+
+
+def tasks(store: Store, agent: str, states: Sequence[State], skip: int, *, most: int, preview: int) -> Page:
+    return Page.model_validate(
+        store.run("agents/recall", agent=agent, states=states, skip=skip, most=most, bytes=preview)
+    )
+
+
+def summaries(store: Store, agent: str, level: Level, most: int = 0) -> list[Summary]:
+    """Whole digests or reports, newest first. By default, all that are kept."""
+    with store.reaching():
+        stored = store.redis.lrange(store.keys.summaries(agent, level), 0, most - 1)
+    return [Summary.model_validate_json(summary) for summary in stored]
+
+
+def bound(store: Store, tick: str) -> list[Signal]:
+    """The signals that a minute tick took."""
+    return _signals(store, store.keys.bound(tick))
+
+
+def observations(store: Store, agent: str) -> list[Signal]:
+    """The latest signals, newest first. They are kept only for a second level that has a prompt."""
+    return _signals(store, store.keys.observations(agent))
+
+
+def _signals(store: Store, key: str) -> list[Signal]:
+    with store.reaching():
+        return parse(store.redis.lrange(key, 0, -1))

@@ -1,0 +1,111 @@
+-- When a level has work, and how its tick starts. An agent's hash holds each level's fields as "level:name".
+--include tasks/lib/create
+--include tasks/lib/spending
+local LEVELS = {'second', 'minute', 'hour', 'day'}
+local RELEASE_BATCH = 200
+
+local function level_get(agent, level, name)
+  return call('HGET', K.agent(agent), level .. ':' .. name) or nil
+end
+
+local function level_number(agent, level, name)
+  return tonumber(level_get(agent, level, name)) or 0
+end
+
+local function level_set(agent, level, name, value)
+  if value == nil then return call('HDEL', K.agent(agent), level .. ':' .. name) end
+  call('HSET', K.agent(agent), level .. ':' .. name, value)
+end
+
+local function is_paused(agent)
+  return call('HEXISTS', K.agent(agent), 'paused') == 1
+end
+
+-- The level's latest tick, unless it is over and done with. A failed one stays, to be resumed.
+local function current_tick(agent, level)
+  local id = level_get(agent, level, 'task')
+  return id and find_task(id)
+end
+
+-- Whether the level has ticks at all: it is on, and is not a second level that only probes.
+local function thinks(agent, level)
+  local l = policy(agent).levels[level]
+  return l and l.thinks
+end
+
+local function has_work(agent, level)
+  if not thinks(agent, level) then return false end
+  local l, tick = policy(agent).levels[level], current_tick(agent, level)
+  if l.always or (tick and tick.state == 'failed') then return true end
+  if level == 'minute' then return call('EXISTS', K.signals(agent)) == 1 end
+  return level_number(agent, level, 'work') > level_number(agent, level, 'cursor')
+end
+
+local function has_held(agent, level)
+  return level == 'minute' and call('EXISTS', K.held(agent)) == 1
+end
+
+-- Asks the dispatcher to look at the level at its next slot.
+local function wake(agent, level)
+  local l = policy(agent).levels[level]
+  if l then call('ZADD', K.due(l.driver), 'NX', now + 1, agent .. ' ' .. level) end
+end
+
+local function add_work(agent, level, seq)
+  level_set(agent, level, 'work', seq)
+  if has_work(agent, level) then wake(agent, level) end
+end
+
+-- The reason to absorb a slot while the level's last tick is unfinished.
+local function occupied(agent, level)
+  local tick = current_tick(agent, level)
+  if not tick or FINISHED[tick.state] then return end
+  return tick.waiting_for == 'budget' and 'budget' or tick.state == 'scheduled' and 'backoff' or 'busy'
+end
+
+-- Why a level that has work cannot run now.
+local function hindrance(agent, level)
+  return occupied(agent, level) or (level_number(agent, level, 'until') > now and 'backoff')
+    or (over_budget(agent) and 'budget')
+end
+
+local function start_tick(agent, level, slot)
+  local t = current_tick(agent, level)
+  if t then
+    if FINISHED[t.state] then revive(t, {by = 'level'}) end
+    return t
+  end
+  local seq = next_seq()
+  t = create(derived_id(call('HGET', K.meta, 'id'), now, seq), {agent = agent, kind = 'tick', level = level,
+    slot = slot, after = level_number(agent, level, 'cursor'), through = seq})
+  level_set(agent, level, 'task', t.id)
+  return t
+end
+
+-- Returns the first task that it released. Past one batch the sweep queues them, so that Redis is not held up.
+local function release_held(agent)
+  local held = K.held(agent)
+  local ids = call('ZRANGE', held, 0, RELEASE_BATCH - 1)
+  for _, id in ipairs(ids) do queue_task(find_task(id)) end
+  if call('EXISTS', held) == 1 then
+    call('ZUNIONSTORE', K.timers, 2, K.timers, held) -- read as a time, a task's number is long past
+    call('DEL', held)
+  end
+  return ids[1]
+end
+
+-- Starts a minute tick between slots if an urgent signal is still unread.
+local function heed_urgent(agent)
+  local oldest = call('LINDEX', K.signals(agent), 0)
+  if oldest and cjson.decode(oldest).seq <= level_number(agent, 'minute', 'urgent') and policy(agent).levels.minute
+      and not is_paused(agent) and not hindrance(agent, 'minute') then
+    start_tick(agent, 'minute', now)
+  end
+end
+
+-- Logs the stubs of the stretch that ends here, and opens the next.
+local function close_stretch(agent, level, stubs, from, reason)
+  for _, stub in ipairs(stubs) do emit('tick.absorbed', agent, nil, stub) end
+  level_set(agent, level, 'from', from)
+  level_set(agent, level, 'reason', reason)
+end

@@ -1,0 +1,33 @@
+-- Adds a signal to an agent's inbox. The caller rings afterwards.
+--include agents/lib/levels
+local OBSERVATIONS = 20
+
+local function inbox_is_full(agent)
+  return call('LLEN', K.signals(agent)) >= LIMIT.BACKLOG
+end
+
+local function check_inbox(agent)
+  if inbox_is_full(agent) then
+    refuse('LimitExceeded', agent .. ' is at the limit of 100,000 unread signals. ' ..
+      '`tickover status` says why it is not reading them.')
+  end
+end
+
+local function add_signal(agent, text, source, urgent)
+  local seq = next_seq()
+  local signal = {id = 's' .. seq, seq = seq, time = now, text = text, source = source, urgent = urgent or false}
+  local json = cjson.encode(signal)
+  call('RPUSH', K.signals(agent), json)
+  emit('signal.received', agent, nil, {id = signal.id, text = text, source = source, urgent = signal.urgent})
+  wake(agent, 'minute')
+  if thinks(agent, 'second') and source ~= 'second' then
+    call('LPUSH', K.observations(agent), json)
+    call('LTRIM', K.observations(agent), 0, OBSERVATIONS - 1)
+    add_work(agent, 'second', seq)
+  end
+  if urgent then
+    level_set(agent, 'minute', 'urgent', seq)
+    heed_urgent(agent)
+  end
+  return signal
+end

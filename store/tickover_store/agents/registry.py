@@ -1,0 +1,138 @@
+"""The agents and flows that the store knows, and the definitions that they came from."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from pydantic import Field
+
+from tickover_store.agents.ticks import Stub
+from tickover_store.common.batches import batched
+from tickover_store.model.agent import Listing, Origin
+from tickover_store.model.task import UNFINISHED, Level, Value, new_id
+from tickover_store.redis.store import Store
+
+BATCH = 200
+
+
+class Stored(NamedTuple):
+    version: str
+    definitions: str
+
+
+class Settings(Value):
+    """What scripts need from the file's top level. Times are in milliseconds."""
+
+    periods: dict[Level, int]
+    lease: int
+    backoff: int
+    keep: int
+    budget: str | None
+    archive: str | None
+
+
+class Closing(Value):
+    """The stubs of a level's open stretch, counted by the calendar that it had."""
+
+    start: int
+    stubs: list[Stub]
+
+
+class Enrolment(Value):
+    name: str
+    digest: str
+    """Changes whenever anything about it does."""
+    policy: str
+    template: str | None = None
+    variables: str | None = None
+    spec: str | None = None
+    stretches: dict[Level, Closing] = Field(default_factory=dict)
+
+
+def version(store: Store) -> str:
+    return str(store.run("agents/version"))
+
+
+def stored(store: Store) -> Stored | None:
+    # A full Redis refuses MULTI. In this order, an apply in between only makes the caller read again.
+    pipeline = store.redis.pipeline(transaction=False)
+    pipeline.hget(store.keys.meta, "version").get(store.keys.definitions)
+    with store.reaching():
+        found = Stored(*pipeline.execute())
+    return found if found.version else None
+
+
+def define(store: Store, definitions: str, settings: Settings) -> bool:
+    """Create the store if need be. Returns whether these definitions are new to it."""
+    return bool(store.run("agents/apply", id=new_id(), definitions=definitions, **settings.model_dump()))
+
+
+def enrol(store: Store, agents: Sequence[Enrolment], at: int, *, only_new: bool = False) -> dict[str, bool]:
+    """Returns those that changed, and whether each is new. Stretches are closed at the time `at`."""
+    changed = store.run(
+        "agents/register", agents=[agent.model_dump() for agent in agents], at=at, only_new=only_new
+    )
+    return {each["name"]: each["new"] for each in changed}
+
+
+def retire(store: Store, name: str, stretches: Mapping[Level, Closing]) -> None:
+    closings = {level: closing.model_dump() for level, closing in stretches.items()}
+    while store.run("agents/unregister", name=name, stretches=closings):
+        pass
+
+
+def names(store: Store) -> list[str]:
+    with store.reaching():
+        return list(store.redis.zrange(store.keys.agents, 0, -1))
+
+
+def records(store: Store, wanted: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each agent's hash, which is empty for one that never existed."""
+    for some in batched(wanted, BATCH):
+        pipeline = store.redis.pipeline(transaction=False)
+        for name in some:
+            pipeline.hgetall(store.keys.agent(name))
+        with store.reaching():
+            found = pipeline.execute()
+        yield from zip(some, found, strict=True)
+
+
+def origin_of(record: Mapping[str, str]) -> Origin:
+    return Origin(record.get("template"), record.get("variables"))
+
+
+def require(store: Store, name: str) -> Origin:
+    """Raises NotFound, with the names that there are, unless an agent has this name."""
+    return Origin(**store.run("agents/origin", agent=name))
+
+
+def listing(store: Store, wanted: Sequence[str] | None = None) -> list[Listing]:
+    """By name."""
+    version(store)
+    found = [
+        (name, r) for name, r in records(store, names(store) if wanted is None else wanted) if "policy" in r
+    ]
+    pipeline = store.redis.pipeline(transaction=False)
+    for name, _ in found:
+        pipeline.llen(store.keys.signals(name))
+        for state in UNFINISHED:
+            pipeline.zcard(store.keys.by_agent(name, state))
+    with store.reaching():
+        counts = iter(pipeline.execute())
+    return [_listing(name, record, counts) for name, record in found]
+
+
+def _listing(name: str, record: Mapping[str, str], counts: Iterator[int]) -> Listing:
+    policy = json.loads(record["policy"])
+    return Listing(
+        name=name,
+        kind=policy["kind"],
+        template=record.get("template"),
+        variables=json.loads(record.get("variables", "{}")),
+        unfilled=policy.get("unfilled", []),
+        paused="paused" in record,
+        levels=list(policy["levels"]),
+        queue=policy["queue"],
+        signals=next(counts),
+        tasks={state: next(counts) for state in UNFINISHED},
+    )

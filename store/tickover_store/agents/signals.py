@@ -1,0 +1,43 @@
+"""Signals: things that happened, waiting for an agent's next minute tick."""
+
+from collections.abc import Iterable
+
+from tickover_store.model import limits
+from tickover_store.model.agent import Receipt, Signal
+from tickover_store.model.errors import Invalid
+from tickover_store.model.inputs import check_key
+from tickover_store.model.task import Lease
+from tickover_store.redis.store import Store
+
+
+def send(
+    store: Store,
+    agent: str,
+    text: str,
+    *,
+    key: str | None = None,
+    urgent: bool = False,
+    source: str | None = None,
+) -> Receipt:
+    if not text.strip():
+        raise Invalid("The signal has no text. Say what happened.")
+    limits.check_size("signal", text, limits.SIGNAL_BYTES)
+    check_key(key)
+    return Receipt(
+        **store.run("agents/signal", agent=agent, text=text, key=key, urgent=urgent, source=source)
+    )
+
+
+def unread(store: Store, agent: str, limit: int) -> list[Signal]:
+    """Oldest first."""
+    with store.reaching():
+        return parse(store.redis.lrange(store.keys.signals(agent), 0, limit - 1))
+
+
+def bind(store: Store, lease: Lease, count: int) -> list[Signal]:
+    """Move the oldest `count` onto the tick, unless it has done so before. Returns those that it holds."""
+    return parse(store.run("agents/bind_signals", **lease._asdict(), count=count))
+
+
+def parse(lines: Iterable[str]) -> list[Signal]:
+    return [Signal.model_validate_json(line) for line in lines]

@@ -1,0 +1,140 @@
+"""The store's side of ticking: marks, the due index, gaps, and running or pausing by hand."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from tickover_store.model.agent import Origin
+from tickover_store.model.task import Level, Task, Value
+from tickover_store.redis.keys import tick_queue
+from tickover_store.redis.scripts import pairs
+from tickover_store.redis.store import Store
+from tickover_store.tasks.records import to_task
+
+BATCH = 200
+_QUEUE_LENGTH = 100
+LATE_MS = 1_000
+"""How long after its end a slot may still be dispatched."""
+
+
+class Period(Value):
+    period: int
+    slot: int
+    """The one that holds the present."""
+    pending: bool
+    """Whether it has yet to be dispatched in full."""
+
+
+class Beat(Value):
+    now: int
+    levels: dict[Level, Period]
+    heard: bool
+    """Whether any worker is there to take a tick."""
+
+
+class Stretch(NamedTuple):
+    """A level's slots from `start` on, which are absorbed and not yet logged."""
+
+    start: int
+    reason: str
+
+
+class Due(Value):
+    agent: str
+    level: Level
+    since: int
+    """It wants its first slot at or after this time."""
+    start: int
+    reason: str
+    template: str | None = None
+    variables: str | None = None
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.template, self.variables)
+
+
+class Opened(Value):
+    due: list[Due]
+    version: str
+
+
+class Stub(Value):
+    level: Level
+    first: int
+    last: int
+    count: int
+    reason: str
+
+
+class Decision(Value):
+    """What a level's calendar says. Without a slot, the level is only put off until `next`."""
+
+    agent: str
+    level: Level
+    next: int | None = None
+    slot: int | None = None
+    active: bool = True
+    start: int | None = None
+    stubs: Sequence[Stub] = ()
+
+
+class Standing(NamedTuple):
+    stretch: Stretch | None
+    due: int | None
+    mark: int
+    """The last slot of the driving level that was dispatched."""
+
+
+def beat(store: Store) -> Beat:
+    return Beat.model_validate(store.run("agents/beat"))
+
+
+def trim_queue(store: Store) -> None:
+    """Drop the oldest tick messages from the broker, if no worker is taking them."""
+    with store.reaching():
+        store.broker.ltrim(tick_queue(store.namespace), 0, _QUEUE_LENGTH)
+
+
+def open_slot(store: Store, level: Level, slot: int) -> Opened | None:
+    """None if the slot is in the future, off the clock, or older than one that was dispatched."""
+    reply = store.run("agents/open_slot", level=level, slot=slot, limit=BATCH, late=LATE_MS)
+    return None if reply is None else Opened.model_validate(reply | {"due": reply["due"] or []})
+
+
+def dispatch(store: Store, driver: Level, version: str, decisions: Sequence[Decision]) -> None:
+    store.run(
+        "agents/dispatch", driver=driver, version=version, batch=[each.model_dump() for each in decisions]
+    )
+
+
+def gaps(store: Store, level: Level, since: int) -> list[tuple[int, int]]:
+    """The times, ends inclusive, in which this level's ticks did not come."""
+    with store.reaching():
+        found = store.redis.zrangebyscore(store.keys.gaps(level), since, "+inf")
+    return [(int(first), int(last)) for first, last in map(str.split, found)]
+
+
+def stretch_of(record: Mapping[str, str], level: Level) -> Stretch | None:
+    """From an agent's hash. None if the level is off."""
+    if f"{level}:calendar" not in record:
+        return None
+    return Stretch(int(float(record[f"{level}:from"])), record[f"{level}:reason"])
+
+
+def mark(store: Store, level: Level) -> int:
+    with store.reaching():
+        return int(float(store.redis.hget(store.keys.meta, f"mark:{level}") or 0))
+
+
+def standing(store: Store, agent: str, level: Level, driver: Level) -> Standing:
+    reply = store.run("agents/level_state", agent=agent, level=level, driver=driver)
+    return Standing(stretch_of(reply["record"], level), reply.get("due"), reply["mark"])
+
+
+def run_now(store: Store, agent: str, level: Level) -> Task:
+    """Start a tick between slots, work or not. If one is under way, that one is returned."""
+    return to_task(pairs(store.run("agents/tick", agent=agent, level=level)))
+
+
+def pause(store: Store, agent: str, *, paused: bool = True) -> None:
+    store.run("agents/pause", agent=agent, paused=paused)

@@ -1,5 +1,0 @@
-"""The log on disk: compressed JSON Lines files in a shared folder, which Redis lists."""
-
-from tickover_store.archive.reading import backwards, read
-
-__all__ = ["backwards", "read"]

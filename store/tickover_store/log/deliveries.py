@@ -1,0 +1,151 @@
+"""The outbox: what is owed to each sink, and what became of what was sent."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+
+from tickover_store.common.batches import batched
+from tickover_store.log.events import BLOCK_SECONDS
+from tickover_store.log.projections import Command
+from tickover_store.model.delivery import Delivery, DeliveryState, SinkBacklog
+from tickover_store.model.text import encode
+from tickover_store.model.times import to_ms, to_time
+from tickover_store.redis.scripts import pairs
+from tickover_store.redis.store import Store
+
+PATIENCE_MS = 3 * 86_400_000
+"""How long after its first try a delivery is given up."""
+
+_PAGE = 200
+_FIXED = {"id", "sink", "kind", "type", "agent", "task", "created", "data"}
+
+
+def adding(store: Store, new: list[Delivery], keep_ms: int) -> Iterator[Command]:
+    """Commands that store deliveries, for a projection to commit with its cursor."""
+    keys = store.keys
+    for delivery in new:
+        key, created = keys.delivery(delivery.id), to_ms(delivery.created)
+        yield (
+            "HSET",
+            key,
+            "fixed",
+            encode(delivery.model_dump(mode="json", include=_FIXED)),
+            "state",
+            delivery.state,
+        )
+        yield "ZADD", keys.deliveries, created, delivery.id
+        if delivery.state == "quiet":
+            yield "PEXPIRE", key, keep_ms
+        else:
+            yield "ZADD", keys.outbox(delivery.sink), created, delivery.id
+            yield "SADD", keys.outboxes, delivery.sink
+    if new:
+        yield "ZREMRANGEBYSCORE", keys.deliveries, "-inf", to_ms(new[-1].created) - keep_ms - PATIENCE_MS
+        yield "LPUSH", keys.outbox_bell, 1
+        yield "LTRIM", keys.outbox_bell, 0, 0
+
+
+def wait(store: Store) -> None:
+    """Block until something is added, or for a short while."""
+    with store.reaching():
+        store.redis.blpop([store.keys.outbox_bell], BLOCK_SECONDS)
+
+
+def sinks(store: Store) -> list[str]:
+    """Those with something undelivered."""
+    with store.reaching():
+        return sorted(store.redis.smembers(store.keys.outboxes))
+
+
+def claim(store: Store, sink: str, seconds: float) -> Delivery | float | None:
+    """The next delivery, ours for that long; or the seconds until one is due; or None if there is none."""
+    reply = store.run("log/claim_delivery", sink=sink, ms=round(seconds * 1000))
+    if reply is None:
+        return None
+    return float(reply["wait"] / 1000) if "wait" in reply else _parse(pairs(reply["delivery"]))
+
+
+def settle(store: Store, delivery: Delivery, error: str | None = None, retry: float | None = None) -> None:
+    """Without an error it is delivered. With one it is tried again after `retry` seconds, or given up."""
+    store.run(
+        "log/settle_delivery",
+        id=delivery.id,
+        sink=delivery.sink,
+        attempts=delivery.attempts,
+        error=error,
+        ms=None if retry is None else round(retry * 1000),
+        patience=PATIENCE_MS,
+    )
+
+
+def revise(store: Store, delivery: Delivery, *, discard: bool) -> bool:
+    """Send it again now, or give it up. False if it is neither pending nor failed."""
+    return bool(store.run("log/revise_delivery", id=delivery.id, sink=delivery.sink, discard=discard))
+
+
+def find(
+    store: Store,
+    *,
+    sink: str | None = None,
+    agent: str | None = None,
+    state: DeliveryState | None = None,
+    limit: int = 50,
+) -> list[Delivery]:
+    """Newest first. A limit of 0 is all."""
+    keys = store.keys
+    if state in ("pending", "failed"):
+        indexes = [keys.outbox(name, *(["failed"] if state == "failed" else [])) for name in sinks(store)]
+    else:
+        indexes = [keys.deliveries]
+    with store.reaching():
+        # Ids begin with the event's number, so they sort by age.
+        ids = sorted((each for index in indexes for each in store.redis.zrange(index, 0, -1)), reverse=True)
+    found = (
+        delivery
+        for delivery in _load(store, ids)
+        if sink in (None, delivery.sink)
+        and agent in (None, delivery.agent)
+        and state in (None, delivery.state)
+    )
+    return list(islice(found, limit or None))
+
+
+def backlogs(store: Store) -> list[SinkBacklog]:
+    names = sinks(store)
+    pipeline = store.redis.pipeline(transaction=False)
+    for name in names:
+        pipeline.zcard(store.keys.outbox(name)).zcard(store.keys.outbox(name, "failed"))
+        pipeline.get(store.keys.outbox(name, "error"))
+    with store.reaching():
+        replies = pipeline.execute()
+    return [SinkBacklog(name, *replies[3 * n : 3 * n + 3]) for n, name in enumerate(names)]
+
+
+def problems(store: Store) -> list[str]:
+    found = []
+    for sink, pending, failed, error in backlogs(store):
+        if pending and error:
+            found.append(
+                f"The sink {sink} is failing, with {pending:,} to deliver: {error} See `tickover deliveries`."
+            )
+        if failed:
+            found.append(
+                f"The sink {sink} has {failed:,} undelivered that were given up. "
+                f"Run `tickover deliveries --sink {sink}` with --retry or --discard."
+            )
+    return found
+
+
+def _load(store: Store, ids: Iterable[str]) -> Iterator[Delivery]:
+    for page in batched(ids, _PAGE):
+        pipeline = store.redis.pipeline(transaction=False)
+        for delivery_id in page:
+            pipeline.hgetall(store.keys.delivery(delivery_id))
+        with store.reaching():
+            records = pipeline.execute()
+        yield from map(_parse, filter(None, records))
+
+
+def _parse(record: Mapping[str, str]) -> Delivery:
+    finished = to_time(int(float(record["finished"]))) if "finished" in record else None
+    return Delivery.model_validate({**json.loads(record["fixed"]), **record, "finished": finished})

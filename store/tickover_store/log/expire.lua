@@ -1,0 +1,42 @@
+-- Removes tasks that finished more than `keep` ago. Returns whether there may be more.
+--include tasks/lib/task
+--include tasks/lib/task_keys
+--include log/lib/consumers
+local BATCH = 200
+
+-- A projection that is behind may yet read a task, to deliver its result.
+local cutoff = now - setting('keep')
+for _, name in ipairs(a.projections) do
+  local unseen = call('XRANGE', K.log, '(' .. projection_cursor(name), '+', 'COUNT', 1)[1]
+  if unseen then cutoff = math.min(cutoff, id_parts(unseen[1]) - 1) end
+end
+
+-- A parent that is requeued would run an expired step again, so a family goes together.
+local function is_needed(t)
+  return (t.parent and find_task(t.parent)) or (tonumber(get(t, 'pending')) or 0) > 0
+end
+
+local function expire(t)
+  for _, child in ipairs(call('ZRANGE', K.children(t.id), 0, -1)) do
+    local finished = get({id = child}, 'finished')
+    if finished then call('ZADD', K.finished, 'XX', finished, child) end
+  end
+  local key = get(t, 'key')
+  if key and call('HGET', K.task_keys(t.agent), key) == t.id then call('HDEL', K.task_keys(t.agent), key) end
+  for _, index in ipairs(indexes_of(t)) do call('ZREM', index, t.id) end
+  call('UNLINK', unpack(keys_of(t.id)))
+  emit('task.expired', t.agent, t.id, {was = t.state})
+end
+
+local due = call('ZRANGE', K.finished, '-inf', plain(cutoff), 'BYSCORE', 'LIMIT', 0, BATCH)
+for _, id in ipairs(due) do
+  local t = find_task(id)
+  if not t or not FINISHED[t.state] then
+    call('ZREM', K.finished, id)
+  elseif is_needed(t) then
+    call('ZADD', K.finished, now, id) -- look again after another `keep`, or when its parent goes
+  else
+    expire(t)
+  end
+end
+return #due == BATCH

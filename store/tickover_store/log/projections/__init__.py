@@ -1,0 +1,21 @@
+"""Views of the log. A projection is a function from events to Redis commands; `runner` commits them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from tickover_store.model.event import Event
+from tickover_store.redis.store import Store
+
+Command = Sequence[str | int]
+
+NAMES = ("status", "usage", "timeline", "deliveries", "results")
+"""The projections that every projector runs. `archive` joins them where there is one."""
+
+
+@dataclass(frozen=True)
+class Projection:
+    name: str
+    apply: Callable[[Store, list[Event]], Iterable[Command]]
+    """May run twice for the same events, but the commands of only one run are committed."""
+    rebuildable: bool = True
+    """False if it acts outside Redis. A rebuildable one writes only keys made by `keys.view(name, ...)`."""

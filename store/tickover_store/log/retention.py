@@ -1,0 +1,111 @@
+"""Keeps Redis bounded: archives the log, trims what is older than `keep`, and expires finished tasks."""
+
+import socket
+
+from tickover_store.log.archive import segments, writing
+from tickover_store.log.archive.segments import Segment
+from tickover_store.log.projections import NAMES
+from tickover_store.model.errors import Refused
+from tickover_store.model.event import position
+from tickover_store.model.task import Value
+from tickover_store.redis.store import Store
+
+_PAUSE_SECONDS = 1.0
+_LONGEST_WAIT_MS = 3_600_000  # for a segment to fill
+_PATIENCE_MS = 5_000  # with whoever holds trimming up, before `status` names them
+
+
+class _Standing(Value):
+    now: int
+    keep: int
+    configured: bool
+    trimmed: str
+    archived: str
+    """The id of the last event that is in a segment."""
+    newest: str | None = None
+    waiting: int
+    """How many events follow it."""
+    waiting_since: int | None = None
+    problem: str | None = None
+
+    @property
+    def segment_due(self) -> bool:
+        if not self.configured or self.waiting_since is None:
+            return False
+        waited = self.now - self.waiting_since
+        return self.waiting >= writing.SEGMENT_EVENTS or waited >= min(self.keep, _LONGEST_WAIT_MS)
+
+
+def step(store: Store) -> float:
+    """A bounded amount of work, safe beside other callers. Returns the seconds to pause before the next."""
+    more = store.run("log/expire", projections=NAMES)
+    standing = _standing(store)
+    try:
+        more = _archive_and_trim(store, standing) or more
+    except (segments.Missing, segments.Damaged, OSError) as error:
+        problem = f"Nothing is archived or trimmed. {_explain(store, error)}"
+        if problem != standing.problem:
+            store.run("log/archive_problem", problem=problem)
+        if more:
+            return 0
+        raise Refused(problem) from None
+    if standing.problem:
+        store.run("log/archive_problem")
+    return 0 if more else _PAUSE_SECONDS
+
+
+def lag(store: Store) -> int | None:
+    """How many events await a segment that is due. None if there is no archive."""
+    standing = _standing(store)
+    if not standing.configured:
+        return None
+    return standing.waiting if standing.segment_due else 0
+
+
+def problems(store: Store) -> list[str]:
+    standing = _standing(store)
+    found = [standing.problem] if standing.problem else []
+    overdue = _next_to_trim(store, standing, _PATIENCE_MS)
+    for holder in store.run("log/holders", last=overdue.last, projections=NAMES) if overdue else []:
+        if "group" in holder:
+            found.append(
+                f"The consumer group {holder['group']!r} holds up trimming, so the log grows. "
+                f"Let it read and acknowledge its events, or remove it: XGROUP DESTROY {store.keys.log} NAME"
+            )
+        else:
+            found.append(
+                f"The projection {holder['projection']} holds up trimming, so the log grows. "
+                "Check that `tickover projector` runs, and read its log."
+            )
+    return found
+
+
+def _standing(store: Store) -> _Standing:
+    return _Standing.model_validate(store.run("log/retention"))
+
+
+def _archive_and_trim(store: Store, standing: _Standing) -> bool:
+    if standing.segment_due:
+        writing.extend(store, Segment.parse(standing.newest) if standing.newest else None, standing.archived)
+    oldest = _next_to_trim(store, standing)
+    if oldest and not store.run("log/holders", last=oldest.last, projections=NAMES):
+        return writing.trim(store, oldest, standing.trimmed)
+    return standing.segment_due and standing.waiting > writing.SEGMENT_EVENTS
+
+
+def _next_to_trim(store: Store, standing: _Standing, overdue_ms: int = 0) -> Segment | None:
+    if not standing.configured or standing.trimmed == standing.archived:
+        return None
+    oldest = next(segments.listed(store, standing.trimmed), None)
+    return (
+        oldest if oldest and position(oldest.last)[0] + standing.keep + overdue_ms <= standing.now else None
+    )
+
+
+def _explain(store: Store, error: Exception) -> str:
+    if not isinstance(error, OSError):
+        return str(error)
+    return (
+        f"{socket.gethostname()} cannot write to the archive at {segments.folder(store)}: {error.strerror}. "
+        "Make room there, or let the projector's user write to it."
+    )

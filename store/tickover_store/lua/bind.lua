@@ -1,9 +1,0 @@
--- Moves the oldest unread signals onto a tick, once. Returns those that it holds.
---include task
-local t = leased_task()
-if call('HSETNX', K.task(t.id), 'has_bound', 1) == 1 then
-  for _ = 1, math.min(a.count, call('LLEN', K.signals(t.agent))) do
-    call('LMOVE', K.signals(t.agent), K.bound(t.id), 'LEFT', 'RIGHT')
-  end
-end
-return call('LRANGE', K.bound(t.id), 0, -1)

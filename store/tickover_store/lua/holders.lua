@@ -1,3 +1,0 @@
--- Who keeps the events up to `a.last` from being trimmed.
---include consumers
-return holders(a.last)

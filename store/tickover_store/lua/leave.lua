@@ -1,4 +1,0 @@
--- A worker stops.
---include workers
-forget_worker(a.name)
-ring()

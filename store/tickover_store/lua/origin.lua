@@ -1,5 +1,0 @@
--- The template and variables of an agent, which must exist.
---include policy
-local p = find_policy(a.agent)
-if not p or p.kind ~= 'agent' then agent_policy(a.agent) end
-return fields(K.agent(a.agent), {'template', 'variables'})

@@ -1,0 +1,1 @@
+"""Plain data with no I/O: what tasks, events and agents are made of. Every process may import it."""

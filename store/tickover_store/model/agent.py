@@ -1,0 +1,75 @@
+"""An agent as the store describes it, with its signals, memory and slots."""
+
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from tickover_store.model.task import Level, Value
+
+
+class Origin(NamedTuple):
+    """Both are None for an agent that the file defines."""
+
+    template: str | None = None
+    variables: str | None = None
+    """A JSON object."""
+
+
+class Listing(Value):
+    name: str
+    kind: Literal["agent", "flow"]
+    template: str | None
+    variables: dict[str, str]
+    unfilled: list[str]
+    """The variables that it lacks. With any, it is only a template."""
+    paused: bool
+    levels: list[Level]
+    queue: str
+    signals: int
+    """Unread."""
+    tasks: dict[str, int]
+    """Unfinished, by state."""
+
+
+class Signal(Value):
+    id: str
+    seq: int
+    time: int
+    text: str
+    source: str | None = None
+    urgent: bool = False
+
+
+class Receipt(NamedTuple):
+    id: str
+    created: bool
+    """False if the key had been used, and this is the first signal."""
+
+
+class Memory(Value):
+    key: str
+    text: str
+    updated: datetime
+
+
+class Summary(Value):
+    """A digest or a report. It absorbed the `count` results with `after` < seq <= `through`."""
+
+    task: str
+    level: Level
+    time: int
+    seq: int
+    text: str
+    after: int
+    through: int
+    count: int
+
+
+class Slots(Value):
+    """One slot that ran, or consecutive slots that were absorbed for the same reason. Ends are inclusive."""
+
+    first: datetime
+    last: datetime
+    count: int
+    outcome: Literal["ran", "absorbed"]
+    reason: str | None = None
+    task: str | None = None

@@ -1,0 +1,37 @@
+"""A result, a notice or an alert on its way to a sink."""
+
+from datetime import datetime
+from typing import Any, Literal, NamedTuple, get_args
+
+from tickover_store.model.task import Value
+
+DeliveryState = Literal["pending", "delivered", "quiet", "failed", "discarded"]
+
+
+DeliveryKind = Literal["result", "notice", "alert"]
+
+
+DELIVERY_STATES: tuple[DeliveryState, ...] = get_args(DeliveryState)
+
+
+class Delivery(Value):
+    id: str
+    sink: str
+    kind: DeliveryKind
+    type: str
+    agent: str | None
+    task: str | None
+    state: DeliveryState
+    attempts: int = 0
+    error: str | None = None
+    created: datetime
+    finished: datetime | None = None
+    data: dict[str, Any]
+
+
+class SinkBacklog(NamedTuple):
+    sink: str
+    pending: int
+    failed: int
+    error: str | None
+    """Why the sink's latest try failed, if it did."""

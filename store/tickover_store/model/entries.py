@@ -1,0 +1,96 @@
+"""What a journal holds, in our own schema rather than a provider's, and the letters that people send."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from tickover_store.model.task import Value
+
+
+class ToolCall(Value):
+    id: str
+    """Unique within the task, whatever the provider sent."""
+    name: str
+    arguments: str
+    """As the model wrote them, which may not be valid JSON."""
+
+
+class _Entry(Value):
+    version: int = 1
+
+
+class Message(_Entry):
+    """Text for the model: the prompt, a person's `say`, or an earlier turn of a shared conversation."""
+
+    type: Literal["message"] = "message"
+    role: Literal["system", "user", "assistant"]
+    content: str
+    letter: int | None = None
+    """The position in the task's mail that this came from."""
+
+
+class Reply(_Entry):
+    type: Literal["reply"] = "reply"
+    content: str = ""
+    reasoning: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    finish_reason: str = "stop"
+    model: str
+    """The name of the `[models.*]` table that was asked."""
+    answered_by: str | None = None
+    """The model that the endpoint says answered."""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    nano_usd: int = 0
+    estimated: bool = False
+    """The endpoint reported no usage, so the token counts are ours."""
+
+
+class Called(_Entry):
+    """Written before a tool starts. Without a `Returned` after it, the call was cut off."""
+
+    type: Literal["called"] = "called"
+    call: str
+    name: str
+    arguments: JsonValue
+
+
+class Returned(_Entry):
+    type: Literal["returned"] = "returned"
+    call: str
+    name: str
+    content: str
+    ok: bool = True
+
+
+class Note(_Entry):
+    """Progress that is not conversation, such as a flow's. With `event`, it is logged under that type."""
+
+    type: Literal["note"] = "note"
+    name: str
+    data: dict[str, JsonValue] = Field(default_factory=dict)
+    event: str | None = None
+
+
+Entry = Annotated[Message | Reply | Called | Returned | Note, Field(discriminator="type")]
+
+
+class Letter(Value):
+    """Something that a person, or the clock, sent to an unfinished task."""
+
+    type: Literal["say", "approve", "reject", "answer", "expired"]
+    text: str = ""
+    request: str | None = None
+    """The id of the request that it decides."""
+    by: str | None = None
+
+
+class Delta(Value):
+    id: str
+    task: str
+    stream: str
+    """Names one model call. A new name replaces whatever the last one left half-written."""
+    text: str = ""
+    reasoning: str = ""
+    position: int = 0
+    """The journal's length when it was written. A reply at or after that completes the stream."""

@@ -1,0 +1,44 @@
+"""What a new task is given, checked against the limits and encoded for the store."""
+
+import json
+from datetime import datetime
+
+from pydantic import JsonValue
+
+from tickover_store.model import limits
+from tickover_store.model.errors import Invalid
+from tickover_store.model.text import encode
+from tickover_store.model.times import to_ms
+
+
+def text_or_input(text: JsonValue, input: JsonValue) -> JsonValue:
+    if text is not None and input is not None:
+        raise Invalid("A task takes text or input, not both. Leave one out.")
+    return input if text is None else text
+
+
+def encode_input(value: JsonValue) -> str:
+    if isinstance(value, str):
+        limits.check_size("task's text", value, limits.TASK_BYTES)
+        return encode(value)
+    limits.check_nesting("task's input", value)
+    try:
+        encoded = json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise Invalid(f"The task's input is not JSON: {error}.") from None
+    limits.check_size("task's input", encoded, limits.TASK_BYTES)
+    return encoded
+
+
+def encode_start(at: datetime) -> int:
+    if at.tzinfo is None:
+        raise Invalid("The start time has no time zone. Give one, such as UTC.")
+    if (ms := to_ms(at)) > limits.LAST_MS:
+        raise Invalid("The start time is past the year 9999 in UTC. Give an earlier one.")
+    return ms
+
+
+def check_key(key: str | None) -> None:
+    if key == "":
+        raise Invalid("The key is empty. Give one that names this piece of work, or leave it out.")
+    limits.check_size("key", key or "", limits.KEY_BYTES)

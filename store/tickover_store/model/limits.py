@@ -1,0 +1,36 @@
+"""Sizes past which input is refused."""
+
+from tickover_store.model.errors import Invalid, LimitExceeded
+
+TASK_BYTES = 1 << 20
+SIGNAL_BYTES = 64 << 10
+KEY_BYTES = 1 << 10
+FILE_BYTES = 16 << 20
+NESTING = 64
+BACKLOG = 100_000
+TASK_DEPTH = 16
+PRIORITY = 1_000_000_000
+LAST_MS = 253_402_300_799_000
+"""The last second of the year 9999, past which a time could not be read back."""
+LOST_ATTEMPTS = 10
+AGENT_REQUEUES = 3
+
+
+def check_size(what: str, text: str, limit: int) -> None:
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError as error:
+        raise Invalid(f"The {what} is not valid text at character {error.start}. Send it as UTF-8.") from None
+    if size > limit:
+        named = f"{limit >> 20} MiB" if limit >= 1 << 20 else f"{limit >> 10} KiB"
+        raise LimitExceeded(f"The {what} is {size:,} bytes; the limit is {named}. Send less, or a reference.")
+
+
+def check_nesting(what: str, value: object) -> None:
+    layer = [value]
+    for _ in range(NESTING + 1):
+        containers = [item for item in layer if isinstance(item, dict | list | tuple)]
+        if not containers:
+            return
+        layer = [item for box in containers for item in (box.values() if isinstance(box, dict) else box)]
+    raise LimitExceeded(f"The {what} is nested deeper than the limit of {NESTING} levels. Flatten it.")

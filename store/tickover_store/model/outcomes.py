@@ -1,0 +1,50 @@
+"""The ways in which an attempt ends. They are values, not exceptions."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from tickover_store.model.task import Request, Value
+
+
+class Done(Value):
+    type: Literal["done"] = "done"
+    output: JsonValue
+    mail_read: int | None = None
+    """How much of its mail the attempt read. If more has come, the task runs again instead of ending."""
+
+
+class Failed(Value):
+    type: Literal["failed"] = "failed"
+    code: str
+    message: str
+    retry: bool = False
+    """Whether to back off and try again while attempts remain."""
+    provider: bool = False
+    """The model's provider is at fault (a revoked key, an outage), so a tick's signals are not set aside."""
+
+
+class Snoozed(Value):
+    """Run again later, without spending an attempt. No delay hands the task straight back."""
+
+    type: Literal["snoozed"] = "snoozed"
+    reason: str
+    seconds: float = 0
+
+
+class Waiting(Value):
+    """Give up the process and the slot until a person, a child task or a budget wakes the task."""
+
+    type: Literal["waiting"] = "waiting"
+    waiting_for: Literal["approval", "answer", "children", "budget"]
+    reason: str | None = None
+    request: Request | None = None
+    seconds: float | None = None
+    """Wake after this long at the latest. A request then gets an `expired` letter."""
+    until: Literal["any", "all"] = "any"
+    """For children: wake when any ends, or only when all are done or one is not going to be."""
+    scope: str | None = None
+    """For a budget: whose."""
+
+
+Outcome = Annotated[Done | Failed | Snoozed | Waiting, Field(discriminator="type")]

@@ -1,0 +1,93 @@
+"""A task as users see it."""
+
+import os
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+State = Literal["scheduled", "queued", "running", "waiting", "done", "failed", "cancelled"]
+Kind = Literal["task", "tick", "flow"]
+Level = Literal["second", "minute", "hour", "day"]
+WaitingFor = Literal["approval", "answer", "children", "budget"]
+
+LEVELS: tuple[Level, ...] = ("second", "minute", "hour", "day")
+UNFINISHED: tuple[State, ...] = ("scheduled", "queued", "running", "waiting")
+FINISHED: tuple[State, ...] = ("done", "failed", "cancelled")
+STATES = UNFINISHED + FINISHED
+
+NANO = 1_000_000_000
+"""Money is stored as a whole number of billionths of a US dollar."""
+
+
+class Value(BaseModel):
+    """An immutable record. Unknown fields are skipped, so that an older reader survives a newer writer."""
+
+    model_config = ConfigDict(frozen=True)
+
+
+class Usage(Value):
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    usd: float = 0.0
+
+
+class TaskError(Value):
+    code: str
+    message: str
+
+
+class Request(Value):
+    """What a waiting task asks of a person. A decision counts only for the request that it answers."""
+
+    id: str
+    question: str | None = None
+    tool: str | None = None
+    arguments: JsonValue = None
+
+
+class Task(Value):
+    """A submitted job, a tick that has work, a flow, or one step of a flow."""
+
+    id: str
+    agent: str
+    kind: Kind
+    level: Level | None = None
+    slot: datetime | None = None
+    parent: str | None = None
+    key: str | None = None
+    state: State
+    waiting_for: WaitingFor | None = None
+    input: JsonValue = None
+    output: JsonValue = None
+    error: TaskError | None = None
+    attempts: int = 0
+    usage: Usage = Usage()
+    created: datetime
+    started: datetime | None = None
+    finished: datetime | None = None
+    priority: int = 0
+    step: str | None = None
+    """Its name within the parent flow."""
+    request: Request | None = None
+    reason: str | None = None
+    """Why it is scheduled or waiting, in words."""
+    due: datetime | None = None
+    """When a scheduled task starts, or a waiting one stops waiting."""
+
+
+class Lease(NamedTuple):
+    """The right to write to a running task."""
+
+    task: str
+    token: str
+
+
+def bare_output(task: Task) -> JsonValue:
+    """What it gave. A flow's output holds that under `output`, beside the details of the run."""
+    return task.output.get("output") if task.kind == "flow" and isinstance(task.output, dict) else task.output
+
+
+def new_id() -> str:
+    return os.urandom(8).hex()

@@ -1,0 +1,24 @@
+"""Values as text: for the store, and for a model or a person to read."""
+
+import json
+
+
+def as_text(value: object) -> str:
+    """Text as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def size(text: str) -> int:
+    """In UTF-8 bytes."""
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
+def wellformed(text: str) -> str:
+    """Text that UTF-8 can carry. JSON and file names can both hold halves of surrogate pairs."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def encode(value: object) -> str:
+    """JSON that Redis and Lua accept, even if the text held half of a surrogate pair."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return text if text.isascii() else text.encode("utf-8", "replace").decode()

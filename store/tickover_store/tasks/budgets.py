@@ -1,0 +1,99 @@
+"""Leave to call a model: budgets, the circuit breaker and the rate limit, shared by all machines."""
+
+import random
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from tickover_store.model.entries import Entry
+from tickover_store.model.outcomes import Failed, Snoozed, Waiting
+from tickover_store.model.status import Spent
+from tickover_store.model.task import NANO, Lease, Value
+from tickover_store.model.times import to_time
+from tickover_store.redis.store import Store
+from tickover_store.tasks import journal
+
+NAMESPACE = "*"
+"""The scope of the whole namespace's budget. An agent's scope is its name."""
+
+Period = Literal["hour", "day", "month"]
+
+
+class Reservation(Value):
+    """The most that one call may cost. It is charged at once, and corrected when the reply is journalled."""
+
+    id: str
+    """New for each call."""
+    model: str
+    tokens: int
+    nano_usd: int = 0
+    requests_per_minute: int | None = None
+
+
+class Verdict(NamedTuple):
+    refusal: Failed | Snoozed | Waiting | None
+    """How to end the attempt. Snoozed concerns this model alone, so a fallback may still be tried."""
+    letters: int
+
+
+def reserve(
+    store: Store, lease: Lease, call: Reservation, position: int = 0, entries: Sequence[Entry] = ()
+) -> Verdict:
+    """Journal the entries, whatever the verdict, and ask leave for the call."""
+    reply = store.run(
+        "tasks/reserve", **lease._asdict(), **call.model_dump(), **journal.describe(position, entries)
+    )
+    denial = reply.get("denial")
+    return Verdict(_refusal(call, denial) if denial else None, reply["letters"])
+
+
+def release(
+    store: Store, lease: Lease, model: str, message: str, *, refund: bool, outage: bool
+) -> float | None:
+    """Record a failed call. It always counts as a call; `refund` returns its tokens and money.
+
+    `outage` counts it against the provider. Returns the seconds to wait if that is now held to be down.
+    """
+    ms = store.run(
+        "tasks/release", **lease._asdict(), model=model, message=message, refund=refund, outage=outage
+    )
+    return None if ms is None else ms / 1000
+
+
+def spent(store: Store, scope: str, per: Period) -> Spent:
+    """What counts against a budget now, open reservations included."""
+    now = to_time(store.now()).replace(minute=0, second=0, microsecond=0)
+    start = now if per == "hour" else now.replace(hour=0, day=1 if per == "month" else now.day)
+    with store.reaching():
+        values = store.redis.hmget(
+            store.keys.spend(scope), per, *(f"{per}:{u}" for u in ("calls", "tokens", "nano"))
+        )
+    began, calls, tokens, nano = (int(float(value or 0)) for value in values)
+    return Spent(calls=calls, tokens=tokens, usd=nano / NANO) if to_time(began) == start else Spent()
+
+
+def _refusal(call: Reservation, denial: dict[str, Any]) -> Failed | Snoozed | Waiting:
+    if denial["why"] in ("outage", "rate"):
+        seconds = denial["ms"] / 1000 + random.uniform(0, 0.25)  # so that they do not all return at once
+        state = f"is down ({denial['message']})" if "message" in denial else "is at its `requests_per_minute`"
+        return Snoozed(reason=f"The model {call.model} {state}.", seconds=seconds)
+    limit, used, wanted = (_amount(denial["unit"], denial[name]) for name in ("limit", "used", "wanted"))
+    sums = f"{used} used, and the next call reserves {wanted}"
+    if denial["why"] == "task_budget":
+        return Failed(
+            code="task_budget", message=f"Its `task_budget` is {limit}: {sums}. Raise it, then requeue."
+        )
+    hopeless = denial["wanted"] > denial["limit"]
+    fix = ", which is more than the whole budget. Raise it" if hopeless else ". Wait, or raise it"
+    whose = "the namespace" if denial["scope"] == NAMESPACE else denial["scope"]
+    return Waiting(
+        waiting_for="budget",
+        scope=denial["scope"],
+        seconds=denial["ms"] / 1000,
+        reason=f"The budget of {whose} is {limit} per {denial['per']}: {sums}{fix} and apply.",
+    )
+
+
+def _amount(unit: str, value: float) -> str:
+    if unit == "nano":
+        return f"${value / NANO:,.6f}".rstrip("0").rstrip(".")
+    return f"{int(value):,} {unit.removesuffix('s') if value == 1 else unit}"

@@ -1,0 +1,154 @@
+"""What the holder of a task may do: claim it, give it children, and end the attempt.
+
+Every call shows the lease's token, raises LeaseLost without it, and is safe to repeat after a lost reply.
+"""
+
+import json
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from pydantic import JsonValue
+
+from tickover_store.model.agent import Origin
+from tickover_store.model.entries import Entry, Letter
+from tickover_store.model.inputs import encode_input, encode_start
+from tickover_store.model.outcomes import Done, Failed, Outcome, Snoozed
+from tickover_store.model.task import Lease, State, Task, Value, new_id
+from tickover_store.model.text import encode
+from tickover_store.redis.scripts import pairs
+from tickover_store.redis.store import Store
+from tickover_store.tasks import journal
+from tickover_store.tasks.records import to_task
+
+_LONGEST_ERROR = 4_000
+
+
+class Window(NamedTuple):
+    """The results that a tick covers: those whose number is above `after`, up to `through`."""
+
+    after: int
+    through: int
+
+
+@dataclass(frozen=True)
+class Claim:
+    lease: Lease
+    task: Task
+    spec: JsonValue
+    journal: list[Entry]
+    mail: list[Letter]
+    window: Window | None
+    turns: int
+    """Model replies since it was submitted or last requeued."""
+    requeues: int
+    round: int
+    """How often it was started over with `--fresh`."""
+    version: str
+    """Of the definitions."""
+    origin: Origin
+
+
+class Child(Value):
+    step: str
+    """Unique within the parent: spawning the same step again returns the first child."""
+    agent: str
+    input: JsonValue
+    kind: Literal["task", "flow"] = "task"
+    spec: JsonValue = None
+    max_attempts: int | None = None
+    at: datetime | None = None
+    detached: bool = False
+    """It is work of its own, which the parent will not wait for."""
+
+
+def claim(store: Store, lease: Lease, worker: str) -> Claim | None:
+    """None if the task was cancelled or rung elsewhere since its doorbell was sent."""
+    reply = store.run("tasks/claim", **lease._asdict(), worker=worker)
+    if not reply:
+        return None
+    record = pairs(reply["task"])
+    return Claim(
+        lease=lease,
+        task=to_task(record),
+        spec=json.loads(record.get("spec", "null")),
+        journal=journal.parse(reply["journal"]),
+        mail=[Letter.model_validate_json(letter) for letter in reply["mail"]],
+        window=Window(int(record["after"]), int(record["through"])) if "through" in record else None,
+        turns=int(record.get("turns", 0)),
+        requeues=int(record.get("requeues", 0)),
+        round=int(record.get("round", 0)),
+        version=reply["version"],
+        origin=Origin(**reply["origin"]),
+    )
+
+
+def spawn(store: Store, lease: Lease, children: Sequence[Child]) -> list[str]:
+    """Returns their ids."""
+    described = [
+        {
+            "step": child.step,
+            "agent": child.agent,
+            "kind": child.kind,
+            "input": encode_input(child.input),
+            "spec": None if child.spec is None else encode(child.spec),
+            "max_attempts": child.max_attempts,
+            "detached": child.detached,
+            "at": child.at and encode_start(child.at),
+        }
+        for child in children
+    ]
+    return list(store.run("tasks/spawn", **lease._asdict(), children=described))
+
+
+def revive(store: Store, lease: Lease, children: Sequence[str]) -> None:
+    """Resume those of the task's own children that failed or were cancelled."""
+    store.run("tasks/revive", **lease._asdict(), ids=children)
+
+
+def requeue_own(store: Store, lease: Lease, agent: str, task_id: str, request: str | None = None) -> Task:
+    """An agent requeues a failed task of its own. The same `request` does so only once."""
+    reply = store.run("tasks/requeue", **lease._asdict(), id=task_id, by=agent, request=request or new_id())
+    return to_task(pairs(reply))
+
+
+def finish(
+    store: Store, lease: Lease, outcome: Outcome, position: int = 0, entries: Sequence[Entry] = ()
+) -> State:
+    """End the attempt, journalling any last entries in the same step. Returns the task's new state."""
+    described = {"type": outcome.type, **_describe(outcome), **journal.describe(position, entries)}
+    state: State = store.run("tasks/finish", **lease._asdict(), random=random.random(), **described)
+    return state
+
+
+def _describe(outcome: Outcome) -> dict[str, object]:
+    if isinstance(outcome, Done):
+        return {
+            "output": encode(outcome.output),
+            "text": _news(outcome.output),
+            "mail_read": outcome.mail_read,
+        }
+    if isinstance(outcome, Failed):
+        message = outcome.message[:_LONGEST_ERROR]
+        return {
+            "error": encode({"code": outcome.code, "message": message}),
+            "reason": message,
+            "retry": outcome.retry,
+            "provider": outcome.provider,
+        }
+    if isinstance(outcome, Snoozed):
+        return {"reason": outcome.reason, "ms": math.ceil(outcome.seconds * 1000)}
+    return {
+        **outcome.model_dump(include={"waiting_for", "reason", "until", "scope"}),
+        "request": outcome.request and encode(outcome.request.model_dump()),
+        "ms": None if outcome.seconds is None else math.ceil(outcome.seconds * 1000),
+    }
+
+
+def _news(output: JsonValue) -> str | None:
+    """What a tick has to say, if anything."""
+    text = output if isinstance(output, str) else "" if output is None else encode(output)
+    return None if text.strip(" \t\r\n.*`\"'").upper() in ("", "QUIET") else text

@@ -1,0 +1,117 @@
+-- Who runs next, and where. Each agent has a lane for its tasks and one for its ticks. Lanes take turns.
+--include redis/lib/doorbell
+--include agents/lib/policy
+--include tasks/lib/task
+local RING_MS = 2000
+local TICK_PRIORITY = 2 * LIMIT.PRIORITY
+local MOST_DEFERRED = 100
+local stirred = {}
+
+local function lane_of(t)
+  return t.kind == 'tick' and t.agent .. '#tick' or t.agent
+end
+
+local function place(seq, name)
+  return string.format('%012x', seq) .. name
+end
+
+-- While many of a lane's tasks are put off by a rate limit or an outage, the rest would fare no better.
+local function has_room(lane, active)
+  if lane:find('#') then return true end
+  return active < (policy(lane).concurrency or math.huge) and call('SCARD', K.deferred(lane)) < MOST_DEFERRED
+end
+
+-- Puts a lane in line if it has a task and room for it, and takes it out if not.
+local function offer(lane, to_the_back)
+  local p, l = policy(lane:match('^[^#]*')), fields(K.lane(lane), {'active', 'turn', 'queue'})
+  local active, head = tonumber(l.active) or 0, call('ZRANGE', K.ready(lane), 0, 0, 'WITHSCORES')
+  if l.turn then call('ZREM', K.turns(l.queue), l.turn) end
+  if head[1] and has_room(lane, active) then
+    local turn = not to_the_back and l.turn or place(next_seq(), lane)
+    call('ZADD', K.turns(p.queue), head[2], turn)
+    call('HSET', K.lane(lane), 'turn', turn, 'queue', p.queue)
+    stirred[p.queue] = true
+  elseif active == 0 then
+    call('DEL', K.lane(lane))
+  else
+    call('HDEL', K.lane(lane), 'turn', 'queue')
+  end
+end
+
+local function enqueue(t)
+  set(t, {queued = now})
+  call('ZADD', K.ready(lane_of(t)), t.kind == 'tick' and -TICK_PRIORITY or -t.priority, place(t.seq, t.id))
+  offer(lane_of(t))
+end
+
+-- A worker that missed a doorbell is tried only when no other has room.
+local function count_vacancies(worker)
+  local w = fields(K.worker(worker), {'queue', 'slots', 'deaf'})
+  if not w.queue then return end
+  local free = w.slots - call('SCARD', K.assigned(worker))
+  if (tonumber(w.deaf) or 0) > now then free = math.min(free, 0.5) end
+  call('ZADD', K.vacancies(w.queue), free, worker)
+  stirred[w.queue] = true
+end
+
+-- Takes an unfinished task out of whatever holds it, and frees its slot.
+local function withdraw(t)
+  local worker = t.worker
+  if worker then
+    call('ZREM', t.state == 'running' and K.leases or K.rung, t.id)
+    call('SREM', K.assigned(worker), t.id)
+    call('HINCRBY', K.lane(lane_of(t)), 'active', -1)
+    unset(t, 'worker', 'token')
+    count_vacancies(worker)
+    offer(lane_of(t))
+  elseif t.state == 'queued' then
+    call('ZREM', K.ready(lane_of(t)), place(t.seq, t.id))
+    offer(lane_of(t))
+  else
+    call('ZREM', K.timers, t.id)
+    call('ZREM', K.held(t.agent), t.id)
+    if t.scope then call('ZREM', K.starved(t.scope), t.id) end
+    if call('SREM', K.deferred(lane_of(t)), t.id) == 1 then offer(lane_of(t)) end
+    unset(t, 'waiting_for', 'request', 'reason', 'due', 'scope', 'until')
+  end
+end
+
+local function queue_task(t, event, data, raw)
+  withdraw(t)
+  move(t, 'queued', event or 'task.queued', data, raw)
+  enqueue(t)
+end
+
+local function set_timer(t, due)
+  set(t, {due = math.min(due, LIMIT.LAST_MS)})
+  call('ZADD', K.timers, t.due, t.id)
+end
+
+local function ring_next(queue)
+  local vacancy = call('ZRANGE', K.vacancies(queue), '+inf', '(0', 'BYSCORE', 'REV', 'LIMIT', 0, 1)[1]
+  local turn = vacancy and call('ZRANGE', K.turns(queue), 0, 0)[1]
+  if not turn then return false end
+  local lane = turn:sub(13)
+  local head = call('ZPOPMIN', K.ready(lane))[1]
+  local t = head and find_task(head:sub(13))
+  if t then
+    set(t, {worker = vacancy})
+    call('ZADD', K.rung, now + RING_MS, t.id)
+    call('SADD', K.assigned(vacancy), t.id)
+    call('HINCRBY', K.lane(lane), 'active', 1)
+    count_vacancies(vacancy)
+    doorbell(vacancy, t.id, t.agent .. '.' .. (t.level or t.kind))
+  end
+  call('ZREM', K.turns(queue), turn)
+  offer(lane, true)
+  return true
+end
+
+-- The last step of a script that queued a task or freed a slot.
+local function ring()
+  local queues = {}
+  for queue in pairs(stirred) do queues[#queues + 1] = queue end
+  for _, queue in ipairs(queues) do
+    while ring_next(queue) do end
+  end
+end

@@ -1,0 +1,63 @@
+-- How a task begins, and begins again.
+--include tasks/lib/backlog
+--include redis/lib/room
+
+local function check_backlog(agent, adding)
+  local unfinished = adding
+  for _, state in ipairs({'scheduled', 'queued', 'running', 'waiting'}) do
+    unfinished = unfinished + call('ZCARD', K.by_agent(agent, state))
+  end
+  if unfinished > LIMIT.BACKLOG then
+    refuse('LimitExceeded', agent .. ' is at the limit of 100,000 unfinished tasks. Let some finish, or cancel some.')
+  end
+end
+
+local function check_next_tick(agent)
+  if not policy(agent).levels.minute then
+    refuse('Refused', agent .. ' has no minute level, so it has no next tick. Submit the task to start at once.')
+  end
+end
+
+-- `record` holds the task's fields. It starts at `at`, or is held for the next tick, or is queued now.
+local function create(id, record, at, hold)
+  local t = {id = id}
+  record.seq, record.created, record.attempts = next_seq(), now, 0
+  record.priority, record.depth = record.priority or 0, record.depth or 0
+  record.id = id
+  set(t, record)
+  call('ZADD', K.tasks, t.seq, id)
+  call('ZADD', K.by_agent(t.agent), t.seq, id)
+  if t.parent then
+    call('ZADD', K.children(t.parent), t.seq, id)
+    count({id = t.parent}, 'pending')
+  end
+  local later = at and at > now
+  move(t, (later or hold) and 'scheduled' or 'queued', 'task.submitted', {kind = t.kind, level = t.level,
+    slot = tonumber(t.slot), parent = t.parent, step = t.step, key = t.key, priority = tonumber(t.priority),
+    due = later and at or nil, order = t.seq}, {input = t.input})
+  if later then
+    set_timer(t, at)
+  elseif hold then
+    set(t, {reason = 'held for the next minute tick'})
+    call('ZADD', K.held(t.agent), t.seq, id)
+  else
+    enqueue(t)
+  end
+  return t
+end
+
+local function derived_id(...)
+  return redis.sha1hex(table.concat({...}, ' ')):sub(1, 16)
+end
+
+-- Queues a failed or cancelled task with its allowances renewed.
+local function revive(t, data)
+  call('ZREM', K.finished, t.id)
+  call('ZREM', K.set_aside, t.id)
+  unset(t, 'error', 'finished', 'counted', 'lost', 'turns')
+  set(t, {spent = t.attempts})
+  count(t, 'requeues')
+  if t.parent and find_task(t.parent) then count({id = t.parent}, 'pending') end
+  move(t, 'queued', 'task.requeued', data)
+  enqueue(t)
+end

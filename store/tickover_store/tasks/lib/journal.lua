@@ -1,0 +1,33 @@
+-- Appends `a.entries` at `a.position`. Entries that are there already are a repeat, and are skipped.
+--include tasks/lib/spending
+--include tasks/lib/breaker
+
+local function add_usage(t, reply)
+  local owner = t
+  repeat
+    count(owner, 'calls')
+    for _, name in ipairs({'input_tokens', 'output_tokens', 'nano_usd'}) do count(owner, name, reply[name]) end
+    local inside_flow = owner.kind == 'flow'
+    owner = owner.parent and find_task(owner.parent)
+  until not owner or not (owner.kind == 'flow' or inside_flow)
+end
+
+local function append_entries(t)
+  local length = call('LLEN', K.journal(t.id))
+  if a.position > length then
+    refuse('LeaseLost', 'The journal of task ' .. t.id .. ' is shorter than this worker left it.')
+  end
+  for i = length - a.position + 1, #a.entries do
+    local entry = a.entries[i]
+    call('RPUSH', K.journal(t.id), entry.json)
+    if entry.event then emit(entry.event, t.agent, t.id, entry.data) end
+    local reply = entry.reply
+    if reply then
+      count(t, 'turns')
+      unset(t, 'down')
+      add_usage(t, reply)
+      settle(t, {calls = 1, tokens = reply.input_tokens + reply.output_tokens, nano = reply.nano_usd})
+      breaker_succeeded(reply.model)
+    end
+  end
+end

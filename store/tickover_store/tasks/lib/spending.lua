@@ -1,0 +1,129 @@
+-- Budgets. A scope is an agent's name, or '*' for the namespace. An amount is {calls, tokens, nano}.
+--include tasks/lib/backlog
+local UNITS = {'calls', 'tokens', 'nano'}
+local DAY_MS = 86400000
+local NOTHING = {calls = 0, tokens = 0, nano = 0}
+local LEAST_CALL = {calls = 1, tokens = 1, nano = 1}
+
+local function month_bounds()
+  local today, first, year = math.floor(now / DAY_MS), 10957, 2000 -- 10957 is 1 January 2000
+  local function leap() return year % 4 == 0 and (year % 100 ~= 0 or year % 400 == 0) and 1 or 0 end
+  while first + 365 + leap() <= today do first, year = first + 365 + leap(), year + 1 end
+  for _, days in ipairs({31, 28 + leap(), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}) do
+    if today < first + days then return first * DAY_MS, (first + days) * DAY_MS end
+    first = first + days
+  end
+end
+
+local function bounds(per)
+  if per == 'month' then return month_bounds() end
+  local length = per == 'hour' and DAY_MS / 24 or DAY_MS
+  return now - now % length, now - now % length + length
+end
+
+local function budget_of(scope)
+  if scope ~= '*' then return policy(scope).budget end
+  local json = call('HGET', K.meta, 'budget')
+  return json and cjson.decode(json)
+end
+
+local function spent(scope, per)
+  local s = call('HMGET', K.spend(scope), per, per .. ':calls', per .. ':tokens', per .. ':nano')
+  if tonumber(s[1]) ~= bounds(per) then return {calls = 0, tokens = 0, nano = 0} end
+  return {calls = tonumber(s[2]), tokens = tonumber(s[3]), nano = tonumber(s[4])}
+end
+
+-- The first unit in which `amount` does not fit.
+local function exceeded(budget, used, amount)
+  for _, unit in ipairs(UNITS) do
+    if budget[unit] and used[unit] + amount[unit] > budget[unit] then return unit end
+  end
+end
+
+local function short_of(scope, amount)
+  local budget = budget_of(scope)
+  return budget and exceeded(budget, spent(scope, budget.per), amount)
+end
+
+-- A call that is larger than the whole budget waits for `apply`, out of line, so that it holds up nothing else.
+local function starve(t)
+  local hopeless = exceeded(budget_of(t.scope), NOTHING, cjson.decode(get(t, 'wanted')))
+  call('ZADD', K.starved(t.scope), hopeless and '+inf' or t.seq, t.id)
+end
+
+local function in_line(scope, most)
+  return call('ZRANGE', K.starved(scope), '-inf', '(+inf', 'BYSCORE', 'LIMIT', 0, most)
+end
+
+-- Logs it once for each period and limit. Returns when the budget renews.
+local function report_exhausted(scope, unit, agent, task)
+  local budget = budget_of(scope)
+  local start, renews = bounds(budget.per)
+  local occasion = start .. ' ' .. unit .. ' ' .. budget[unit]
+  if call('HGET', K.spend(scope), 'exhausted') ~= occasion then
+    call('HSET', K.spend(scope), 'exhausted', occasion)
+    call('ZREMRANGEBYSCORE', K.exhausted, '-inf', now)
+    call('ZADD', K.exhausted, renews, scope)
+    emit('budget.exhausted', agent, task, {scope = scope == '*' and 'namespace' or 'agent', per = budget.per,
+      unit = unit == 'nano' and 'usd' or unit, limit = budget[unit] / (unit == 'nano' and 1e9 or 1), renews = renews})
+  end
+  return renews
+end
+
+-- Asked for a level that has work. If its tick never starts, no refused call will tell anyone why.
+local function over_budget(agent)
+  for _, scope in ipairs({agent, '*'}) do
+    if in_line(scope, 1)[1] then return true end
+    local unit = short_of(scope, LEAST_CALL)
+    if unit then
+      report_exhausted(scope, unit, agent)
+      return true
+    end
+  end
+  return false
+end
+
+-- Every period is counted, so that a budget set at noon knows about the morning. `at` is when the call was
+-- reserved: a correction does not reach into a later period.
+local function charge(t, amount, at)
+  for _, per in ipairs({'hour', 'day', 'month'}) do
+    local start = bounds(per)
+    for _, scope in ipairs(at >= start and {t.agent, '*'} or {}) do
+      local used = spent(scope, per)
+      call('HSET', K.spend(scope), per, start, per .. ':calls', used.calls + amount.calls,
+        per .. ':tokens', used.tokens + amount.tokens, per .. ':nano', used.nano + amount.nano)
+    end
+  end
+  for _, unit in ipairs(UNITS) do count(t, 'charged_' .. unit, amount[unit]) end
+end
+
+-- A call usually costs less than it reserved, which may leave room for tasks that wait.
+local function relieve(scope)
+  local ids = in_line(scope, 16)
+  local budget = ids[1] and budget_of(scope)
+  local used = budget and spent(scope, budget.per)
+  for _, id in ipairs(budget and ids or {}) do
+    local t = find_task(id)
+    local wanted = cjson.decode(get(t, 'wanted'))
+    if not exceeded(budget, used, wanted) then
+      for _, unit in ipairs(UNITS) do used[unit] = used[unit] + wanted[unit] end
+      queue_task(t)
+    end
+  end
+end
+
+-- Replaces the task's reservation, if it has one, with what the call really cost.
+local function settle(t, cost)
+  local json = get(t, 'reservation')
+  local reserved = json and cjson.decode(json) or {calls = 0, tokens = 0, nano = 0, at = now}
+  unset(t, 'reservation')
+  charge(t, {calls = cost.calls - reserved.calls, tokens = cost.tokens - reserved.tokens,
+    nano = cost.nano - reserved.nano}, reserved.at)
+  relieve(t.agent)
+  relieve('*')
+end
+
+-- The sweep lets each task that waits for this scope try again.
+local function reconsider(scope)
+  for _, id in ipairs(call('ZRANGE', K.starved(scope), 0, -1)) do call('ZADD', K.timers, now, id) end
+end

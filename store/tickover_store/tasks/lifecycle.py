@@ -1,0 +1,73 @@
+"""Submitting, cancelling and requeueing tasks."""
+
+import hashlib
+import json
+from datetime import datetime
+from typing import NamedTuple
+
+from pydantic import JsonValue
+
+from tickover_store.model import limits
+from tickover_store.model.errors import Invalid
+from tickover_store.model.inputs import check_key, encode_input, encode_start
+from tickover_store.model.task import Task, new_id
+from tickover_store.model.text import encode
+from tickover_store.redis.scripts import pairs
+from tickover_store.redis.store import Store
+from tickover_store.tasks.records import to_task
+
+
+class Submission(NamedTuple):
+    task: Task
+    created: bool
+    """False if the key had been used, and this is the first task."""
+
+
+def submit(
+    store: Store,
+    agent: str,
+    input: JsonValue,
+    *,
+    key: str | None = None,
+    at: datetime | None = None,
+    next_tick: bool = False,
+    priority: int = 0,
+    spec: dict[str, JsonValue] | None = None,
+    output: JsonValue = None,
+) -> Submission:
+    """Give an agent text, or a flow text or an object.
+
+    `spec` and `output` restore a flow: the first is added to its frozen definition, and the second
+    makes it done from the start.
+    """
+    if input is None or (isinstance(input, str) and not input.strip()):
+        raise Invalid("The task has no text. Say what the agent should do.")
+    if at and next_tick:
+        raise Invalid("A task starts either at a time or at the next tick. Choose one.")
+    if abs(priority) > limits.PRIORITY:
+        raise Invalid(f"The priority must lie between -{limits.PRIORITY:,} and {limits.PRIORITY:,}.")
+    check_key(key)
+    encoded = encode_input(input)
+    reply = store.run(
+        "tasks/submit",
+        id=new_id(),
+        agent=agent,
+        input=encoded,
+        digest=hashlib.sha256(json.dumps(input, sort_keys=True).encode()).hexdigest()[:32],
+        key=key,
+        at=at and encode_start(at),
+        next_tick=next_tick,
+        priority=priority,
+        spec=encode(spec) if spec else None,
+        output=None if output is None else encode(output),
+    )
+    return Submission(to_task(pairs(reply["task"])), reply["created"])
+
+
+def cancel(store: Store, task_id: str, message: str = "Cancelled on request.") -> Task:
+    return to_task(pairs(store.run("tasks/cancel", task=task_id, message=message)))
+
+
+def requeue(store: Store, task_id: str, *, fresh: bool = False) -> Task:
+    """Resume a failed or cancelled task from its journal, or with `fresh` start it over."""
+    return to_task(pairs(store.run("tasks/requeue", id=task_id, fresh=fresh, request=new_id())))

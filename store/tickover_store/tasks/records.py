@@ -1,0 +1,123 @@
+"""Reading tasks: by id, by parent, or by agent and state."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+from pydantic import JsonValue
+
+from tickover_store.model.errors import Invalid, NotFound
+from tickover_store.model.task import NANO, Kind, State, Task
+from tickover_store.model.text import encode
+from tickover_store.model.times import to_time
+from tickover_store.redis.store import Store
+
+Record = dict[str, str]
+
+_PLAIN = (
+    "id",
+    "agent",
+    "kind",
+    "level",
+    "parent",
+    "key",
+    "state",
+    "waiting_for",
+    "attempts",
+    "priority",
+    "step",
+    "reason",
+)
+_JSON = ("input", "output", "error", "request")
+_TIMES = ("slot", "created", "started", "finished", "due")
+_COUNTS = ("calls", "input_tokens", "output_tokens")
+_FIELDS = (*_PLAIN, *_JSON, *_TIMES, *_COUNTS, "nano_usd")
+
+
+def to_task(record: Record) -> Task:
+    usage = {name: record.get(name, 0) for name in _COUNTS}
+    return Task.model_validate(
+        {
+            **{name: record[name] for name in _PLAIN if name in record},
+            **{name: json.loads(record[name]) for name in _JSON if name in record},
+            **{name: to_time(record[name]) for name in _TIMES if name in record},
+            "usage": {**usage, "usd": int(record.get("nano_usd", 0)) / NANO},
+        }
+    )
+
+
+def load(store: Store, ids: Iterable[str]) -> list[Task]:
+    """The tasks that still exist, in the order asked for."""
+    pipeline = store.redis.pipeline(transaction=False)
+    for task_id in ids:
+        pipeline.hmget(store.keys.task(task_id), _FIELDS)
+    with store.reaching():
+        rows = pipeline.execute()
+    records = [{name: v for name, v in zip(_FIELDS, row, strict=True) if v is not None} for row in rows]
+    return [to_task(record) for record in records if record]
+
+
+_PAGE = 500
+
+
+def get(store: Store, task_id: str) -> Task:
+    for task in load(store, [task_id]):
+        return task
+    raise NotFound(
+        f"No task has the id {encode(task_id)}. "
+        "`tickover tasks` lists them; a finished one expires after `keep`."
+    )
+
+
+def spec(store: Store, task_id: str) -> JsonValue:
+    """What the task's executor was given besides its input."""
+    with store.reaching():
+        value: JsonValue = json.loads(store.redis.hget(store.keys.task(task_id), "spec") or "null")
+    return value
+
+
+def steps(store: Store, parent: str, names: Sequence[str] | None = None) -> dict[str, Task]:
+    """A task's children by step name: all of them, or those of `names` that exist."""
+    key = store.keys.steps(parent)
+    with store.reaching():
+        ids = store.redis.hvals(key) if names is None else names and store.redis.hmget(key, names)
+    return {task.step: task for task in load(store, filter(None, ids)) if task.step is not None}
+
+
+def find(
+    store: Store,
+    *,
+    agent: str | None = None,
+    state: State | None = None,
+    kind: Kind | None = None,
+    parent: str | None = None,
+    limit: int = 50,
+) -> list[Task]:
+    """Newest first. A limit of 0 is all."""
+    if limit < 0:
+        raise Invalid("The limit is negative. Give a number of tasks, or 0 for all.")
+    keys = store.keys
+    if parent:
+        index = keys.children(parent)
+    elif agent:
+        index = keys.by_agent(agent, state) if state else keys.by_agent(agent)
+    else:
+        index = keys.by_state(state) if state else keys.tasks
+    found = (
+        task
+        for task in _newest_first(store, index, min(limit or _PAGE, _PAGE))
+        if agent in (None, task.agent) and state in (None, task.state) and kind in (None, task.kind)
+    )
+    return list(islice(found, min(limit, sys.maxsize) or None))
+
+
+def _newest_first(store: Store, index: str, page: int) -> Iterator[Task]:
+    below = "+inf"
+    while True:
+        with store.reaching():
+            rows = store.redis.zrevrangebyscore(index, below, "-inf", 0, page, withscores=True)
+        yield from load(store, (task_id for task_id, _ in rows))
+        if len(rows) < page:
+            return
+        below, page = f"({rows[-1][1]}", _PAGE

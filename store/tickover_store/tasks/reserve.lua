@@ -1,0 +1,56 @@
+-- Journals any entries, then asks leave for one model call. If it is given, the call is charged in full.
+--include tasks/lib/journal
+local t = leased_task()
+local wanted = {calls = 1, tokens = a.tokens, nano = a.nano_usd}
+
+local function task_budget_denial()
+  local budget, used = policy(t.agent).task_budget, {}
+  if not budget then return end
+  for _, unit in ipairs(UNITS) do used[unit] = tonumber(get(t, 'charged_' .. unit)) or 0 end
+  local unit = exceeded(budget, used, wanted)
+  return unit and {why = 'task_budget', unit = unit, limit = budget[unit], used = used[unit], wanted = wanted[unit]}
+end
+
+local function budget_denial(scope)
+  local unit = short_of(scope, wanted)
+  if not unit then return end
+  local budget = budget_of(scope)
+  local renews = report_exhausted(scope, unit, t.agent, t.id)
+  set(t, {wanted = cjson.encode(wanted)})
+  return {why = 'budget', scope = scope, unit = unit, limit = budget[unit], used = spent(scope, budget.per)[unit],
+    wanted = wanted[unit], per = budget.per, ms = renews - now}
+end
+
+local function rate_denial()
+  local key = K.requests(a.model)
+  call('ZREMRANGEBYSCORE', key, '-inf', now - 60000)
+  local excess = call('ZCARD', key) - a.requests_per_minute
+  if excess >= 0 then return {why = 'rate', ms = call('ZRANGE', key, excess, excess, 'WITHSCORES')[2] + 60000 - now} end
+  call('ZADD', key, now, a.id)
+  call('PEXPIRE', key, 60000)
+end
+
+local function reserve()
+  local previous = get(t, 'reservation')
+  if previous and cjson.decode(previous).id == a.id then return end
+  local b = breaker(a.model)
+  local denial = task_budget_denial() or budget_denial(t.agent) or budget_denial('*')
+    or (b.resumes and b.resumes > now and {why = 'outage', message = b.message, ms = b.resumes - now})
+    or (a.requests_per_minute and rate_denial())
+  if denial then return denial end
+  if b.resumes then -- this call is the trial, and the others go on waiting
+    b.trials = b.trials + 1
+    rest(b)
+    save_breaker(a.model, b)
+  end
+  charge(t, wanted, now)
+  wanted.id, wanted.at = a.id, now
+  set(t, {reservation = cjson.encode(wanted)})
+end
+
+append_entries(t)
+local denial = reserve()
+-- `down` names a model only while every one that this turn has asked for was down.
+if denial and denial.why == 'outage' then call('HSETNX', K.task(t.id), 'down', a.model) else set(t, {down = ''}) end
+ring()
+return {denial = denial, letters = call('LLEN', K.mail(t.id))}

@@ -1,0 +1,58 @@
+-- A person's message to a live task, or their decision for a waiting one.
+--include tasks/lib/decisions
+local t, letter = known_task(a.task), a.letter
+
+-- A flow wakes for a moment whenever one step ends, while another may still wait.
+local function passes_on(task)
+  return task.waiting_for == 'children' or (task.kind == 'flow' and (task.state == 'queued' or task.state == 'running'))
+end
+
+local function waiting_descendants(id, found)
+  for _, child in ipairs(call('ZRANGE', K.children(id), 0, -1)) do
+    local c = find_task(child)
+    if c and waits_for_person(c) then found[#found + 1] = c.id end
+    if c and passes_on(c) then waiting_descendants(child, found) end
+  end
+  return found
+end
+
+local function is_repeat()
+  local last = call('LINDEX', K.mail(get(t, 'forwarded') or t.id), -1)
+  last = last and cjson.decode(last)
+  return last and last.type == letter.type and last.text == letter.text
+    and (not letter.request or letter.request == last.request)
+end
+
+if letter.type == 'say' then
+  if FINISHED[t.state] then refuse('Refused', 'Task ' .. t.id .. ' has ended as ' .. t.state .. '. Submit a new one.') end
+  if t.kind == 'flow' then
+    refuse('Refused', 'Task ' .. t.id .. ' is a flow. Say it to one of its steps: tickover tasks --parent ' .. t.id)
+  end
+  if call('LLEN', K.mail(t.id)) >= 1000 then refuse('LimitExceeded', 'A task takes at most 1,000 messages.') end
+  call('RPUSH', K.mail(t.id), cjson.encode(letter))
+  emit('task.said', t.agent, t.id, {text = letter.text, by = letter.by})
+  return everything(t.id)
+end
+
+local target = t
+if passes_on(t) then
+  local found = waiting_descendants(t.id, {})
+  if #found > 1 then
+    refuse('Refused', 'Several steps of task ' .. t.id .. ' wait for a person. Name one: ' .. table.concat(found, ', '))
+  end
+  target = found[1] and find_task(found[1]) or t
+end
+local outdated = letter.request and waits_for_person(target) and cjson.decode(get(target, 'request')).id ~= letter.request
+if outdated or not waits_for_person(target) then
+  if is_repeat() then return everything(t.id) end
+  refuse('Refused', 'Task ' .. t.id .. (outdated and ' now waits for a different request. Look at it again.'
+    or ' is ' .. t.state .. ' and does not wait for a person. `tickover tasks --state waiting` lists those that do.'))
+end
+if letter.type ~= 'reject' and (letter.type == 'approve') ~= (target.waiting_for == 'approval') then
+  refuse('Refused', 'Task ' .. target.id .. ' waits for an ' .. target.waiting_for .. '. Use `tickover ' ..
+    (target.waiting_for == 'approval' and 'approve' or 'answer') .. '` or `tickover reject`.')
+end
+if target == t then unset(t, 'forwarded') else set(t, {forwarded = target.id}) end
+decide(target, letter)
+ring()
+return everything(t.id)

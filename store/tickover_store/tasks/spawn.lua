@@ -1,0 +1,31 @@
+-- Children of a running task. A step that exists is returned, not created again.
+--include tasks/lib/create
+local parent = leased_task()
+local adding = {}
+for _, child in ipairs(a.children) do
+  child.task = find_task(call('HGET', K.steps(parent.id), child.step) or '')
+  if not child.task then adding[child.agent] = (adding[child.agent] or 0) + 1 end
+end
+for agent, number in pairs(adding) do
+  if parent.depth + 1 > LIMIT.TASK_DEPTH then
+    refuse('LimitExceeded', 'Tasks may be nested ' .. LIMIT.TASK_DEPTH .. ' deep, and this one is at the limit.')
+  end
+  check_backlog(agent, number)
+end
+
+-- What helps to write a digest or a report is part of it, not news for the next one.
+local summing = (parent.level == 'hour' or parent.level == 'day' or get(parent, 'summing')) and 1 or nil
+local ids = {}
+for i, child in ipairs(a.children) do
+  local t = child.task or find_task(call('HGET', K.steps(parent.id), child.step) or '')
+  if not t then
+    t = create(derived_id(parent.id, get(parent, 'round') or 0, child.step), {agent = child.agent, kind = child.kind,
+      input = child.input, spec = child.spec, step = child.step, max_attempts = child.max_attempts,
+      parent = parent.id, depth = parent.depth + 1, priority = parent.priority,
+      summing = not child.detached and summing or nil}, child.at)
+    call('HSET', K.steps(parent.id), child.step, t.id)
+  end
+  ids[i] = t.id
+end
+ring()
+return ids

@@ -1,0 +1,54 @@
+"""The workers that the store knows, and the two scripts that each runs every second."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from tickover_store.model.status import WorkerIdentity, WorkerInfo
+from tickover_store.model.task import Lease
+from tickover_store.model.times import to_time
+from tickover_store.redis.keys import doorbell_queue
+from tickover_store.redis.store import Store
+
+
+class HeartbeatReply(NamedTuple):
+    lost: set[str]
+    """The tokens of leases that it no longer holds."""
+    lease: float
+    version: str
+    """Of the definitions."""
+
+
+def heartbeat(store: Store, worker: WorkerIdentity, slots: int, leases: Iterable[Lease]) -> HeartbeatReply:
+    held = {lease.token: lease.task for lease in leases}
+    reply = store.run("tasks/heartbeat", **worker.model_dump(), slots=slots, leases=held)
+    return HeartbeatReply(set(reply["lost"]), reply["lease"] / 1000, reply["version"])
+
+
+def deregister(store: Store, name: str) -> None:
+    store.run("tasks/deregister_worker", name=name)
+    with store.reaching():
+        store.broker.delete(doorbell_queue(store.namespace, name))
+
+
+def sweep(store: Store) -> float | None:
+    """Returns the seconds until the next timer, if there is one."""
+    ms = store.run("tasks/sweep")
+    return None if ms is None else ms / 1000
+
+
+def live(store: Store) -> list[WorkerInfo]:
+    """Those heard from within the lease."""
+    now = store.now()
+    with store.reaching():
+        lease = int(float(store.redis.hget(store.keys.meta, "lease") or 0))
+        seen = store.redis.zrangebyscore(store.keys.workers, now - lease, "+inf", withscores=True)
+        pipeline = store.redis.pipeline(transaction=False)
+        for name, _ in seen:
+            pipeline.hgetall(store.keys.worker(name)).scard(store.keys.assigned(name))
+        replies = pipeline.execute()
+    workers = [
+        WorkerInfo(name=name, concurrency=record["slots"], running=running, seen=to_time(int(time)), **record)
+        for (name, time), record, running in zip(seen, replies[::2], replies[1::2], strict=True)
+        if record
+    ]
+    return sorted(workers, key=lambda worker: worker.name)

@@ -1,0 +1,1 @@
+"""The projector process, and the projections that act outside Redis: deliveries and Celery results."""

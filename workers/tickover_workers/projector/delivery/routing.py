@@ -1,0 +1,95 @@
+"""The projection that decides which events are delivered, and to which sinks."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+
+from tickover_schedules.catalog import Catalog
+from tickover_store.log import deliveries
+from tickover_store.log.projections import Command, Projection
+from tickover_store.model.delivery import Delivery
+from tickover_store.model.errors import NotFound
+from tickover_store.model.event import Event
+from tickover_store.model.task import LEVELS
+from tickover_store.redis.store import Store
+from tickover_store.tasks import records
+from tickover_workers.projector.delivery.wording import News, news_of
+
+
+def projection(catalog: Catalog) -> Projection:
+    return Projection("deliveries", partial(_apply, catalog), rebuildable=False)
+
+
+def _apply(catalog: Catalog, store: Store, batch: list[Event]) -> Iterable[Command]:
+    worth_telling = [(event, news) for event in batch if (news := news_of(event))]
+    if not worth_telling or not (definitions := catalog.definitions()).sinks:
+        return []
+    new = [
+        _delivery(store, event, news, sink)
+        for event, news in worth_telling
+        if not _answers_to_parent(store, event)
+        for sink in dict.fromkeys(_sinks(catalog, store, event, news))
+    ]
+    return list(deliveries.adding(store, new, round(definitions.store.keep * 1000)))
+
+
+def _answers_to_parent(store: Store, event: Event) -> bool:
+    """The end of a flow's step or of delegated work is its parent's business, unlike an agent's own to-do."""
+    if event.type not in ("task.done", "task.failed") or not (parent := event.data.get("parent")):
+        return False
+    try:
+        above = records.get(store, parent)
+        return above.kind == "flow" or above.agent != event.agent
+    except NotFound:
+        return True
+
+
+def _sinks(catalog: Catalog, store: Store, event: Event, news: News) -> Sequence[str]:
+    if event.type == "budget.exhausted" and event.data.get("scope") == "namespace":
+        return list(catalog.definitions().sinks)
+    if news.kind == "result":
+        usual, by_level = _named(catalog, event.agent)
+        return by_level.get(event.data.get("level") or "minute", usual)
+    # Someone should hear of these, so any sink of the agent will do, or of whatever it works for.
+    for name in _lineage(store, event):
+        usual, by_level = _named(catalog, name)
+        if found := usual or [sink for sinks in by_level.values() for sink in sinks]:
+            return found
+    return ()
+
+
+def _named(catalog: Catalog, name: str | None) -> tuple[Sequence[str], dict[str, Sequence[str]]]:
+    """The sinks of an agent or a flow, and those of each level that has its own. None, once it is removed."""
+    if flow := catalog.definitions().flows.get(name or ""):
+        return flow.deliver, {}
+    try:
+        agent = catalog.agent(name or "")
+    except NotFound:
+        return (), {}
+    return agent.deliver, {level: own for level in LEVELS if (own := agent.level(level).deliver) is not None}
+
+
+def _lineage(store: Store, event: Event) -> Iterator[str | None]:
+    yield event.agent
+    with suppress(NotFound):
+        parent = event.task and records.get(store, event.task).parent
+        while parent:
+            task = records.get(store, parent)
+            yield task.agent
+            parent = task.parent
+
+
+def _delivery(store: Store, event: Event, news: News, sink: str) -> Delivery:
+    digest = hashlib.sha256(f"{store.namespace} {event.id} {sink}".encode()).hexdigest()
+    return Delivery(
+        id=f"msg_{event.seq:010x}{digest[:14]}",
+        sink=sink,
+        kind=news.kind,
+        type=event.type,
+        agent=event.agent,
+        task=event.task,
+        state="quiet" if news.quiet else "pending",
+        created=event.time,
+        data={"agent": event.agent, "task": event.task, "text": news.text, **news.details},
+    )

@@ -1,0 +1,72 @@
+"""Empties the outbox, with a thread for each sink so that a dead one delays no other."""
+
+import random
+import threading
+
+import structlog
+
+from tickover_schedules.catalog import Catalog
+from tickover_store.log import deliveries
+from tickover_store.model.delivery import Delivery
+from tickover_store.redis.loops import persist
+from tickover_store.redis.store import Store
+
+_LONGEST_BACKOFF = 600.0
+_LONGEST_RETRY_AFTER = 3600.0
+_CLAIM_MARGIN = 5.0
+
+log = structlog.get_logger()
+
+
+def run(store: Store, catalog: Catalog, stopping: threading.Event) -> None:
+    senders: dict[str, _Sender] = {}
+
+    def step() -> None:
+        for sink in deliveries.sinks(store):
+            if sink not in senders:
+                senders[sink] = _Sender(store, catalog, sink, stopping)
+                senders[sink].start()
+            senders[sink].bell.set()
+        deliveries.wait(store)
+
+    persist(store, "delivery", step, stopping)
+    for sender in senders.values():
+        sender.bell.set()
+
+
+class _Sender(threading.Thread):
+    def __init__(self, store: Store, catalog: Catalog, sink: str, stopping: threading.Event) -> None:
+        super().__init__(name=f"delivery to {sink}", daemon=True)
+        self.bell = threading.Event()
+        self._store = store
+        self._catalog = catalog
+        self._sink = sink
+        self._stopping = stopping
+
+    def run(self) -> None:
+        persist(self._store, self.name, self._step, self._stopping)
+
+    def _step(self) -> None:
+        # A projector with nothing to deliver needs no HTTP client.
+        from tickover_workers.projector.delivery import sinks
+
+        self.bell.clear()
+        definitions = self._catalog.definitions()
+        sink = definitions.sinks.get(self._sink)
+        delivery = deliveries.claim(self._store, self._sink, (sink.timeout if sink else 0) + _CLAIM_MARGIN)
+        if not isinstance(delivery, Delivery):
+            if not self._stopping.is_set():
+                self.bell.wait(delivery)
+            return
+        failure = (
+            sinks.send(sink, delivery)
+            if sink
+            else sinks.Failure("The sink is no longer defined.", final=True)
+        )
+        if failure is None:
+            deliveries.settle(self._store, delivery)
+            return
+        log.warning("A delivery failed", sink=self._sink, delivery=delivery.id, reason=failure.reason)
+        backoff = min(definitions.store.backoff * 2 ** min(delivery.attempts - 1, 30), _LONGEST_BACKOFF)
+        retry = max(backoff * random.uniform(0.75, 1), min(failure.retry_after, _LONGEST_RETRY_AFTER))
+        deliveries.settle(self._store, delivery, failure.reason, None if failure.final else retry)

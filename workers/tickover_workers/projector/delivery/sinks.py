@@ -1,0 +1,101 @@
+"""One try at handing one delivery to one sink."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import httpx
+
+from tickover_schedules.definitions import Sink
+from tickover_store.common.extras import require
+from tickover_store.model.delivery import Delivery
+from tickover_store.model.errors import Invalid, TickoverError
+from tickover_workers import web
+from tickover_workers.models.faults import retry_after
+from tickover_workers.projector.delivery.signatures import signer
+
+_CHAT_LENGTH = 16_000
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_MENTIONS = re.compile(r"(?<!\w)@(?=[\w&!])|@(?=everyone|here)|<(?=[!#])")
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+    """Never holds the sink's address, which may be a secret."""
+    retry_after: float = 0
+    final: bool = False
+
+
+def send(sink: Sink, delivery: Delivery) -> Failure | None:
+    try:
+        return _notify(sink, sink.apprise_env, delivery) if sink.apprise_env else _post(sink, delivery)
+    except TickoverError as error:
+        return Failure(str(error))
+    except Exception as error:  # Only its class is told: a library's message may quote the address.
+        return Failure(f"Sending failed ({type(error).__name__}). Check the sink's address.")
+
+
+def _variable(name: str) -> str:
+    if not (value := os.environ.get(name, "").strip()):
+        raise Invalid(f"{name} is not set. Set it where the projector runs.")
+    return value
+
+
+def _post(sink: Sink, delivery: Delivery) -> Failure | None:
+    url = _variable(sink.webhook_env) if sink.webhook_env else str(sink.webhook)
+    timestamp = delivery.created.isoformat().replace("+00:00", "Z")
+    body = json.dumps({"type": delivery.type, "timestamp": timestamp, "data": delivery.data})
+    now = datetime.now(UTC)
+    headers = {
+        "content-type": "application/json",
+        "user-agent": "tickover",
+        "webhook-id": delivery.id,
+        "webhook-timestamp": str(int(now.timestamp())),
+    }
+    if sink.secret_env:
+        headers["webhook-signature"] = signer(sink.secret_env, _variable(sink.secret_env)).sign(
+            delivery.id, now, body
+        )
+    try:
+        # Streamed, so that the answer's body is never read: it could be endless.
+        with (
+            web.client(sink.timeout) as http,
+            http.stream("POST", url, content=body, headers=headers) as response,
+        ):
+            status, wait = response.status_code, retry_after(response.headers)
+    except httpx.TimeoutException:
+        return Failure(f"No answer within {sink.timeout:g} s.")
+    except httpx.ConnectError as error:
+        return Failure(f"Could not connect: {error}.")
+    if httpx.codes.is_success(status):
+        return None
+    advice = " Redirects are not followed: give the final address." if httpx.codes.is_redirect(status) else ""
+    return Failure(f"HTTP {status}.{advice}", wait, final=status == httpx.codes.GONE)
+
+
+def _notify(sink: Sink, variable: str, delivery: Delivery) -> Failure | None:
+    apprise = require("apprise", "apprise")
+    services = apprise.Apprise(asset=apprise.AppriseAsset(interpret_emojis=False, async_mode=False))
+    if not services.add(_variable(variable)):
+        return Failure(f"{variable} does not hold an address that apprise knows.")
+    for service in services:
+        service.socket_connect_timeout = service.socket_read_timeout = sink.timeout
+    text = str(delivery.data.get("text", ""))
+    if len(text) > _CHAT_LENGTH:
+        text = f"{text[:_CHAT_LENGTH]}\n(cut; `tickover show {delivery.task}` has the rest)"
+    sent = services.notify(
+        title=f"{delivery.agent or 'tickover'}: {delivery.type.replace('.', ' ')}",
+        body=plain(text),
+        # Declared as text, so that apprise escapes it for services that speak HTML or Markdown.
+        body_format=apprise.NotifyFormat.TEXT,
+        notify_type=apprise.NotifyType.WARNING if delivery.kind == "alert" else apprise.NotifyType.INFO,
+    )
+    return None if sent else Failure(f'The service did not take it. Try `apprise -vv -b test "${variable}"`.')
+
+
+def plain(text: str) -> str:
+    """Drop control characters, and break mentions with a zero-width space so that a model pings nobody."""
+    return _MENTIONS.sub("\\g<0>\u200b", _CONTROLS.sub("", text))

@@ -1,0 +1,71 @@
+"""What an event says to a person, if anything."""
+
+import json
+from typing import Any, NamedTuple
+
+from tickover_store.model.delivery import DeliveryKind
+from tickover_store.model.event import Event
+from tickover_store.model.text import as_text
+from tickover_store.model.times import to_time
+
+
+class News(NamedTuple):
+    kind: DeliveryKind
+    text: str
+    details: dict[str, Any]
+    quiet: bool = False
+
+
+def news_of(event: Event) -> News | None:
+    data = event.data
+
+    def details(*names: str) -> dict[str, Any]:
+        return {name: data.get(name) for name in names}
+
+    match event.type:
+        case "task.done":
+            text = _said(data.get("output"))
+            quiet = bool(data.get("quiet")) or text.strip() in ("", "QUIET")
+            return News("result", text, details("kind", "level", "output"), quiet)
+        case "agent.notified":
+            return News("notice", str(data.get("text", "")), {})
+        case "task.failed" if data.get("kind") != "tick":
+            text = f"Task {event.task} failed: {_reason(data)}\nTo try again: tickover requeue {event.task}"
+            return News("alert", text, details("error"))
+        case "level.failing" if data.get("first"):
+            text = f"The {data['level']} level of {event.agent} is failing and backs off: {_reason(data)}"
+            return News("alert", text, details("level", "error"))
+        case "budget.exhausted":
+            whose = "The namespace" if data["scope"] == "namespace" else event.agent
+            renews = f"{to_time(int(data['renews'])):%Y-%m-%dT%H:%M:%SZ}"
+            text = (
+                f"{whose} has used its budget of {data['limit']:,} {data['unit']} per {data['per']}. "
+                f"Work waits until {renews}, or until the budget is raised."
+            )
+            return News("alert", text, details("scope", "unit", "limit", "per") | {"renews": renews})
+        case "task.waiting" if data.get("waiting_for") in ("approval", "answer"):
+            return News("alert", _plea(event), details("waiting_for", "request"))
+    return None
+
+
+def _said(output: object) -> str:
+    if isinstance(output, dict) and "output" in output:  # a flow's
+        output = output["output"]
+    return "" if output is None else as_text(output)
+
+
+def _reason(data: dict[str, Any]) -> str:
+    return str((data.get("error") or {}).get("message", "no reason was recorded"))
+
+
+def _plea(event: Event) -> str:
+    request = event.data.get("request") or {}
+    if request.get("tool"):
+        asked = (
+            f"wants to call {request['tool']} with {json.dumps(request.get('arguments'), ensure_ascii=False)}"
+        )
+    else:
+        asked = f"asks: {request.get('question') or event.data.get('reason')}"
+    if event.data["waiting_for"] == "approval":
+        return f"{event.agent} {asked}\nTo decide: tickover approve|reject {event.task}"
+    return f"{event.agent} {asked}\nTo reply: tickover answer {event.task} TEXT"

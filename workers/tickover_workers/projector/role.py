@@ -1,0 +1,62 @@
+"""The projector role: follows the log into every projection, archives it, and sends deliveries."""
+
+import signal
+import threading
+from collections.abc import Callable
+from functools import partial
+
+import structlog
+
+from tickover_schedules.catalog import Catalog
+from tickover_store.admin import health
+from tickover_store.log import events, retention
+from tickover_store.log.projections import Projection, runner
+from tickover_store.log.projections.status import STATUS
+from tickover_store.log.projections.timeline import TIMELINE
+from tickover_store.log.projections.usage import USAGE
+from tickover_store.redis.loops import in_background
+from tickover_store.redis.store import Store
+from tickover_workers.projector.delivery import routing, senders
+from tickover_workers.projector.results import RESULTS
+
+_GATHER_SECONDS = 0.1
+"""Between batches, so that a busy log costs a few commits a second rather than one for each event."""
+_VIEW_GATHER_SECONDS = 1.0
+"""Nobody waits for a view, since its readers catch it up themselves."""
+
+log = structlog.get_logger()
+
+
+def projections(store: Store) -> dict[str, Projection]:
+    every = (STATUS, USAGE, TIMELINE, routing.projection(Catalog(store)), RESULTS)
+    return {projection.name: projection for projection in every}
+
+
+def run(store: Store) -> None:
+    """Until SIGTERM or SIGINT. Each projection has its own thread, so that a slow one holds up no other."""
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    steps: dict[str, Callable[[], float | None]] = {
+        f"the {name} projection": partial(_follow, store, projection)
+        for name, projection in projections(store).items()
+    }
+    steps["retention"] = partial(retention.step, store)
+    steps["projector"] = partial(health.projector_pulse, store)
+    for name, step in steps.items():
+        in_background(store, name, step, stopping)
+    sending = threading.Thread(
+        target=senders.run, args=(store, Catalog(store), stopping), name="senders", daemon=True
+    )
+    sending.start()
+    log.info("projector started", namespace=store.namespace)
+    stopping.wait()
+
+
+def _follow(store: Store, projection: Projection) -> float:
+    if not events.wait(store, runner.cursor(store, projection.name).id):
+        return 0
+    step = runner.advance(store, projection)
+    if step and step.more:
+        return 0
+    return _VIEW_GATHER_SECONDS if projection.rebuildable else _GATHER_SECONDS
