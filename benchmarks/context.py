@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from benchmarks import harness
 from benchmarks.harness import report
 from tickover.testing import System
-from tickover_schedules.catalog import Catalog
+from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.agents import memory, signals
 from tickover_store.model.outcomes import Done, Failed
 from tickover_store.model.status import WorkerIdentity

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from benchmarks import harness
 from benchmarks.harness import InstantModel, report
 from tickover.testing import System
-from tickover_schedules import roster
+from tickover_schedules.scheduler import registration
 
 CONFIG = """
 clock = { second = "1s", minute = "2s", hour = "4s", day = "8s" }
@@ -33,7 +33,7 @@ def main() -> None:
     many, settle, seconds = (500, 4, 8) if quick else (10_000, 20, 120)
     with InstantModel() as model, ExitStack() as stack:
         one, crowd = (stack.enter_context(System(CONFIG + harness.model_table(model))) for _ in range(2))
-        roster.add(crowd.store, [f"agent-{n}" for n in range(1, many)], "first", {"customer": "a shop"})
+        registration.add(crowd.store, [f"agent-{n}" for n in range(1, many)], "first", {"customer": "a shop"})
         time.sleep(settle)
         before = [used(system) for system in (one, crowd)]
         time.sleep(seconds)

@@ -19,9 +19,9 @@ import psutil
 from benchmarks import harness
 from benchmarks.harness import report
 from tickover.testing import System, wait_until
-from tickover_schedules import roster
+from tickover_schedules.scheduler import registration
 from tickover_store.admin import overview
-from tickover_store.model.entries import Called, Reply, Returned
+from tickover_store.model.entries import Reply, ToolResult, ToolStarted
 from tickover_store.model.outcomes import Done
 from tickover_store.model.status import WorkerIdentity
 from tickover_store.model.task import Lease, new_id
@@ -82,9 +82,9 @@ def start(store: Store, agent: str, n: int) -> Lease:
 
 
 def finish(store: Store, lease: Lease, text: str) -> None:
-    called = Called(call="1", name="look", arguments={"task": lease.task})
+    called = ToolStarted(call="1", name="look", arguments={"task": lease.task})
     reply = Reply(model="default", content=text, input_tokens=900, output_tokens=100)
-    journal.append(store, lease, 0, [called, Returned(call="1", name="look", content=text), reply])
+    journal.append(store, lease, 0, [called, ToolResult(call="1", name="look", content=text), reply])
     leases.finish(store, lease, Done(output=text))
 
 
@@ -113,7 +113,7 @@ def main() -> None:
     with System(CONFIG, roles=[]) as system:
         store, names = system.store, [f"agent-{n}" for n in range(many)]
         store.redis.config_set("appendfsync", "no")  # only to fill it sooner
-        roster.add(store, names, "agent", {"customer": "a shop"})
+        registration.add(store, names, "agent", {"customer": "a shop"})
         workers.heartbeat(store, WorkerIdentity(name="bench", host="here", pid=1, queue="default"), 100, [])
         for n in range((logged - many) // 6):
             finish(store, start(store, names[n % many], n), "It is on its way. " * 20)

@@ -3,10 +3,10 @@
 import time
 
 from tickover.testing.waiting import wait_until
-from tickover_schedules import roster, timeline
-from tickover_schedules.catalog import Catalog
-from tickover_schedules.definitions import Definitions
-from tickover_schedules.dispatch import dispatch
+from tickover_schedules.definitions.namespace import Definitions
+from tickover_schedules.scheduler import registration, timeline
+from tickover_schedules.scheduler.catalog import Catalog
+from tickover_schedules.scheduler.dispatch import dispatch
 from tickover_store.admin import verify
 from tickover_store.agents import ticks
 from tickover_store.log import events
@@ -39,7 +39,7 @@ class Bench:
             self.worker("w", slots)
 
     def apply(self, agents=None, **top):
-        return roster.apply(self.store, definitions(agents, **top))
+        return registration.apply(self.store, definitions(agents, **top))
 
     def worker(self, name, slots, held=(), queue="default"):
         return workers.heartbeat(

@@ -7,29 +7,33 @@ from collections.abc import Iterator
 from tests.pages import DOCS
 from tickover.cli import app, output, table
 from tickover.config.schema import json_schema
-from tickover_schedules import definitions as d
+from tickover_schedules.definitions.agents import Agent, SandboxLimits
+from tickover_schedules.definitions.budgets import Budget
+from tickover_schedules.definitions.endpoints import McpServer, Model, Price, Sink
+from tickover_schedules.definitions.levels import LevelSettings, Probe
+from tickover_schedules.definitions.namespace import Clock, Definitions, StoreSettings
 
 TABLES = {
-    "Top level": d.Definitions,
-    "`[clock]`": d.Clock,
-    "`[store]`": d.StoreSettings,
-    "`[models.NAME]`": d.Model,
-    "`price`": d.Price,
-    "`[agents.NAME]`": d.Agent,
-    "`[agents.NAME.LEVEL]`": d.LevelSettings,
-    "`probes`": d.Probe,
-    "`budget` and `task_budget`": d.Budget,
-    "`sandbox_limits`": d.SandboxLimits,
-    "`[sinks.NAME]`": d.Sink,
-    "`[mcp.NAME]`": d.McpServer,
+    "Top level": Definitions,
+    "`[clock]`": Clock,
+    "`[store]`": StoreSettings,
+    "`[models.NAME]`": Model,
+    "`price`": Price,
+    "`[agents.NAME]`": Agent,
+    "`[agents.NAME.LEVEL]`": LevelSettings,
+    "`probes`": Probe,
+    "`budget` and `task_budget`": Budget,
+    "`sandbox_limits`": SandboxLimits,
+    "`[sinks.NAME]`": Sink,
+    "`[mcp.NAME]`": McpServer,
 }
 NOTES = {
-    d.LevelSettings: "LEVEL is `second`, `minute`, `hour` or `day`. Give at most one of `every`, `at` and\n"
+    LevelSettings: "LEVEL is `second`, `minute`, `hour` or `day`. Give at most one of `every`, `at` and\n"
     "`cron`. The default `context` is 1,000 for second, 16,000 for hour and 64,000 for day.",
-    d.Probe: "A list in `[agents.NAME.second]`. Each has one of `http`, `files`, `command` and `call`.",
-    d.Budget: "Set at least one limit. A `task_budget` has no `per`; past it, the task fails.",
-    d.Sink: "Give exactly one of `webhook`, `webhook_env` and `apprise_env`.",
-    d.McpServer: "Give exactly one of `command` and `url`.",
+    Probe: "A list in `[agents.NAME.second]`. Each has one of `http`, `files`, `command` and `call`.",
+    Budget: "Set at least one limit. A `task_budget` has no `per`; past it, the task fails.",
+    Sink: "Give exactly one of `webhook`, `webhook_env` and `apprise_env`.",
+    McpServer: "Give exactly one of `command` and `url`.",
 }
 
 

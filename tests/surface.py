@@ -15,9 +15,9 @@ import tickover.testing
 from tests import references
 from tickover.api.app import create
 from tickover.config.schema import json_schema
-from tickover_schedules.definitions import GROUPS
+from tickover_schedules.definitions.tools import GROUPS
 from tickover_store.admin import verify
-from tickover_store.model.agent import Listing, Slots
+from tickover_store.model.agent import AgentListing, SlotRange
 from tickover_store.model.status import Status, UsageRow
 from tickover_store.redis.store import Store
 from tickover_workers.agent.runner_context import RunnerContext
@@ -29,9 +29,9 @@ RECORDS = {
     "task": tickover.Task,
     "event": tickover.Event,
     "status": Status,
-    "ticks": Slots,
+    "ticks": SlotRange,
     "usage": UsageRow,
-    "agents": Listing,
+    "agents": AgentListing,
     "verify": verify.Verification,
 }
 

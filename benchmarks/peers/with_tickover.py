@@ -6,7 +6,7 @@ from benchmarks import harness
 from benchmarks.harness import InstantModel
 from benchmarks.peers.contender import CONCURRENCY, Contender
 from tickover.testing import System
-from tickover_schedules import roster
+from tickover_schedules.scheduler import registration
 
 CONFIG = """
 [agents.bench]
@@ -31,7 +31,7 @@ class Tickover(Contender):
         config = CONFIG + harness.model_table(self.model)
         self.system = self.cleanup.enter_context(System(config, embedded=True, concurrency=self._concurrency))
         self.store = self.system.store
-        roster.add(self.store, [f"idle-{n}" for n in range(self.schedules)], "idle", {})
+        registration.add(self.store, [f"idle-{n}" for n in range(self.schedules)], "idle", {})
         server = int(self.store.redis.info("server")["process_id"])
         self.pids += [server, self.system.beat.pid, self.system.worker.pid, self.system.projector.pid]
 

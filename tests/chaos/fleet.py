@@ -10,7 +10,7 @@ from tests.chaos import network
 from tests.fleet.servers import until
 from tickover import config
 from tickover.testing import Process
-from tickover_schedules import roster
+from tickover_schedules.scheduler import registration
 from tickover_store.redis.embedded import find_server
 from tickover_store.redis.store import Store
 from tickover_store.tasks import workers
@@ -81,7 +81,7 @@ class Fleet:
     def start(self) -> None:
         self._redis.start()
         until(self.store.now)
-        roster.apply(self.store, config.load(self.folder / "tickover.toml"))
+        registration.apply(self.store, config.load(self.folder / "tickover.toml"))
         for role in self._roles.values():
             role.start()
         until(lambda: len(workers.live(self.store)) == len(PLACES["worker"]))

@@ -8,8 +8,8 @@ from tests.chaos.fleet import Fleet
 from tests.chaos.load import TURNS, Acknowledged, order_of
 from tests.fleet.contents import contents
 from tickover.testing import ModelRequest
-from tickover_schedules import timeline
-from tickover_schedules.catalog import Catalog
+from tickover_schedules.scheduler import timeline
+from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.admin.verify import verify
 from tickover_store.log import events
 from tickover_store.log.projections import runner

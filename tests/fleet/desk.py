@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from tickover_schedules import roster
-from tickover_schedules.definitions import Definitions
+from tickover_schedules.definitions.namespace import Definitions
+from tickover_schedules.scheduler import registration
 from tickover_store.log import retention
 from tickover_store.log.projections import runner
 from tickover_store.model.entries import Reply
@@ -29,7 +29,7 @@ class Desk:
             "models": {"default": {"base_url": "http://127.0.0.1:9/v1", "name": "none"}},
             "agents": {"ops": {"instructions": "Work.", "concurrency": 1_000}},
         }
-        roster.apply(self.store, Definitions.model_validate(file))
+        registration.apply(self.store, Definitions.model_validate(file))
         workers.heartbeat(self.store, _WORKER, 1_000, [])
 
     def claim(self, task_id: str) -> Lease:

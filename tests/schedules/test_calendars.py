@@ -6,8 +6,9 @@ from zoneinfo import ZoneInfo
 import pytest
 from cronsim import CronSim
 
-from tickover_schedules.calendars import DAY, calendar
-from tickover_schedules.definitions import Agent, Clock
+from tickover_schedules.definitions.agents import Agent
+from tickover_schedules.definitions.namespace import Clock
+from tickover_schedules.scheduler.calendars import DAY, calendar
 from tickover_store.model.times import to_ms, to_time
 
 NEW_YORK = "America/New_York"
@@ -119,6 +120,6 @@ def test_counts_and_stretches_agree_with_visiting_every_slot():
             return opens <= wall < closes if opens < closes else wall >= opens or wall < closes
 
         runs = [(list(run), active) for active, run in groupby(visited, inside)]
-        assert list(slots.stretches(first, last)) == [(r[0], r[-1], len(r), active) for r, active in runs]
+        assert list(slots.runs(first, last)) == [(r[0], r[-1], len(r), active) for r, active in runs]
         assert slots.count(first, last) == len(visited)
         assert [slots.at_or_before(slot - 1) for slot in visited[1:]] == visited[:-1]

@@ -3,8 +3,8 @@ import tomllib
 import pytest
 from pydantic import ValidationError
 
-from tickover_schedules.definitions import Definitions
-from tickover_schedules.fields import dotted, explain
+from tickover_schedules.definitions.fields import dotted, explain
+from tickover_schedules.definitions.namespace import Definitions
 
 MODEL = '[models.default]\nbase_url = "http://localhost:1/v1"\nname = "m"\n'
 AGENT = '[agents.ops]\ninstructions = "Work."\n'

@@ -6,8 +6,8 @@ from itertools import groupby, pairwise
 import pytest
 
 from tests.bench import Bench
-from tickover_schedules import roster
-from tickover_schedules.dispatch import dispatch
+from tickover_schedules.scheduler import registration
+from tickover_schedules.scheduler.dispatch import dispatch
 from tickover_store.admin import health
 from tickover_store.agents import registry, signals, ticks
 from tickover_store.log import events
@@ -81,7 +81,7 @@ def test_each_slot_says_why_it_did_not_run_and_none_is_left_out(bench, store):
 
 def test_many_dispatchers_of_one_slot_make_one_task_for_each_agent(store):
     bench = Bench(store, {"ops": {"minute": {"wake": "always"}}}, slots=0, clock={"minute": "1h"})
-    roster.add(store, [f"a{n}" for n in range(ticks.BATCH + 20)], "ops", {})
+    registration.add(store, [f"a{n}" for n in range(ticks.BATCH + 20)], "ops", {})
     slot = ticks.beat(store).levels["minute"].slot
     store.redis.hset(store.keys.meta, "mark:minute", 0)
     for name in registry.names(store):  # as if they had been there when the slot began
@@ -216,15 +216,15 @@ def test_added_agents_follow_their_template(store):
     with pytest.raises(Refused, match="template that needs zone"):
         bench.submit()
     with pytest.raises(Invalid, match="--set zone="):
-        roster.add(store, ["east"], "ops", {"shop": "the east"})
-    assert roster.add(store, ["east"], "ops", {"shop": "the east", "zone": "Asia/Tokyo"}) == ["east"]
+        registration.add(store, ["east"], "ops", {"shop": "the east"})
+    assert registration.add(store, ["east"], "ops", {"shop": "the east", "zone": "Asia/Tokyo"}) == ["east"]
     with pytest.raises(Refused, match="taken"):
-        roster.add(store, ["west", "east"], "ops", {"zone": "UTC"})
+        registration.add(store, ["west", "east"], "ops", {"zone": "UTC"})
     bench.apply({"ops": {"instructions": "Guard ${shop}."}})
     assert bench.catalog.agent("east").instructions == "Guard the east."
     with pytest.raises(Invalid, match="agents remove east"):
         bench.apply({"other": {}})
-    roster.remove(store, "east")
+    registration.remove(store, "east")
     assert registry.names(store) == ["ops"]
 
 
@@ -258,7 +258,7 @@ def test_no_task_of_an_agent_starts_while_it_is_being_removed(store):
     bench = Bench(store, slots=1)
     for _ in range(510):
         bench.submit()
-    assert store.run("agents/unregister", name="ops", stretches={})
+    assert store.run("agents/unregister", name="ops", skip_ranges={})
     bench.worker("w", 4)
     assert bench.rung() == []
     bench.apply({"other": {}})

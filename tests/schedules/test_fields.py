@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from tickover_schedules.fields import check_reference, dotted, parse_duration, parse_size
+from tickover_schedules.definitions.fields import check_reference, dotted, parse_duration, parse_size
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from tickover_schedules.flows.expressions import BadExpression, evaluate
+from tickover_schedules.definitions.flows.expressions import BadExpression, evaluate
 
 INPUT = {"n": 2, "rows": [{"id": 1}, {"id": 5}], "deep": {"size": 7, "none": None}, "key": "a"}
 NODES = {"a": {"output": "REDO", "runs": 1}, "b-c": {"output": {"input": 3}, "runs": 2}}

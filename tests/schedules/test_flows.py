@@ -5,9 +5,17 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 
 from tests.workers.flows.playing import graph
-from tickover_schedules.definitions import Definitions
-from tickover_schedules.fields import dotted, explain
-from tickover_schedules.flows import Flow, drawing, inline_files, modules, parse, problems, warnings
+from tickover_schedules.definitions.fields import dotted, explain
+from tickover_schedules.definitions.flows import (
+    Flow,
+    drawing,
+    inline_files,
+    modules,
+    parse,
+    problems,
+    warnings,
+)
+from tickover_schedules.definitions.namespace import Definitions
 
 AGENTSCOPE = Path(__file__).parents[1] / "fixtures/agentscope"
 FLOWS = TypeAdapter(dict[str, Flow])

@@ -4,7 +4,7 @@ import pytest
 
 from tests.bench import Bench, reply
 from tickover_store.agents import signals
-from tickover_store.model.outcomes import Snoozed
+from tickover_store.model.outcomes import Deferred
 from tickover_store.model.task import new_id
 from tickover_store.tasks import budgets, journal, lifecycle, records
 from tickover_store.tasks.budgets import Reservation
@@ -136,7 +136,7 @@ def test_a_backlog_stays_queued_behind_a_hundred_tasks_that_were_put_off(store):
     bench = Bench(store, {"ops": {"concurrency": 1}, "other": {}})
     backlog = [bench.submit() for _ in range(105)]
     while bench.rung():
-        bench.run(Snoozed(reason="429", seconds=3600))
+        bench.run(Deferred(reason="429", seconds=3600))
     assert (len(records.find(store, state="queued")), bench.problems()) == (5, [])
     assert bench.run(task_id=bench.submit(agent="other")).agent == "other"
     lifecycle.cancel(store, backlog[0])

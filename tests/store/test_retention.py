@@ -115,7 +115,7 @@ def test_without_an_archive_tasks_expire_and_events_stay(store):
 def test_a_family_expires_only_once_all_of_it_has_finished(desk, store):
     parent, [bystander] = desk.submit(), desk.work()
     lease = desk.claim(parent)
-    early, late = leases.spawn(store, lease, [leases.Child(step=s, agent="ops", input=s) for s in "ab"])
+    early, late = leases.spawn(store, lease, [leases.ChildTask(step=s, agent="ops", input=s) for s in "ab"])
     desk.finish(early)
     leases.finish(store, lease, Done(output="spawned"))
     family = {parent, early, late}
@@ -191,11 +191,11 @@ def test_losing_old_files_loses_only_their_events(desk, store):
     empty_the_log(desk)
     last = events.last_id(store)
     files(desk)[0].write_bytes(b"rot")
-    with pytest.raises(segments.Damaged, match=files(desk)[0].name):
+    with pytest.raises(segments.SegmentDamaged, match=files(desk)[0].name):
         events.read(store)
     newest = files(desk)[-1]
     shutil.rmtree(newest.parent)
-    with pytest.raises(segments.Missing):
+    with pytest.raises(segments.SegmentMissing):
         events.read(store)
     newest.parent.mkdir()
     newest.touch()  # the documented way to say that it is gone for good

@@ -8,15 +8,15 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.bench import Bench, reply
-from tickover_schedules.dispatch import dispatch
+from tickover_schedules.scheduler.dispatch import dispatch
 from tickover_store.agents import signals, ticks
-from tickover_store.model.entries import Letter
+from tickover_store.model.entries import TaskMessage
 from tickover_store.model.errors import LeaseLost, NotFound, Refused
-from tickover_store.model.outcomes import Done, Failed, Snoozed, Waiting
+from tickover_store.model.outcomes import Deferred, Done, Failed, Waiting
 from tickover_store.model.task import FINISHED, LEVELS, Request, new_id
 from tickover_store.tasks import budgets, inbox, journal, leases, lifecycle, records, workers
 from tickover_store.tasks.budgets import Reservation
-from tickover_store.tasks.leases import Child
+from tickover_store.tasks.leases import ChildTask
 
 CLOCK = {"second": "5ms", "minute": "10ms", "hour": "20ms", "day": "40ms"}
 OUTCOMES = [
@@ -24,8 +24,8 @@ OUTCOMES = [
     Done(output="QUIET"),
     Failed(code="flaky", message="Again.", retry=True),
     Failed(code="fatal", message="No."),
-    Snoozed(reason="stopping"),
-    Snoozed(reason="429", seconds=3600),
+    Deferred(reason="stopping"),
+    Deferred(reason="429", seconds=3600),
     Waiting(waiting_for="approval", request=Request(id="r"), seconds=3600),
     Waiting(waiting_for="children", until="any"),
     Waiting(waiting_for="children", until="all"),
@@ -79,7 +79,7 @@ class History:
             journal.append(self.store, claim.lease, len(journal.read(self.store, claim.task.id)), [reply()])
 
     def spawn(self):
-        child = Child(step=self.random.choice("xyz"), agent=self.random.choice("ab"), input="part")
+        child = ChildTask(step=self.random.choice("xyz"), agent=self.random.choice("ab"), input="part")
         leases.spawn(self.store, self._claim().lease, [child])
 
     def finish(self):
@@ -96,7 +96,9 @@ class History:
 
     def decide(self):
         inbox.send(
-            self.store, self._any(), Letter(type=self.random.choice(["approve", "reject", "say"]), text=".")
+            self.store,
+            self._any(),
+            TaskMessage(type=self.random.choice(["approve", "reject", "say"]), text="."),
         )
 
     def signal(self):

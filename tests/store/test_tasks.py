@@ -4,7 +4,7 @@ import pytest
 
 from tests.bench import Bench, reply
 from tickover_store.model import limits
-from tickover_store.model.entries import Letter
+from tickover_store.model.entries import TaskMessage
 from tickover_store.model.errors import (
     Conflict,
     Invalid,
@@ -14,10 +14,10 @@ from tickover_store.model.errors import (
     Refused,
     StoreLost,
 )
-from tickover_store.model.outcomes import Done, Failed, Snoozed, Waiting
+from tickover_store.model.outcomes import Deferred, Done, Failed, Waiting
 from tickover_store.model.task import Request
 from tickover_store.tasks import inbox, journal, leases, lifecycle, records, workers
-from tickover_store.tasks.leases import Child
+from tickover_store.tasks.leases import ChildTask
 
 FLAKY = Failed(code="model", message="It broke.", retry=True)
 FATAL = Failed(code="auth", message="No key.")
@@ -134,7 +134,7 @@ def test_a_stale_worker_can_write_nothing(store):
     for write in (
         lambda: bench.end(stale),
         lambda: journal.append(store, stale.lease, 1, [reply()]),
-        lambda: leases.spawn(store, stale.lease, [Child(step="a", agent="ops", input="x")]),
+        lambda: leases.spawn(store, stale.lease, [ChildTask(step="a", agent="ops", input="x")]),
     ):
         with pytest.raises(LeaseLost):
             write()
@@ -162,7 +162,7 @@ def test_every_write_may_be_repeated_after_a_lost_reply(store):
     bench = Bench(store)
     claim = bench.claim(bench.submit())
     assert leases.claim(store, claim.lease, "w").task == claim.task
-    child = [Child(step="a", agent="ops", input="x")]
+    child = [ChildTask(step="a", agent="ops", input="x")]
     assert leases.spawn(store, claim.lease, child) == leases.spawn(store, claim.lease, child)
     for _ in range(2):
         journal.append(store, claim.lease, 0, [reply()])
@@ -184,10 +184,10 @@ def test_retries_back_off_and_stop_at_max_attempts(store):
 def test_snoozing_and_waiting_spend_no_attempt(store):
     bench = Bench(store, {"ops": {"max_attempts": 1}})
     task = bench.submit()
-    for outcome in (Snoozed(reason="stopping"), Snoozed(reason="429", seconds=3600), APPROVAL):
+    for outcome in (Deferred(reason="stopping"), Deferred(reason="429", seconds=3600), APPROVAL):
         bench.run(outcome)
         bench.expire("timers", task)
-    assert [letter.type for letter in inbox.read(store, task)] == ["expired"]
+    assert [message.type for message in inbox.read(store, task)] == ["expired"]
     bench.run()
     assert (bench.get(task).state, bench.get(task).attempts) == ("done", 1)
 
@@ -219,8 +219,8 @@ def test_an_agent_may_requeue_a_task_three_times(store):
 def test_cancel_stops_descendants_and_frees_their_slots(store):
     bench = Bench(store, slots=2)
     parent = bench.claim(bench.submit())
-    leases.spawn(store, parent.lease, [Child(step=step, agent="ops", input="x") for step in "ab"])
-    leases.spawn(store, bench.claim().lease, [Child(step="c", agent="ops", input="x")])
+    leases.spawn(store, parent.lease, [ChildTask(step=step, agent="ops", input="x") for step in "ab"])
+    leases.spawn(store, bench.claim().lease, [ChildTask(step="c", agent="ops", input="x")])
     other = bench.submit()
     lifecycle.cancel(store, parent.task.id)
     assert (len(records.find(store, state="cancelled")), bench.rung()) == (4, [other])
@@ -232,7 +232,7 @@ def test_cancel_stops_descendants_and_frees_their_slots(store):
 def test_nesting_stops_at_the_limit(store):
     bench = Bench(store)
     bench.submit()
-    child = [Child(step="a", agent="ops", input="x")]
+    child = [ChildTask(step="a", agent="ops", input="x")]
     for _ in range(limits.TASK_DEPTH):
         claim = bench.claim()
         leases.spawn(store, claim.lease, child)
@@ -245,7 +245,9 @@ def test_nesting_stops_at_the_limit(store):
 def test_a_parent_hears_of_a_child_that_ended_before_it_began_to_wait(store, until, states):
     bench = Bench(store)
     parent = bench.claim(bench.submit())
-    first, second = leases.spawn(store, parent.lease, [Child(step=s, agent="ops", input="x") for s in "ab"])
+    first, second = leases.spawn(
+        store, parent.lease, [ChildTask(step=s, agent="ops", input="x") for s in "ab"]
+    )
     bench.run(task_id=first)
     seen = [bench.end(parent, Waiting(waiting_for="children", until=until))]
     bench.run(task_id=second)
@@ -256,22 +258,22 @@ def test_a_decision_counts_once_and_only_for_its_request(store):
     bench = Bench(store)
     task = bench.run(APPROVAL, bench.submit()).id
     with pytest.raises(Refused, match="tickover approve"):
-        inbox.send(store, task, Letter(type="answer", text="yes"))
+        inbox.send(store, task, TaskMessage(type="answer", text="yes"))
     with pytest.raises(Refused, match="different request"):
-        inbox.send(store, task, Letter(type="approve", request="r0"))
+        inbox.send(store, task, TaskMessage(type="approve", request="r0"))
     for _ in range(2):
-        inbox.send(store, task, Letter(type="approve"))
+        inbox.send(store, task, TaskMessage(type="approve"))
     with pytest.raises(Refused, match="does not wait"):
-        inbox.send(store, task, Letter(type="reject"))
-    assert bench.claim().mail == [Letter(type="approve", request="r1")]
+        inbox.send(store, task, TaskMessage(type="reject"))
+    assert bench.claim().inbox == [TaskMessage(type="approve", request="r1")]
 
 
 def test_a_message_that_arrives_as_the_task_ends_is_still_read(store):
     bench = Bench(store)
     claim = bench.claim(bench.submit())
-    inbox.send(store, claim.task.id, Letter(type="say", text="one more thing"))
-    assert bench.end(claim, Done(output="ok", mail_read=0)) == "queued"
-    assert bench.end(bench.claim(), Done(output="ok", mail_read=1)) == "done"
+    inbox.send(store, claim.task.id, TaskMessage(type="say", text="one more thing"))
+    assert bench.end(claim, Done(output="ok", inbox_read=0)) == "queued"
+    assert bench.end(bench.claim(), Done(output="ok", inbox_read=1)) == "done"
 
 
 def test_find_filters_and_pages_newest_first(store):
@@ -288,10 +290,10 @@ def test_find_filters_and_pages_newest_first(store):
 def test_a_decision_for_a_flow_reaches_its_waiting_step_while_the_flow_is_awake(store):
     bench = Bench(store)
     parent = bench.claim(bench.submit())
-    [flow] = leases.spawn(store, parent.lease, [Child(step="f", agent="f", kind="flow", input="go")])
-    [step] = leases.spawn(store, bench.claim(flow).lease, [Child(step="s", agent="ops", input="part")])
+    [flow] = leases.spawn(store, parent.lease, [ChildTask(step="f", agent="f", kind="flow", input="go")])
+    [step] = leases.spawn(store, bench.claim(flow).lease, [ChildTask(step="s", agent="ops", input="part")])
     bench.run(Waiting(waiting_for="approval", request=Request(id="r")), step)
-    inbox.send(store, flow, Letter(type="approve"))
+    inbox.send(store, flow, TaskMessage(type="approve"))
     assert bench.get(step).state == "queued"
 
 
@@ -301,8 +303,8 @@ def test_a_time_past_the_calendars_end_is_refused_or_cut_so_that_tasks_stay_read
     with pytest.raises(Invalid, match="year 9999"):
         bench.submit(at=beyond)
     with pytest.raises(Invalid, match="year 9999"):
-        leases.spawn(store, claim.lease, [Child(step="s", agent="ops", input="part", at=beyond)])
-    bench.end(claim, Snoozed(reason="Retry-After", seconds=1e18))
+        leases.spawn(store, claim.lease, [ChildTask(step="s", agent="ops", input="part", at=beyond)])
+    bench.end(claim, Deferred(reason="Retry-After", seconds=1e18))
     assert [task.due.year for task in records.find(store, limit=10**30)] == [9999]
     with pytest.raises(Invalid, match="limit"):
         records.find(store, limit=-1)

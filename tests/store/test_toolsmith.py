@@ -46,7 +46,7 @@ def test_a_stale_worker_cannot_change_or_measure_a_tool(store, lease):
     with pytest.raises(LeaseLost):
         toolsmith.save(store, "ops", [written("one")], "k", lease)
     with pytest.raises(LeaseLost):
-        tool_calls.note(store, "ops", lease, measured(1))
+        tool_calls.record(store, "ops", lease, measured(1))
     with pytest.raises(NotFound):
         toolsmith.read(store, "ops", "a")
 
@@ -82,9 +82,9 @@ def test_measurements_count_once_and_only_the_latest_are_kept(store, lease, monk
     monkeypatch.setattr(tool_calls, "ERRORS_KEPT", 2)
     for number, message in enumerate("xyxzz"):
         for _ in range(2):
-            tool_calls.note(store, "ops", lease, measured(number, "failed"), message)
+            tool_calls.record(store, "ops", lease, measured(number, "failed"), message)
     assert [call.call_id for call in tool_calls.calls(store, "ops", "a")] == ["4", "3", "2"]
     sums = tool_calls.totals(store, "ops", "a")
     assert (sums["failed"], sums["duration_ms"]) == (5, 7.5)
-    faults = tool_calls.faults(store, "ops")
+    faults = tool_calls.errors(store, "ops")
     assert [(fault.message, fault.occurrences) for fault in faults] == [("z", 2), ("x", 2)]

@@ -89,8 +89,8 @@ async def yielding(task, context):
 
 
 def editing(task, context):
-    def edit(letter):
-        context.call_tool("edit_file", {"path": "f", "old": letter, "new": letter.upper()})
+    def edit(message):
+        context.call_tool("edit_file", {"path": "f", "old": message, "new": message.upper()})
 
     context.call_tool("write_file", {"path": "f", "content": task.input})
     with ThreadPoolExecutor(8) as pool:

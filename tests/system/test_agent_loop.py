@@ -8,7 +8,7 @@ from tests.system.shop import FILES, echo, effects, release, work
 from tickover.testing import Answer, HttpError, System, ToolUse, by_turn
 from tickover.testing.waiting import wait_until
 from tickover_store.admin.verify import verify
-from tickover_store.model.entries import Letter
+from tickover_store.model.entries import TaskMessage
 from tickover_store.tasks import deltas, inbox, journal, lifecycle, records
 
 CONFIG = """
@@ -190,7 +190,7 @@ def test_what_a_person_says_during_the_last_reply_is_answered_too(system):
     gate = threading.Event()
     task = work(system, "ops", by_turn(Answer("Done.", gate=gate), lambda r: f"Also: {r.prompt}"), "running")
     system.model.wait()
-    inbox.send(system.store, task.id, Letter(type="say", text="And the cache?"))
+    inbox.send(system.store, task.id, TaskMessage(type="say", text="And the cache?"))
     gate.set()
     task = system.wait(task)
     assert (task.output, task.attempts, task.usage.calls) == ("Also: And the cache?", 1, 2)

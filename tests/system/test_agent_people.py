@@ -11,7 +11,7 @@ from tests.system.shop import FILES, echo, effects, release, work
 from tickover.testing import Answer, HttpError, System, ToolUse, by_turn
 from tickover.testing.waiting import wait_until
 from tickover_store.admin.verify import verify
-from tickover_store.model.entries import Letter
+from tickover_store.model.entries import TaskMessage
 from tickover_store.tasks import inbox, records
 
 CONFIG = f"""
@@ -59,7 +59,7 @@ def system():
 
 
 def decide(system, task, type, text=""):
-    inbox.send(system.store, task.id, Letter(type=type, text=text))
+    inbox.send(system.store, task.id, TaskMessage(type=type, text=text))
 
 
 def test_approving_twice_after_a_restart_runs_the_call_once_as_shown(system):

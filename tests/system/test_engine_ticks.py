@@ -8,8 +8,8 @@ import pytest
 
 from tests.system.engine import FILES, agent, assert_sound, let_go, lingering, play, wait_gone
 from tickover.testing import System, ToolUse, by_turn, wait_until
-from tickover_schedules import timeline
-from tickover_schedules.catalog import Catalog
+from tickover_schedules.scheduler import timeline
+from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.admin import health
 from tickover_store.agents import ticks
 from tickover_store.tasks import lifecycle, records

@@ -8,9 +8,9 @@ import pytest
 from tests.system.flow_steps import CODE, asking, descendants, trail
 from tickover.testing import System, ToolUse
 from tickover.testing.waiting import wait_until
-from tickover_schedules.catalog import Catalog
+from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.common.files import read_json
-from tickover_store.model.entries import Letter
+from tickover_store.model.entries import TaskMessage
 from tickover_store.tasks import inbox, records
 from tickover_workers.flows import snapshots
 
@@ -98,7 +98,7 @@ def restore(system, flow, document):
 
 def decide(system, task, step, type="answer", text="yes"):
     asked = asking(system, task, step)
-    inbox.send(system.store, asked.id, Letter(type=type, text=text))
+    inbox.send(system.store, asked.id, TaskMessage(type=type, text=text))
     return system.wait(asked)
 
 

@@ -11,7 +11,7 @@ from tickover import Client
 from tickover.testing import Answer, HttpError, System, ToolUse, by_turn
 from tickover.testing.waiting import wait_until
 from tickover_store.admin.verify import verify
-from tickover_store.model.entries import Letter
+from tickover_store.model.entries import TaskMessage
 from tickover_store.model.errors import Refused
 from tickover_store.tasks import inbox, lifecycle, records
 
@@ -151,7 +151,7 @@ def system():
 
 
 def send(system, task, type, text=""):
-    return inbox.send(system.store, task.id, Letter(type=type, text=text))
+    return inbox.send(system.store, task.id, TaskMessage(type=type, text=text))
 
 
 def logged(system, task):

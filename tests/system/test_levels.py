@@ -10,8 +10,8 @@ from itertools import pairwise
 import pytest
 
 from tickover.testing import Answer, HttpError, System, ToolUse, by_turn, wait_until
-from tickover_schedules import roster, timeline
-from tickover_schedules.catalog import Catalog
+from tickover_schedules.scheduler import registration, timeline
+from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.admin import health
 from tickover_store.admin.verify import verify
 from tickover_store.agents import history, memory, signals, ticks
@@ -228,7 +228,7 @@ def test_a_probe_wakes_the_second_level_which_wakes_the_minute_only_when_it_matt
 
 def test_levels_that_always_wake_run_on_their_own_grids_until_paused(system):
     periods = PERIODS | {"second": 1000, "minute": 800}
-    roster.add(system.store, ["busy"], "restless", {"zone": "UTC"})
+    registration.add(system.store, ["busy"], "restless", {"zone": "UTC"})
 
     def ran(level):
         return [row for row in slots(system, "busy", level) if row.outcome == "ran"]
@@ -241,7 +241,7 @@ def test_levels_that_always_wake_run_on_their_own_grids_until_paused(system):
     assert len(records.find(system.store, agent="busy", kind="tick", limit=0)) == made
     ticks.pause(system.store, "busy", paused=False)
     wait_until(lambda: all(to_ms(ran(level)[-1].first) > paused for level in LEVELS))
-    roster.remove(system.store, "busy")
+    registration.remove(system.store, "busy")
     for level, period in periods.items():
         rows = slots(system, "busy", level)
         assert_every_slot_is_accounted_for(rows, period)
@@ -250,7 +250,7 @@ def test_levels_that_always_wake_run_on_their_own_grids_until_paused(system):
 
 
 def test_outside_active_hours_signals_and_held_tasks_wait_but_urgent_ones_do_not(system):
-    roster.add(system.store, ["night"], "shift", {"who": "night", "hours": hours(3, 5)})
+    registration.add(system.store, ["night"], "shift", {"who": "night", "hours": hours(3, 5)})
     signals.send(system.store, "night", "It can wait.")
     held = system.submit("night", "Held.", next_tick=True)
     wait_until(lambda: absorbed(system, "night", "minute", "inactive") >= 4)
@@ -263,7 +263,7 @@ def test_outside_active_hours_signals_and_held_tasks_wait_but_urgent_ones_do_not
 
 
 def test_inside_active_hours_a_held_task_starts_at_the_next_tick(system):
-    roster.add(system.store, ["days"], "shift", {"who": "days", "hours": hours(-1, 3)})
+    registration.add(system.store, ["days"], "shift", {"who": "days", "hours": hours(-1, 3)})
     held = system.submit("days", "Held.", next_tick=True)
     assert held.state == "scheduled"
     assert system.wait(held).state == "done"
@@ -274,7 +274,7 @@ def test_inside_active_hours_a_held_task_starts_at_the_next_tick(system):
 def test_a_slow_tick_absorbs_slots_as_busy_and_an_urgent_signal_follows_it(system):
     gate = threading.Event()
     system.model.play([Answer("Done.", gate=gate), "Done too."], when="[shift slow]")
-    roster.add(system.store, ["slow"], "shift", {"who": "slow", "hours": hours(-1, 3)})
+    registration.add(system.store, ["slow"], "shift", {"who": "slow", "hours": hours(-1, 3)})
     signals.send(system.store, "slow", "first")
     system.model.wait(1, "[shift slow]")
     signals.send(system.store, "slow", "second", urgent=True)
@@ -338,7 +338,7 @@ def test_agents_from_one_template_have_their_own_variables_memory_and_budget(sys
     system.cli(
         "agents", "add", "acme", "--like", "tenant", "--set", "who=Acme", "--set", "zone=Asia/Tokyo", status=0
     )
-    roster.add(system.store, ["bolt"], "tenant", {"who": "Bolt", "zone": "UTC"})
+    registration.add(system.store, ["bolt"], "tenant", {"who": "Bolt", "zone": "UTC"})
     system.model.play(
         by_turn(ToolUse("remember", {"key": "colour", "text": "crimson"}), "Kept."), when="Remember it."
     )
@@ -353,14 +353,14 @@ def test_agents_from_one_template_have_their_own_variables_memory_and_budget(sys
     starved = system.wait(system.submit("acme", "One too many."), "waiting")
     assert starved.waiting_for == "budget"
     assert system.wait(system.submit("bolt", "Still room.")).state == "done"
-    roster.remove(system.store, "acme")
+    registration.remove(system.store, "acme")
     assert system.wait(starved).state == "cancelled"
 
 
 def test_one_agents_flood_does_not_starve_another(system):
     gate = threading.Event()
     system.model.play(Answer("OK", gate=gate), when="[crowd]")
-    roster.add(system.store, ["loud", "soft"], "crowd", {"zone": "UTC"})
+    registration.add(system.store, ["loud", "soft"], "crowd", {"zone": "UTC"})
     flood = [system.submit("loud", f"Flood {number}.") for number in range(25)]
     system.model.wait(3, "[crowd]")
     modest = system.submit("soft", "Just one.")
@@ -370,7 +370,7 @@ def test_one_agents_flood_does_not_starve_another(system):
 
 
 def test_the_model_recalls_what_a_person_wrote_and_can_forget_it(system):
-    roster.add(system.store, ["keeper"], "crowd", {"zone": "UTC"})
+    registration.add(system.store, ["keeper"], "crowd", {"zone": "UTC"})
     memory.remember(system.store, "keeper", "door", "The spare key is with the porter.")
     steps = [
         ToolUse("recall", {"query": "porter"}),

@@ -11,7 +11,7 @@ from tickover_store.admin import backup, health
 from tickover_store.agents import memory, signals, toolsmith
 from tickover_store.log import deliveries
 from tickover_store.log.projections import usage
-from tickover_store.model.entries import Letter
+from tickover_store.model.entries import TaskMessage
 from tickover_store.tasks import inbox, intake, lifecycle, records
 
 SAMPLE = Path(__file__).parents[1] / "fixtures" / "backup-format-1.gz"
@@ -66,9 +66,9 @@ def test_it_reads_as_it_did_and_then_carries_on(system):
     system.write("over", "")
     system.start("worker")
     [flow] = [task for task in records.find(store, kind="flow") if not task.parent]
-    inbox.send(store, found["Approve"].id, Letter(type="approve"))
-    inbox.send(store, found["Ask"].id, Letter(type="answer", text="The left one"))
-    inbox.send(store, flow.id, Letter(type="answer", text="Yes"))
+    inbox.send(store, found["Approve"].id, TaskMessage(type="approve"))
+    inbox.send(store, found["Ask"].id, TaskMessage(type="answer", text="The left one"))
+    inbox.send(store, flow.id, TaskMessage(type="answer", text="Yes"))
     lifecycle.requeue(store, found["Fail"].id)
     assert system.wait(found["Approve"]).output == "restarted web"
     assert "The left one" in system.wait(found["Ask"]).output

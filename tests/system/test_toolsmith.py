@@ -397,11 +397,11 @@ def test_an_unload_that_no_task_would_heed_is_refused(system):
 def test_a_foreign_pattern_is_left_to_the_tool_and_a_broken_schema_costs_only_its_call(system, smith):
     lost = {"description": "Lost.", "guidelines": ["None."], "parameters": {"$ref": "#/$defs/Gone"}}
     give(system, smith, ToolSnapshot(tools=[PythonTool(name="lost", entrypoint="lost", source="1", **lost)]))
-    letters = r"word: str = Field(pattern=r'^\p{L}+$')"
+    messages = r"word: str = Field(pattern=r'^\p{L}+$')"
     _, good, bad, broken = use(
         system,
         smith,
-        create("echo", "return word", letters, "from pydantic import Field"),
+        create("echo", "return word", messages, "from pydantic import Field"),
         call("echo", word="é"),
         call("echo", word="1"),
         call("lost"),

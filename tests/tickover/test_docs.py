@@ -13,7 +13,7 @@ import pytest
 from tests import references
 from tests.pages import DOCS, FENCE, PAGES, ROOT, blocks
 from tickover.cli import table
-from tickover_schedules.definitions import Definitions
+from tickover_schedules.definitions.namespace import Definitions
 
 BLOCKS = [block for page in PAGES for block in blocks(page)]
 EACH_PAGE = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

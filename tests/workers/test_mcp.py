@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tickover_schedules.definitions import McpServer
+from tickover_schedules.definitions.endpoints import McpServer
 from tickover_store.model.errors import Invalid
 from tickover_workers.tools.mcp_session import Session
 from tickover_workers.tools.tool import Call, ToolError

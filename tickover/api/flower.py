@@ -17,7 +17,7 @@ from tornado.ioloop import IOLoop
 from tornado.web import ErrorHandler, OutputTransform, authenticated
 
 from tickover.api.listening import from_another_site, is_loopback
-from tickover_schedules.broker import create_app
+from tickover_schedules.scheduler.broker import create_app
 from tickover_store.model.errors import Invalid
 from tickover_store.redis.store import Store
 

@@ -11,7 +11,7 @@ from tickover.client import feeds, streams
 from tickover_store.agents import signals
 from tickover_store.log import events
 from tickover_store.model.agent import Receipt
-from tickover_store.model.entries import Letter
+from tickover_store.model.entries import TaskMessage
 from tickover_store.model.errors import Invalid, NotFound
 from tickover_store.model.event import Event, position
 from tickover_store.model.inputs import text_or_input
@@ -135,26 +135,28 @@ def requeue(store: TheStore, id: str, body: bodies.Requeue | None = None) -> Tas
 @router.post("/tasks/{id}/approve")
 def approve(store: TheStore, id: str, body: bodies.Approval | None = None) -> Task:
     """Let a waiting task go ahead."""
-    return inbox.send(store, id, Letter(type="approve", **(body.model_dump() if body else {})))
+    return inbox.send(store, id, TaskMessage(type="approve", **(body.model_dump() if body else {})))
 
 
 @router.post("/tasks/{id}/reject")
 def reject(store: TheStore, id: str, body: bodies.Rejection | None = None) -> Task:
     """Refuse what a waiting task asks for. The model reads the reason and carries on."""
     given = body or bodies.Rejection()
-    return inbox.send(store, id, Letter(type="reject", text=given.reason, request=given.request, by=given.by))
+    return inbox.send(
+        store, id, TaskMessage(type="reject", text=given.reason, request=given.request, by=given.by)
+    )
 
 
 @router.post("/tasks/{id}/answer")
 def answer(store: TheStore, id: str, body: bodies.Answer) -> Task:
     """Answer a waiting task's question."""
-    return inbox.send(store, id, Letter(type="answer", **body.model_dump()))
+    return inbox.send(store, id, TaskMessage(type="answer", **body.model_dump()))
 
 
 @router.post("/tasks/{id}/say")
 def say(store: TheStore, id: str, body: bodies.Remark) -> Task:
     """Add a message to an unfinished task."""
-    return inbox.send(store, id, Letter(type="say", **body.model_dump()))
+    return inbox.send(store, id, TaskMessage(type="say", **body.model_dump()))
 
 
 @router.post("/agents/{name}/signals", status_code=201, responses=_repeated(bodies.SignalReceipt))

@@ -9,7 +9,7 @@ from tickover.cli.options import AgentName, Json
 from tickover.config import connect
 from tickover_store.agents import registry, ticks
 from tickover_store.log.projections.status import last_active
-from tickover_store.model.agent import Listing
+from tickover_store.model.agent import AgentListing
 from tickover_store.model.errors import Invalid
 from tickover_store.model.task import LEVELS
 
@@ -50,7 +50,7 @@ def list_agents(
         output.remark(f"These are the first {len(found):,} of {len(names):,}. --limit 0 lists all.")
 
 
-def _state(agent: Listing) -> output.Styled:
+def _state(agent: AgentListing) -> output.Styled:
     if agent.paused:
         return output.Styled("paused", "yellow")
     if agent.tasks.get("running"):
@@ -70,11 +70,11 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Add agents that follow a template. Each has its own memory and budget, and `apply` keeps them."""
-    from tickover_schedules import roster
+    from tickover_schedules.scheduler import registration
 
     variables = _variables(settings or [])
     store = connect()
-    new = roster.add(store, names, like, variables)
+    new = registration.add(store, names, like, variables)
     if as_json:
         for agent in registry.listing(store, names):
             output.emit(agent)
@@ -99,9 +99,9 @@ def remove(
     as_json: Json = False,
 ) -> None:
     """Remove an added agent and cancel its unfinished tasks. Its history stays."""
-    from tickover_schedules import roster
+    from tickover_schedules.scheduler import registration
 
-    roster.remove(connect(), name)
+    registration.remove(connect(), name)
     output.result({"name": name, "removed": True}, as_json, f"Removed {name}.")
 
 

@@ -48,10 +48,10 @@ def _configured_archive() -> Path | None:
     return settings.folder / archive if archive else None
 
 
-def _facts(header: backups.Header, file: Path, namespace: str) -> dict[str, object]:
+def _facts(header: backups.BackupHeader, file: Path, namespace: str) -> dict[str, object]:
     facts = header.model_dump(include={"format", "time", "tasks", "events"})
     return {"file": str(file), "namespace": namespace, **facts}
 
 
-def _amount(header: backups.Header) -> str:
+def _amount(header: backups.BackupHeader) -> str:
     return f"{output.count(header.tasks, 'task')} and {output.count(header.events, 'event')}"

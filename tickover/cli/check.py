@@ -15,7 +15,7 @@ from tickover.cli.options import Json
 from tickover.cli.setup import NoImport, read_file
 from tickover.config.code import Served, check_code
 from tickover.config.warnings import warnings
-from tickover_schedules.definitions import Definitions
+from tickover_schedules.definitions.namespace import Definitions
 from tickover_schedules.definitions.tools import MCP
 from tickover_schedules.definitions.variables import placeholders
 from tickover_store.common import logs

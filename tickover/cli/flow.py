@@ -15,7 +15,7 @@ from tickover_store.model import limits
 from tickover_store.model.errors import Invalid, LimitExceeded, NotFound
 
 if TYPE_CHECKING:
-    from tickover_schedules.flows import Flow
+    from tickover_schedules.definitions.flows import Flow
 
 app = typer.Typer(help="Draw a flow, save a run of one to a file, or continue from such a file.")
 
@@ -29,7 +29,7 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Draw a flow in the terminal and as Mermaid."""
-    from tickover_schedules.flows import drawing
+    from tickover_schedules.definitions.flows import drawing
 
     flow = _find(name)
     picture = drawing.picture(flow)
@@ -82,7 +82,7 @@ def restore(
 ) -> None:
     """Continue from a snapshot, as a new task. No finished step runs again."""
     from tickover.cli.waiting import report
-    from tickover_schedules.catalog import Catalog
+    from tickover_schedules.scheduler.catalog import Catalog
     from tickover_workers.flows import snapshots
 
     document = files.read_json(file)
@@ -92,8 +92,8 @@ def restore(
 
 def _find(name: str) -> "Flow":
     """From the file where there is one, so that a flow can be drawn before it is applied."""
-    from tickover_schedules.catalog import Catalog
-    from tickover_schedules.fields import quoted, suggest
+    from tickover_schedules.definitions.fields import quoted, suggest
+    from tickover_schedules.scheduler.catalog import Catalog
 
     settings = config.locate()
     local = settings.file.is_file()

@@ -12,7 +12,8 @@ from tickover_store.model.errors import NotFound, Refused, StoreLost
 from tickover_store.model.times import to_ms, to_time
 
 if TYPE_CHECKING:
-    from tickover_schedules.definitions import Agent, Clock
+    from tickover_schedules.definitions.agents import Agent
+    from tickover_schedules.definitions.namespace import Clock
     from tickover_store.redis.store import Store
 
 
@@ -26,8 +27,8 @@ def next_(
     """List a level's coming slots, leaving out those outside active hours."""
     from itertools import islice
 
-    from tickover_schedules.calendars import calendar
-    from tickover_schedules.timing import read_time
+    from tickover_schedules.scheduler.calendars import calendar
+    from tickover_schedules.scheduler.timing import read_time
     from tickover_store.model.task import LEVELS
 
     name, store = choice(level, LEVELS, "level"), config.connect()
@@ -49,8 +50,8 @@ def next_(
 
 def _timetable(store: "Store", agent: str) -> "tuple[Clock, Agent]":
     """As applied. Before the first `apply` it reads the file, so that a calendar can be tried out."""
-    from tickover_schedules.catalog import Catalog
-    from tickover_schedules.fields import suggest
+    from tickover_schedules.definitions.fields import suggest
+    from tickover_schedules.scheduler.catalog import Catalog
 
     catalog, file = Catalog(store), config.locate().file
     try:
@@ -72,7 +73,7 @@ def context(
     as_json: Json = False,
 ) -> None:
     """Show the history that a new tick of this level would be given now."""
-    from tickover_schedules.catalog import Catalog
+    from tickover_schedules.scheduler.catalog import Catalog
     from tickover_store.model.task import LEVELS
     from tickover_workers.context import history
 

@@ -68,7 +68,7 @@ def up(
 
 def beat(as_json: Json = False) -> None:
     """Run the clock. Any number may run: each slot still counts once."""
-    from tickover_schedules.beat import run
+    from tickover_schedules.scheduler.beat import run
 
     run(_begin("beat", as_json))
 

@@ -12,8 +12,8 @@ from tickover.cli.options import Json
 from tickover.config.settings import store_url
 
 if TYPE_CHECKING:
-    from tickover_schedules.definitions import Definitions
-    from tickover_schedules.roster import Changes
+    from tickover_schedules.definitions.namespace import Definitions
+    from tickover_schedules.scheduler.registration import AppliedChanges
     from tickover_store.redis.store import Store
 
 NoImport = Annotated[
@@ -48,17 +48,17 @@ def apply_file(store: "Store", settings: config.Settings) -> None:
     output.remark(_in_words(_store(store, read_file(settings))))
 
 
-def _store(store: "Store", definitions: "Definitions") -> "Changes":
+def _store(store: "Store", definitions: "Definitions") -> "AppliedChanges":
     from tickover.config.warnings import warnings
-    from tickover_schedules import roster
+    from tickover_schedules.scheduler import registration
 
-    changes = roster.apply(store, definitions)
+    changes = registration.apply(store, definitions)
     for warning in warnings(definitions):
         output.remark(output.Styled(f"warning: {warning}", "yellow"))
     return changes
 
 
-def _in_words(changes: "Changes") -> str:
+def _in_words(changes: "AppliedChanges") -> str:
     groups = {"Added": changes.added, "Changed": changes.changed, "Removed": changes.removed}
     sentences = [f"{verb} {output.names(names)}." for verb, names in groups.items() if names]
     if not sentences and not changes.stored:

@@ -8,7 +8,7 @@ import typer
 from tickover.cli import output, wording
 from tickover.cli.options import AgentFilter, Json, TaskId, text_or_stdin
 from tickover.config import connect
-from tickover_store.model.entries import Letter
+from tickover_store.model.entries import TaskMessage
 from tickover_store.model.errors import Invalid, NotFound, Refused
 from tickover_store.tasks import inbox, lifecycle, records
 
@@ -93,10 +93,10 @@ def _send(
     store = connect()
     asked = None if kind == "say" else records.get(store, task_id).request
     # Naming the request keeps what is printed and what is decided the same.
-    letter = Letter(type=kind, text=text, request=request or (asked.id if asked else None), by=person())
-    task = inbox.send(store, task_id, letter)
+    message = TaskMessage(type=kind, text=text, request=request or (asked.id if asked else None), by=person())
+    task = inbox.send(store, task_id, message)
     done = {"approve": "approved", "reject": "rejected", "answer": "answered", "say": "has the message"}[kind]
-    what = f": {output.brief(wording.asked(asked))}" if asked and asked.id == letter.request else ""
+    what = f": {output.brief(wording.asked(asked))}" if asked and asked.id == message.request else ""
     output.result(task, as_json, task.id, done + what)
 
 

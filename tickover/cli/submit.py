@@ -90,7 +90,7 @@ def _given(text: str | None, input_json: str | None) -> JsonValue:
 
 
 def _seconds(duration: str) -> float:
-    from tickover_schedules.fields import parse_duration
+    from tickover_schedules.definitions.fields import parse_duration
 
     try:
         return parse_duration(duration)
@@ -99,8 +99,8 @@ def _seconds(duration: str) -> float:
 
 
 def _start(store: Store, name: str, at: str) -> datetime:
-    from tickover_schedules.catalog import Catalog
-    from tickover_schedules.timing import read_time
+    from tickover_schedules.scheduler.catalog import Catalog
+    from tickover_schedules.scheduler.timing import read_time
 
     try:
         agent = Catalog(store).agent(name)

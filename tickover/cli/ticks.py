@@ -54,8 +54,8 @@ def _run_all(store: Store, level: Level) -> list[Task]:
 
 def ticks(agent: AgentName, level: LevelName, limit: Limit = 50, as_json: Json = False) -> None:
     """Account for every slot of a level, oldest first: it ran, or it was absorbed for a reason."""
-    from tickover_schedules import timeline
-    from tickover_schedules.catalog import Catalog
+    from tickover_schedules.scheduler import timeline
+    from tickover_schedules.scheduler.catalog import Catalog
 
     wanted = choice(level, LEVELS, "level")
     store = connect()

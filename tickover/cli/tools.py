@@ -81,7 +81,7 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Save the tools that an agent wrote as a snapshot."""
-    from tickover_schedules.catalog import Catalog
+    from tickover_schedules.scheduler.catalog import Catalog
     from tickover_store.agents import toolsmith
     from tickover_workers.toolsmith import records
 
@@ -101,7 +101,7 @@ def import_(
     as_json: Json = False,
 ) -> None:
     """Add or update an agent's tools from a snapshot, running none of their code."""
-    from tickover_schedules.catalog import Catalog
+    from tickover_schedules.scheduler.catalog import Catalog
     from tickover_store.agents import toolsmith
     from tickover_workers.toolsmith import records
     from tickover_workers.toolsmith.snapshot import ToolSnapshot

@@ -12,7 +12,7 @@ from tickover.client.waiters import Waiters, overdue
 from tickover.config import connect
 from tickover_store.agents import signals
 from tickover_store.model.agent import Receipt
-from tickover_store.model.entries import Letter
+from tickover_store.model.entries import TaskMessage
 from tickover_store.model.errors import Invalid
 from tickover_store.model.event import Event
 from tickover_store.model.inputs import text_or_input
@@ -139,7 +139,7 @@ class Client:
     @checked
     def approve(self, task_id: str, *, request: str | None = None, by: str | None = None) -> Task:
         """Let a waiting task go ahead. With `request`, only if that is still the `task.request.id`."""
-        return inbox.send(self._store, task_id, Letter(type="approve", request=request, by=by))
+        return inbox.send(self._store, task_id, TaskMessage(type="approve", request=request, by=by))
 
     @checked
     def reject(
@@ -147,15 +147,15 @@ class Client:
     ) -> Task:
         """Refuse what a waiting task asks for. The model reads the reason and carries on."""
         return inbox.send(
-            self._store, task_id, Letter(type="reject", text=reason or "", request=request, by=by)
+            self._store, task_id, TaskMessage(type="reject", text=reason or "", request=request, by=by)
         )
 
     @checked
     def answer(self, task_id: str, text: str, *, request: str | None = None, by: str | None = None) -> Task:
         """Answer a waiting task's question."""
-        return inbox.send(self._store, task_id, Letter(type="answer", text=text, request=request, by=by))
+        return inbox.send(self._store, task_id, TaskMessage(type="answer", text=text, request=request, by=by))
 
     @checked
     def say(self, task_id: str, text: str, *, by: str | None = None) -> Task:
         """Add a message to an unfinished task."""
-        return inbox.send(self._store, task_id, Letter(type="say", text=text, by=by))
+        return inbox.send(self._store, task_id, TaskMessage(type="say", text=text, by=by))

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tickover.config.loading import refuse
-from tickover_schedules import flows
-from tickover_schedules.definitions import GROUPS, Agent, Definitions
-from tickover_schedules.definitions.tools import MCP
+from tickover_schedules.definitions import flows
+from tickover_schedules.definitions.agents import Agent
+from tickover_schedules.definitions.fields import Place, Problem
+from tickover_schedules.definitions.namespace import Definitions
+from tickover_schedules.definitions.tools import GROUPS, MCP
 from tickover_schedules.definitions.variables import placeholders
-from tickover_schedules.fields import Place, Problem
 from tickover_store.model.errors import Invalid
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from tickover.config.settings import DATA, no_file
 from tickover_store.model.errors import Invalid
 
 if TYPE_CHECKING:
-    from tickover_schedules.definitions import Definitions
-    from tickover_schedules.fields import Problem
+    from tickover_schedules.definitions.fields import Problem
+    from tickover_schedules.definitions.namespace import Definitions
 
 _MOST_PROBLEMS = 20
 
@@ -18,9 +18,9 @@ def load(file: str | Path, *, embedded: bool = False) -> "Definitions":
     from pydantic import ValidationError
 
     from tickover.config import toml
-    from tickover_schedules.definitions import Definitions
-    from tickover_schedules.fields import explain
-    from tickover_schedules.flows import inline_files
+    from tickover_schedules.definitions.fields import explain
+    from tickover_schedules.definitions.flows import inline_files
+    from tickover_schedules.definitions.namespace import Definitions
 
     path = Path(file).absolute()
     if not path.exists():
@@ -44,7 +44,7 @@ def load(file: str | Path, *, embedded: bool = False) -> "Definitions":
 def refuse(path: Path, problems: "list[Problem]") -> Invalid:
     """An error that gives each problem with its line and keys."""
     from tickover.config import toml
-    from tickover_schedules.fields import dotted
+    from tickover_schedules.definitions.fields import dotted
 
     shown = problems[:_MOST_PROBLEMS]
     numbers = toml.lines_of(toml.read(path), [place for place, _ in shown])

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator
 from importlib.util import find_spec
 
-from tickover_schedules import flows
-from tickover_schedules.definitions import Definitions
+from tickover_schedules.definitions import flows
+from tickover_schedules.definitions.fields import Place, Problem, dotted
+from tickover_schedules.definitions.namespace import Definitions
 from tickover_schedules.definitions.variables import placeholders
-from tickover_schedules.fields import Place, Problem, dotted
 from tickover_workers.tools.masks import SHORTEST, sounds_secret
 
 

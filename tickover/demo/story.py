@@ -12,8 +12,8 @@ from tickover.demo import setting, shop
 from tickover.demo.narration import Line, Narrator
 from tickover.demo.setting import AGENT
 from tickover.testing import System
-from tickover_schedules import timeline
-from tickover_schedules.catalog import Catalog
+from tickover_schedules.scheduler import timeline
+from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.admin.verify import verify
 from tickover_store.log import events
 from tickover_store.log.projections import usage
@@ -56,7 +56,9 @@ class Story:
         self._victim: str | None = None
         self._seen: list[Event] = []
         self._pids = {worker.name: worker.pid for worker in workers.live(self._store)}
-        narrator.workers = {name: f"worker {letter}" for name, letter in zip(self._pids, "AB", strict=False)}
+        narrator.workers = {
+            name: f"worker {message}" for name, message in zip(self._pids, "AB", strict=False)
+        }
 
     def tell(self, until: float) -> Summary:
         """Every chapter, however long they take; then rest until `time.monotonic()` reaches `until`."""

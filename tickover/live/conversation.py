@@ -8,7 +8,16 @@ from dataclasses import dataclass, replace
 
 from tickover.live.blocks import LONGEST, Block, Card, Said, cut, reports_failure
 from tickover.live.relay import Relay
-from tickover_store.model.entries import Called, Delta, Entry, Letter, Message, Note, Reply, Returned
+from tickover_store.model.entries import (
+    Delta,
+    Entry,
+    Message,
+    Note,
+    Reply,
+    TaskMessage,
+    ToolResult,
+    ToolStarted,
+)
 from tickover_store.model.event import START
 from tickover_store.model.overview import TaskTail
 from tickover_store.model.task import State
@@ -31,7 +40,7 @@ class Conversation:
         self.round = round
         self.state: State | None = None
         self.blocks: list[Block] = []
-        self.letters: list[Letter] = []
+        self.messages: list[TaskMessage] = []
         self.entries = 0
         self.delta = START
         self._draft: Draft | None = None
@@ -47,13 +56,13 @@ class Conversation:
         return self._draft if unfinished else None
 
     @property
-    def unread(self) -> list[Letter]:
+    def unread(self) -> list[TaskMessage]:
         """Messages that the model has yet to be shown."""
-        return [one for n, one in enumerate(self.letters) if one.type == "say" and n not in self._read]
+        return [one for n, one in enumerate(self.messages) if one.type == "say" and n not in self._read]
 
     def extend(self, tail: TaskTail) -> None:
         self.state = tail.state
-        self.letters += tail.letters
+        self.messages += tail.messages
         for entry in tail.entries:
             self.add(entry)
         for delta in tail.deltas:
@@ -73,17 +82,17 @@ class Conversation:
         match entry:
             case Message(letter=int(position)):
                 self._read.add(position)
-                by = self.letters[position].by if position < len(self.letters) else None
+                by = self.messages[position].by if position < len(self.messages) else None
                 self.blocks.append(Said("person", cut(entry.content), by=by or ""))
             case Message():
                 self.blocks.append(Said(entry.role, cut(entry.content)))
             case Reply():
                 self._reply(entry)
-            case Called():
+            case ToolStarted():
                 card = self._card(entry.call, entry.name)
                 status = "running" if card.status == "asked" else card.status
                 self._put(entry.call, replace(card, arguments=cut(encode(entry.arguments)), status=status))
-            case Returned():
+            case ToolResult():
                 card = replace(self._card(entry.call, entry.name), result=cut(entry.content))
                 failed = not entry.ok or reports_failure(entry.content)
                 self._put(entry.call, replace(card, status="failed" if failed else "done"))

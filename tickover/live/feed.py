@@ -184,7 +184,7 @@ class Feed:
             return False
         if talk is None or talk.task != task_id:
             talk, task = Conversation(task_id), None
-        tail = overview.tail(self._store, task_id, talk.entries, len(talk.letters), talk.delta)
+        tail = overview.tail(self._store, task_id, talk.entries, len(talk.messages), talk.delta)
         if tail.round != talk.round or (tail.state is None and talk.state):  # started over, or expired
             talk = Conversation(task_id, tail.round)
             tail = overview.tail(self._store, task_id, 0, 0, talk.delta)

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tickover_schedules import timeline
-from tickover_schedules.catalog import Catalog
-from tickover_schedules.definitions import Budget
+from tickover_schedules.definitions.budgets import Budget
+from tickover_schedules.scheduler import timeline
+from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.admin import health, overview
 from tickover_store.agents import history, registry
-from tickover_store.model.agent import Listing, Slots, Summary
+from tickover_store.model.agent import AgentListing, SlotRange, Summary
 from tickover_store.model.errors import NotFound
 from tickover_store.model.status import Spent, Status
 from tickover_store.model.task import FINISHED, LEVELS, Level, State
@@ -31,7 +31,7 @@ class Fleet(NamedTuple):
 
 @dataclass(frozen=True)
 class Profile:
-    listing: Listing
+    listing: AgentListing
     strips: dict[Level, list[str]] = field(default_factory=dict)
     """For each level that is on, what became of its latest slots, oldest first."""
     spending: Spending | None = None
@@ -39,7 +39,7 @@ class Profile:
     report: Summary | None = None
 
 
-def strip(rows: Sequence[Slots], states: Mapping[str, State]) -> list[str]:
+def strip(rows: Sequence[SlotRange], states: Mapping[str, State]) -> list[str]:
     """A word for each slot: ran, running, failed, or the reason that it was absorbed."""
     cells: list[str] = []
     resumed: set[str] = set()

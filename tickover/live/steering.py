@@ -8,7 +8,7 @@ from typing import Literal
 
 from tickover.live.outline import Line
 from tickover_store.agents import signals, ticks
-from tickover_store.model.entries import Letter
+from tickover_store.model.entries import TaskMessage
 from tickover_store.model.overview import AgentRow, TaskRow, excerpt
 from tickover_store.model.task import FINISHED, Request, new_id
 from tickover_store.redis.store import Store
@@ -57,7 +57,7 @@ def _decisions(store: Store, task: TaskRow, by: str | None) -> Iterator[Action]:
 
     def deciding(kind: Literal["approve", "reject", "answer"]) -> Callable[[str], object]:
         return lambda text: inbox.send(
-            store, task.id, Letter(type=kind, text=text, request=request.id, by=by)
+            store, task.id, TaskMessage(type=kind, text=text, request=request.id, by=by)
         )
 
     who, detail = task.agent, asked(request, task.reason)
@@ -78,7 +78,7 @@ def _for_task(store: Store, task: TaskRow, by: str | None) -> Iterator[Action]:
         yield Action(
             "m",
             "message",
-            lambda text: inbox.send(store, task.id, Letter(type="say", text=text, by=by)),
+            lambda text: inbox.send(store, task.id, TaskMessage(type="say", text=text, by=by)),
             "Sent. The model reads it before its next reply.",
             "text",
             "Message this task",

@@ -24,7 +24,7 @@ from tickover.testing.model_script import Script
 from tickover.testing.processes import Process, living, with_variable
 from tickover.testing.redis_server import RedisServer
 from tickover.testing.waiting import wait_until
-from tickover_schedules import roster
+from tickover_schedules.scheduler import registration
 from tickover_store.log import events
 from tickover_store.model.errors import StoreUnavailable
 from tickover_store.model.event import Event
@@ -153,7 +153,7 @@ class System:
 
     def apply(self, config: str) -> None:
         """Write tickover.toml and store its definitions. Unlike the command, this imports no tool."""
-        roster.apply(self.store, configuration.load(self.configure(config), embedded=self._embedded))
+        registration.apply(self.store, configuration.load(self.configure(config), embedded=self._embedded))
 
     # Commands
 

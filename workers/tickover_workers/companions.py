@@ -2,7 +2,7 @@
 
 import threading
 
-from tickover_schedules.catalog import Catalog
+from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.redis.store import Store
 from tickover_workers.attempts.site import Site
 from tickover_workers.intake import consumer
@@ -12,7 +12,7 @@ from tickover_workers.probes.prober import Prober
 class Companions:
     def __init__(self, store: Store, catalog: Catalog, site: Site, queue: str) -> None:
         self._stopping = threading.Event()
-        self._prober = Prober(store, catalog, lambda: site.fork_server(catalog.edition()), [queue])
+        self._prober = Prober(store, catalog, lambda: site.fork_server(catalog.current()), [queue])
         self._intake = threading.Thread(
             target=consumer.run, args=(store, self._stopping), name="intake", daemon=True
         )

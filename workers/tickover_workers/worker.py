@@ -17,14 +17,14 @@ from celery.exceptions import CPendingDeprecationWarning
 from celery.worker import WorkController, state
 from kombu import Queue
 
-from tickover_schedules.broker import TICK, create_app
-from tickover_schedules.catalog import Catalog
-from tickover_schedules.dispatch import dispatch
+from tickover_schedules.scheduler.broker import TICK, create_app
+from tickover_schedules.scheduler.catalog import Catalog
+from tickover_schedules.scheduler.dispatch import dispatch
 from tickover_store.model.errors import StoreLost, StoreUnavailable, TickoverError
 from tickover_store.model.status import WorkerIdentity
 from tickover_store.model.task import Level
 from tickover_store.redis.keys import doorbell_queue, tick_queue
-from tickover_store.redis.loops import in_background
+from tickover_store.redis.loops import start_loop
 from tickover_store.redis.store import Store
 from tickover_store.tasks import doorbells, workers
 from tickover_workers import companions, revoking
@@ -116,13 +116,13 @@ class Worker:
         log.info("worker started", worker=self._identity.name, concurrency=self._concurrency)
 
     def _loop(self, name: str, step: Callable[[], float | None]) -> None:
-        in_background(self._store, name, step, self._stopped)
+        start_loop(self._store, name, step, self._stopped)
 
     def _heartbeat(self) -> float:
         pulse = self._holder.heartbeat()
-        edition = self._catalog.edition(pulse.version)
-        self._site.fork_server(edition)  # warm before the first task needs it
-        self._grace = edition.definitions.store.grace
+        applied = self._catalog.current(pulse.version)
+        self._site.fork_server(applied)  # warm before the first task needs it
+        self._grace = applied.definitions.store.grace
         self._interval = min(1.0, pulse.lease / 6)
         return self._interval
 

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field
 from tickover_schedules.definitions import variables
 from tickover_schedules.definitions.budgets import Budget, TaskBudget
 from tickover_schedules.definitions.endpoints import check_variable
+from tickover_schedules.definitions.fields import CASELESS, Count, Duration, Many, Section, Size, quoted
 from tickover_schedules.definitions.levels import (
     Code,
     DayLevel,
@@ -20,7 +21,6 @@ from tickover_schedules.definitions.levels import (
 )
 from tickover_schedules.definitions.times import Hours, Timezone
 from tickover_schedules.definitions.tools import ToolSource
-from tickover_schedules.fields import CASELESS, Count, Duration, Many, Section, Size, quoted
 from tickover_store.model.task import LEVELS, Level
 
 _LEAST_MEMORY = 16_000_000

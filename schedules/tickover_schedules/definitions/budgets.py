@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from tickover_schedules.fields import CASELESS, NUMERIC, Section
+from tickover_schedules.definitions.fields import CASELESS, NUMERIC, Section
 
 Allowance = Annotated[int, Field(ge=0, le=10**15), NUMERIC]
 Dollars = Annotated[

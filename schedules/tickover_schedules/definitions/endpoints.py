@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from tickover_schedules.definitions.budgets import Dollars
-from tickover_schedules.fields import Count, Duration, Many, Name, Section, refusal
+from tickover_schedules.definitions.fields import Count, Duration, Many, Name, Section, refusal
 
 
 def check_url(text: str) -> str:

@@ -6,10 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from tickover_schedules.definitions.endpoints import check_url
-from tickover_schedules.definitions.times import Cron, TimeOfDay
-from tickover_schedules.definitions.tools import ToolSource
-from tickover_schedules.definitions.variables import once_filled
-from tickover_schedules.fields import (
+from tickover_schedules.definitions.fields import (
     CASELESS,
     Count,
     Duration,
@@ -19,6 +16,9 @@ from tickover_schedules.fields import (
     check_reference,
     refusal,
 )
+from tickover_schedules.definitions.times import Cron, TimeOfDay
+from tickover_schedules.definitions.tools import ToolSource
+from tickover_schedules.definitions.variables import once_filled
 
 ProbeKind = Literal["http", "files", "command", "call"]
 _PROBE_KINDS: tuple[ProbeKind, ...] = ("http", "files", "command", "call")

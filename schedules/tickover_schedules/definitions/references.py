@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from tickover_schedules import flows
+from tickover_schedules.definitions import flows
 from tickover_schedules.definitions.agents import Agent
+from tickover_schedules.definitions.fields import Place, Problem, suggest
 from tickover_schedules.definitions.tools import GROUPS, MCP
 from tickover_schedules.definitions.variables import placeholders
-from tickover_schedules.fields import Place, Problem, suggest
 from tickover_store.model.task import LEVELS
 
 if TYPE_CHECKING:

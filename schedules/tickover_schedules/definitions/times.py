@@ -7,8 +7,8 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
+from tickover_schedules.definitions.fields import quoted, suggest, tidy
 from tickover_schedules.definitions.variables import once_filled
-from tickover_schedules.fields import quoted, suggest, tidy
 
 _TIME = re.compile(r"(\d{1,2})(?:[:.h](\d\d)(?::(\d\d))?)? ?(?:([ap])\.?m\.?)?")
 _RANGE = re.compile(" ?(?:[-\u2010-\u2015\u2212]|to|until) ?")

@@ -2,8 +2,8 @@
 
 from typing import Annotated
 
+from tickover_schedules.definitions.fields import check_name, check_reference, quoted, suggest
 from tickover_schedules.definitions.variables import once_filled
-from tickover_schedules.fields import check_name, check_reference, quoted, suggest
 
 GROUPS: dict[str, tuple[str, ...]] = {
     "tasks": ("add_task", "list_tasks", "requeue_task"),

@@ -9,7 +9,7 @@ from tickover_store.redis.store import Store
 _SAMPLE = 100
 
 
-class Gauges(NamedTuple):
+class GaugeReadings(NamedTuple):
     """Times are in seconds."""
 
     tasks: dict[str, int]
@@ -20,7 +20,7 @@ class Gauges(NamedTuple):
     failing_levels: int
 
 
-def read(store: Store) -> Gauges:
+def read(store: Store) -> GaugeReadings:
     keys = store.keys
     cursors = runner.cursors(store)
     pipeline = store.redis.pipeline(transaction=False)
@@ -33,7 +33,7 @@ def read(store: Store) -> Gauges:
             pipeline.hmget(keys.task(task_id), "queued", "created")
         since = [float(queued or created) for queued, created in pipeline.execute() if created]
     now = store.now()
-    return Gauges(
+    return GaugeReadings(
         tasks=dict(zip(STATES, counts, strict=True)),
         queue_age=(now - min(since, default=now)) / 1000,
         beat_age=(now - float(meta["beat"])) / 1000 if "beat" in meta else None,

@@ -1,4 +1,8 @@
--- Everything that `status` judges the engine by, at one instant.
+-- Reads everything that `status` judges the engine by, at one instant.
+-- Takes:   nothing.
+-- Changes: nothing.
+-- Returns: {now, full, meta, tasks, waiting_queues, down, failing, set_aside, set_aside_count, over_budget,
+--          exhausted}.
 --include redis/lib/room
 --include tasks/lib/breaker
 --include tasks/lib/spending
@@ -26,6 +30,6 @@ for _, id in ipairs(call('ZRANGE', K.by_state('waiting'), 0, 499)) do
 end
 v.exhausted = {}
 for _, scope in ipairs(call('ZRANGE', K.exhausted, now + 1, '+inf', 'BYSCORE', 'LIMIT', 0, 100)) do
-  if short_of(scope, LEAST_CALL) then table.insert(v.exhausted, scope) end
+  if exceeded_unit(scope, LEAST_CALL) then table.insert(v.exhausted, scope) end
 end
 return v

@@ -1,4 +1,7 @@
--- A page of tasks for `verify`, each with what is wrong with its indexes, and how long the log was meanwhile.
+-- Reads a page of tasks for `verify`, each with what is wrong with its indexes.
+-- Takes:   after (a place in the order of submission).
+-- Changes: nothing.
+-- Returns: {tasks, after, events (the length of the log meanwhile), miscounted, strays}.
 --include agents/lib/levels
 local function has(key, member) return call('ZSCORE', key, member) and true end
 
@@ -16,7 +19,7 @@ local function fault(t)
   end
   local lane = lane_of(t)
   local holds = {
-    ready = has(K.ready(lane), place(t.seq, t.id)), rung = has(K.rung, t.id), lease = has(K.leases, t.id),
+    ready = has(K.ready(lane), sort_key(t.seq, t.id)), rung = has(K.rung, t.id), lease = has(K.leases, t.id),
     timer = has(K.timers, t.id) or has(K.held(t.agent), t.id),
   }
   local needs = ({queued = t.worker and 'rung' or 'ready', running = 'lease', scheduled = 'timer'})[t.state]
@@ -39,7 +42,7 @@ local function fault(t)
 end
 
 local active = {}
-local page, rows = {}, call('ZRANGE', K.tasks, '(' .. a.after, '+inf', 'BYSCORE', 'LIMIT', 0, 200, 'WITHSCORES')
+local page, rows = {}, call('ZRANGE', K.tasks, '(' .. args.after, '+inf', 'BYSCORE', 'LIMIT', 0, 200, 'WITHSCORES')
 for i = 1, #rows, 2 do
   local t = find_task(rows[i])
   local seen = t and fields(K.task(t.id), {'state', 'agent', 'attempts', 'calls', 'input_tokens', 'output_tokens',

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from tickover_store.common.batches import batched
-from tickover_store.model.entries import Delta, Letter
+from tickover_store.model.entries import Delta, TaskMessage
 from tickover_store.model.overview import EXCERPT_CHARACTERS, AgentRow, LogHead, TaskRow, TaskTail, excerpt
 from tickover_store.model.task import Request, State
 from tickover_store.redis.store import Store
@@ -50,21 +50,21 @@ def newest(
         return list(store.redis.zrevrange(index, 0, most - 1))
 
 
-def tail(store: Store, task: str, entries: int, letters: int, delta: str) -> TaskTail:
+def tail(store: Store, task: str, entries: int, messages: int, delta: str) -> TaskTail:
     """Past this many entries and letters, and this delta's id."""
     keys, pipeline = store.keys, store.redis.pipeline()
     pipeline.hmget(keys.task(task), "state", "round")
     pipeline.lrange(keys.journal(task), entries, entries + _ENTRIES - 1)
-    pipeline.lrange(keys.mail(task), letters, -1)
+    pipeline.lrange(keys.mail(task), messages, -1)
     pipeline.xrange(keys.deltas(task), f"({delta}").exists(keys.deltas(task))
     with store.reaching():
-        (state, restarts), lines, mail, pieces, streaming = pipeline.execute()
+        (state, restarts), lines, inbox, pieces, streaming = pipeline.execute()
     return TaskTail(
         state=state,
         round=int(restarts or 0),
         entries=journal.parse(lines),
         more=len(lines) == _ENTRIES,
-        letters=[Letter.model_validate_json(letter) for letter in mail],
+        messages=[TaskMessage.model_validate_json(message) for message in inbox],
         deltas=[deltas.parse(task, *piece) for piece in pieces],
         streaming=bool(streaming),
     )

@@ -1,17 +1,21 @@
--- Stores the definitions and the settings that scripts read. Returns whether anything changed.
+-- Stores the definitions, and the settings that scripts read.
+-- Takes:   id (the new version), definitions, periods, lease, backoff, keep, budget, archive.
+-- Changes: `meta` and `definitions`. New definitions also end every backoff and close every breaker. Logs
+--          definitions.applied and clock.changed.
+-- Returns: whether the definitions differ from those that it had.
 --creates the store
 --include tasks/lib/breaker
 --include agents/lib/levels
-if call('HSETNX', K.meta, 'id', a.id) == 1 then call('HSET', K.meta, 'format', FORMAT, 'created', now) end
-call('HSET', K.meta, 'version', a.id) -- always new, so that workers load the operator's modules again
-if call('GET', K.definitions) == a.definitions then return false end
+if call('HSETNX', K.meta, 'id', args.id) == 1 then call('HSET', K.meta, 'format', FORMAT, 'created', now) end
+call('HSET', K.meta, 'version', args.id) -- always new, so that workers load the operator's modules again
+if call('GET', K.definitions) == args.definitions then return false end
 
-call('SET', K.definitions, a.definitions)
-call('HSET', K.meta, 'lease', a.lease, 'backoff', a.backoff, 'keep', a.keep)
+call('SET', K.definitions, args.definitions)
+call('HSET', K.meta, 'lease', args.lease, 'backoff', args.backoff, 'keep', args.keep)
 for _, name in ipairs({'budget', 'archive'}) do
-  if a[name] then call('HSET', K.meta, name, a[name]) else call('HDEL', K.meta, name) end
+  if args[name] then call('HSET', K.meta, name, args[name]) else call('HDEL', K.meta, name) end
 end
-for level, period in pairs(a.periods) do
+for level, period in pairs(args.periods) do
   local before = setting('period:' .. level)
   if before ~= period then
     call('HSET', K.meta, 'period:' .. level, period, 'mark:' .. level, now)
@@ -24,7 +28,7 @@ for _, member in ipairs(call('HKEYS', K.failing)) do
   local agent, level = member:match('(%S+) (%S+)')
   level_set(agent, level, 'until', nil)
 end
-reconsider(OUTAGE)
-reconsider('*')
+retry_waiters(OUTAGE)
+retry_waiters('*')
 emit('definitions.applied')
 return true

@@ -1,4 +1,7 @@
--- Tells a beat the time, and for each level its current slot and whether that still needs dispatching.
+-- Tells a beat the time, and which slots still need dispatching.
+-- Takes:   nothing.
+-- Changes: when a beat was last heard.
+-- Returns: {now, levels (each with period, slot, pending), heard (whether any worker lives)}.
 call('HSET', K.meta, 'beat', now)
 local levels = {}
 for _, level in ipairs({'second', 'minute', 'hour', 'day'}) do

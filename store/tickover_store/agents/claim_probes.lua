@@ -1,9 +1,12 @@
--- Leases up to `a.most` probes that are due. A lease is a due time moved past the look's deadline.
+-- Leases the probes that are due. A lease is a due time moved past the look's deadline.
+-- Takes:   queues, most, token.
+-- Changes: each probe's due time and token.
+-- Returns: a list of {agent, id, token, now, state, defined}.
 local MARGIN_MS, MOST_EXAMINED = 5000, 1000
 local claimed = {}
-for _, queue in ipairs(a.queues) do
+for _, queue in ipairs(args.queues) do
   local due, examined = K.probes_due(queue), 0
-  while #claimed < a.most and examined < MOST_EXAMINED do
+  while #claimed < args.most and examined < MOST_EXAMINED do
     local member = call('ZRANGE', due, '-inf', now, 'BYSCORE', 'LIMIT', 0, 1)[1]
     if not member then break end
     local agent, id = member:match('(%S+) (%S+)')
@@ -14,8 +17,8 @@ for _, queue in ipairs(a.queues) do
       call('ZADD', due, now + setting('period:second'), member)
     else
       call('ZADD', due, now + cjson.decode(probe.timeouts)[id] + MARGIN_MS, member)
-      call('HSET', K.probes(agent), id .. ':token', a.token)
-      claimed[#claimed + 1] = {agent = agent, id = id, token = a.token, now = now, state = probe[id .. ':state'],
+      call('HSET', K.probes(agent), id .. ':token', args.token)
+      claimed[#claimed + 1] = {agent = agent, id = id, token = args.token, now = now, state = probe[id .. ':state'],
         defined = probe[id .. ':defined'] or now}
     end
     examined = examined + 1

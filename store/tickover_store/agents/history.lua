@@ -1,36 +1,39 @@
--- Everything that one prompt may draw on, as it stands at one instant. Writes nothing.
+-- Reads everything that one prompt may draw on, as it stands at one instant.
+-- Takes:   agent, level, want (the most of each kind), bytes, task, tick.
+-- Changes: nothing.
+-- Returns: the fields of `History`.
 --include agents/lib/excerpts
 local OPEN = {'waiting', 'running', 'scheduled', 'queued'}
 local MOST_SIGNAL_BYTES = 1024 * 1024
 local LONG_SHARES = 10
-local agent, want = a.agent, a.want
+local agent, want = args.agent, args.want
 local h = {now = now}
 
-local tick = a.task and a.tick and fields(K.task(a.task), {'after', 'through', 'has_bound'}) or {}
-local after = tonumber(tick.after or a.tick and call('HGET', K.agent(agent), a.level .. ':cursor')) or 0
+local tick = args.task and args.tick and fields(K.task(args.task), {'after', 'through', 'has_bound'}) or {}
+local after = tonumber(tick.after or args.tick and call('HGET', K.agent(agent), args.level .. ':cursor')) or 0
 local through = tonumber(tick.through) or 2 ^ 46
 
 -- Enough to fill the prompt even if most of them are repeats.
 local function read_signals(key)
   local items, seen, distinct, all = {}, {}, 0, 0
-  while #items < want.signals and distinct <= a.bytes and all <= MOST_SIGNAL_BYTES do
+  while #items < want.signals and distinct <= args.bytes and all <= MOST_SIGNAL_BYTES do
     local json = call('LINDEX', key, #items)
     if not json then break end
     local signal = cjson.decode(json)
     distinct, all = distinct + (seen[signal.text] and 0 or #signal.text + 50), all + #json
     items[#items + 1], seen[signal.text] = signal, true
   end
-  return listed(items)
+  return list_or_nil(items)
 end
 
 local function read_memory()
   local keys, items, bytes = call('ZRANGE', K.memory_order(agent), 0, -1, 'REV'), {}, 0
   for i, key in ipairs(keys) do
-    if bytes > a.bytes then break end
+    if bytes > args.bytes then break end
     items[i] = {key, call('HGET', K.memory(agent), key)}
     bytes = bytes + #key + math.min(#items[i][2], 400) + 20
   end
-  h.memory, h.memories = listed(items), #keys
+  h.memory, h.memories = list_or_nil(items), #keys
 end
 
 -- The ranges of the window that none of these summaries has absorbed, newest first.
@@ -48,32 +51,32 @@ local function read_results(ranges)
   local items, total = {}, 0
   for _, range in ipairs(ranges) do total = total + call('ZCOUNT', K.results(agent), range[1] + 1, range[2]) end
   -- Most results are far shorter than their share, which leaves the long ones more.
-  local bytes = math.max(want.preview, want.whole and math.floor(a.bytes * math.min(1, LONG_SHARES / total)) or 0)
+  local bytes = math.max(want.preview, want.whole and math.floor(args.bytes * math.min(1, LONG_SHARES / total)) or 0)
   for _, range in ipairs(ranges) do add_results(items, agent, range[1], range[2], want.results, bytes) end
-  h.results = {items = listed(items), total = total}
+  h.results = {items = list_or_nil(items), total = total}
 end
 
-if a.level == 'second' then
+if args.level == 'second' then
   h.signals, h.after = read_signals(K.observations(agent)), after
   return h
 end
 
-local digests = summaries(agent, 'hour', want.digests, a.bytes)
-local reports = summaries(agent, 'day', want.reports, a.bytes)
+local digests = summaries(agent, 'hour', want.digests, args.bytes)
+local reports = summaries(agent, 'day', want.reports, args.bytes)
 local covers = {}
-if a.level == 'minute' then
+if args.level == 'minute' then
   after, through = math.max(digests[1] and digests[1].through or 0, reports[1] and reports[1].through or 0), 2 ^ 46
-elseif a.level == 'day' then
+elseif args.level == 'day' then
   for _, digest in ipairs(digests) do
     if digest.seq <= through then covers[#covers + 1] = digest end
   end
   digests = covers
 end
-h.digests, h.reports, h.after, h.through = listed(digests), listed(reports), after, through
+h.digests, h.reports, h.after, h.through = list_or_nil(digests), list_or_nil(reports), after, through
 
 if want.signals > 0 then
   h.bound, h.unread = tick.has_bound ~= nil, call('LLEN', K.signals(agent))
-  h.signals = read_signals(h.bound and K.bound(a.task) or K.signals(agent))
+  h.signals = read_signals(h.bound and K.bound(args.task) or K.signals(agent))
 end
 h.failed = want.failed and tasks_in(agent, {'failed'}, 0, want.failed, want.preview)
 h.open = want.open and tasks_in(agent, OPEN, 0, want.open, want.preview)

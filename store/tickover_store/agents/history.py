@@ -15,7 +15,7 @@ END = 2**46
 """After every sequence number. Lua's JSON keeps 14 digits."""
 
 
-class Excerpt(Value):
+class TaskExcerpt(Value):
     """A task, with the start of each of its texts. A minute tick's input is its signals."""
 
     id: str
@@ -34,8 +34,8 @@ class Excerpt(Value):
     """Its place among the agent's results."""
 
 
-class Page(Value):
-    items: tuple[Excerpt, ...] = ()
+class TaskPage(Value):
+    items: tuple[TaskExcerpt, ...] = ()
     total: int = 0
 
 
@@ -49,17 +49,17 @@ class History(Value):
     bound: bool = False
     """The tick has taken its signals already, and `signals` holds those."""
     unread: int = 0
-    results: Page = Page()
+    results: TaskPage = TaskPage()
     """Those that no digest has absorbed."""
-    failed: Page = Page()
-    open: Page = Page()
+    failed: TaskPage = TaskPage()
+    open: TaskPage = TaskPage()
     digests: tuple[Summary, ...] = ()
     reports: tuple[Summary, ...] = ()
     memory: tuple[tuple[str, str], ...] = ()
     memories: int = 0
 
 
-class Want(NamedTuple):
+class ReadLimits(NamedTuple):
     """The most to read of each kind."""
 
     signals: int = 0
@@ -76,7 +76,7 @@ class Want(NamedTuple):
 
 
 def read(
-    store: Store, agent: str, level: Level, want: Want, room: int, *, task: str | None, tick: bool
+    store: Store, agent: str, level: Level, want: ReadLimits, room: int, *, task: str | None, tick: bool
 ) -> History:
     """What a prompt with `room` bytes may use, in one round trip. With no task, for the level's next tick."""
     found = store.run(
@@ -85,14 +85,16 @@ def read(
     return History.model_validate(found)
 
 
-def results(store: Store, agent: str, after: int, through: int, *, most: int, preview: int) -> Page:
+def results(store: Store, agent: str, after: int, through: int, *, most: int, preview: int) -> TaskPage:
     """The newest results with `after` < seq <= `through`."""
     found = store.run("agents/recall", agent=agent, after=after, through=through, most=most, bytes=preview)
-    return Page.model_validate(found)
+    return TaskPage.model_validate(found)
 
 
-def tasks(store: Store, agent: str, states: Sequence[State], skip: int, *, most: int, preview: int) -> Page:
-    return Page.model_validate(
+def tasks(
+    store: Store, agent: str, states: Sequence[State], skip: int, *, most: int, preview: int
+) -> TaskPage:
+    return TaskPage.model_validate(
         store.run("agents/recall", agent=agent, states=states, skip=skip, most=most, bytes=preview)
     )
 

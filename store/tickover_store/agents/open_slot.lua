@@ -1,14 +1,17 @@
--- Moves a level's high-water mark to a slot, and returns a batch of the levels that are due by then.
+-- Moves a level's high-water mark to a slot, and finds the agents' levels that are due by then.
+-- Takes:   level, slot, limit, late.
+-- Changes: the mark in `meta`, and `gaps` if slots were missed.
+-- Returns: {due, version}, or nothing if the slot is in the future, off the clock or too old.
 local GAPS = 10000
-local period, mark = setting('period:' .. a.level), setting('mark:' .. a.level)
-if a.slot > now or a.slot < mark or a.slot % period ~= 0 or now - a.slot >= period + a.late then return end
-if a.slot - period > mark then
-  call('ZADD', K.gaps(a.level), a.slot - period, (mark + 1) .. ' ' .. (a.slot - period))
-  call('ZREMRANGEBYRANK', K.gaps(a.level), 0, -GAPS - 1)
+local period, mark = setting('period:' .. args.level), setting('mark:' .. args.level)
+if args.slot > now or args.slot < mark or args.slot % period ~= 0 or now - args.slot >= period + args.late then return end
+if args.slot - period > mark then
+  call('ZADD', K.gaps(args.level), args.slot - period, (mark + 1) .. ' ' .. (args.slot - period))
+  call('ZREMRANGEBYRANK', K.gaps(args.level), 0, -GAPS - 1)
 end
-if a.slot > mark then call('HSET', K.meta, 'mark:' .. a.level, a.slot, 'late:' .. a.level, now - a.slot) end
+if args.slot > mark then call('HSET', K.meta, 'mark:' .. args.level, args.slot, 'late:' .. args.level, now - args.slot) end
 
-local due, batch = call('ZRANGE', K.due(a.level), '-inf', a.slot, 'BYSCORE', 'LIMIT', 0, a.limit, 'WITHSCORES'), {}
+local due, batch = call('ZRANGE', K.due(args.level), '-inf', args.slot, 'BYSCORE', 'LIMIT', 0, args.limit, 'WITHSCORES'), {}
 for i = 1, #due, 2 do
   local agent, level = due[i]:match('(%S+) (%S+)')
   local v = call('HMGET', K.agent(agent), 'template', 'variables', level .. ':from', level .. ':reason')

@@ -1,9 +1,12 @@
 -- Stops or restarts an agent's ticks. Each level's next slot records the change.
+-- Takes:   agent, paused.
+-- Changes: the agent's hash and the due index. Logs agent.paused or agent.resumed.
+-- Returns: nothing.
 --include agents/lib/levels
-agent_policy(a.agent)
-if is_paused(a.agent) == a.paused then return end
-if a.paused then call('HSET', K.agent(a.agent), 'paused', now) else call('HDEL', K.agent(a.agent), 'paused') end
-emit(a.paused and 'agent.paused' or 'agent.resumed', a.agent)
-for _, level in ipairs(LEVELS) do wake(a.agent, level) end
-heed_urgent(a.agent)
-ring()
+require_agent(args.agent)
+if is_paused(args.agent) == args.paused then return end
+if args.paused then call('HSET', K.agent(args.agent), 'paused', now) else call('HDEL', K.agent(args.agent), 'paused') end
+emit(args.paused and 'agent.paused' or 'agent.resumed', args.agent)
+for _, level in ipairs(LEVELS) do wake(args.agent, level) end
+start_urgent_tick(args.agent)
+assign_tasks()

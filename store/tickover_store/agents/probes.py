@@ -11,7 +11,7 @@ from tickover_store.redis.store import Store
 _PROBLEMS_SHOWN = 10
 
 
-class Claim(Value):
+class ProbeClaim(Value):
     """The sole right to take one look."""
 
     agent: str
@@ -23,7 +23,7 @@ class Claim(Value):
     state: str | None = None
 
 
-class Finding(Value):
+class ProbeUpdate(Value):
     """What a look changes. Whatever is None stays as it was."""
 
     state: str | None = None
@@ -39,13 +39,13 @@ def schedule(store: Store, agent: str, queue: str, timeouts: Mapping[str, int]) 
     store.run("agents/schedule_probes", agent=agent, queue=queue, timeouts=dict(timeouts))
 
 
-def claim(store: Store, queues: Iterable[str], most: int) -> list[Claim]:
+def claim(store: Store, queues: Iterable[str], most: int) -> list[ProbeClaim]:
     """Those that have been due longest."""
     claimed = store.run("agents/claim_probes", queues=list(queues), most=most, token=new_id())
-    return [Claim.model_validate(one) for one in claimed]
+    return [ProbeClaim.model_validate(one) for one in claimed]
 
 
-def record(store: Store, claim: Claim, finding: Finding, next_look: int) -> bool:
+def record(store: Store, claim: ProbeClaim, finding: ProbeUpdate, next_look: int) -> bool:
     """False if the probe has gone to another worker, or was removed. Then nothing is stored."""
     found = finding.model_dump() | {"files": None if finding.files is None else encode(finding.files)}
     return bool(
@@ -55,7 +55,7 @@ def record(store: Store, claim: Claim, finding: Finding, next_look: int) -> bool
     )
 
 
-def files(store: Store, claim: Claim) -> dict[str, str] | None:
+def files(store: Store, claim: ProbeClaim) -> dict[str, str] | None:
     """The listing that the agent was last told about, if there is one."""
     with store.reaching():
         listing = store.redis.hget(store.keys.probes(claim.agent), f"{claim.id}:files")

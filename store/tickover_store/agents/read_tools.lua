@@ -1,7 +1,10 @@
--- The named tools, or all, each with its current version, as of one moment.
-local shelf, found = K.toolsmith(a.agent), {}
-for _, json in ipairs(a.name and {call('HGET', shelf, a.name) or nil} or call('HVALS', shelf)) do
+-- Reads one written tool, or all, as of one moment.
+-- Takes:   agent, name.
+-- Changes: nothing.
+-- Returns: a list of {entry, current version}, both as JSON.
+local registry, found = K.toolsmith(args.agent), {}
+for _, json in ipairs(args.name and {call('HGET', registry, args.name) or nil} or call('HVALS', registry)) do
   local tool = cjson.decode(json)
-  found[#found + 1] = {json, call('HGET', K.tool_versions(a.agent), tool.name .. ':' .. tool.version)}
+  found[#found + 1] = {json, call('HGET', K.tool_versions(args.agent), tool.name .. ':' .. tool.version)}
 end
 return found

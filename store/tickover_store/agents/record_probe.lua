@@ -1,18 +1,21 @@
 -- Ends a look. What the probe saw and the signal that tells of it are stored together, or not at all.
+-- Takes:   agent, id, token, next, state, failure, files, signal, urgent.
+-- Changes: the probe's state and due time, and the agent's signals. Logs signal.received.
+-- Returns: false if the probe is no longer leased under this token.
 --include agents/lib/signals
-local key, member = K.probes(a.agent), a.agent .. ' ' .. a.id
-if call('HGET', key, a.id .. ':token') ~= a.token then return false end
-if a.signal then
-  check_inbox(a.agent)
+local key, member = K.probes(args.agent), args.agent .. ' ' .. args.id
+if call('HGET', key, args.id .. ':token') ~= args.token then return false end
+if args.signal then
+  check_signal_limit(args.agent)
   check_room()
-  add_signal(a.agent, a.signal, 'probe', a.urgent)
-  ring()
+  add_signal(args.agent, args.signal, 'probe', args.urgent)
+  assign_tasks()
 end
-if a.files then call('HSET', key, a.id .. ':files', a.files) end
-if a.state then
-  call('HSET', key, a.id .. ':state', a.state)
-  if a.failure then call('HSET', K.probes_failing, member, a.failure) else call('HDEL', K.probes_failing, member) end
+if args.files then call('HSET', key, args.id .. ':files', args.files) end
+if args.state then
+  call('HSET', key, args.id .. ':state', args.state)
+  if args.failure then call('HSET', K.probes_failing, member, args.failure) else call('HDEL', K.probes_failing, member) end
 end
-call('HDEL', key, a.id .. ':token')
-call('ZADD', K.probes_due(call('HGET', key, 'queue')), a.next, member)
+call('HDEL', key, args.id .. ':token')
+call('ZADD', K.probes_due(call('HGET', key, 'queue')), args.next, member)
 return true

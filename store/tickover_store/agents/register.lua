@@ -1,25 +1,28 @@
--- Adds agents and flows, or brings them in line with their definitions. Returns the names that changed.
+-- Adds agents and flows, or brings them in line with their definitions.
+-- Takes:   agents, each {name, digest, policy, template, variables, spec, skip_ranges}; at; only_new.
+-- Changes: each agent's hash, lanes and place in the due index. Logs agent.added or agent.changed.
+-- Returns: a list of {name, new} for those that changed.
 --include agents/lib/tick_endings
 
 local function reschedule(e, level)
   local member, l = e.name .. ' ' .. level, policy(e.name).levels[level]
   if (l and l.calendar) ~= level_get(e.name, level, 'calendar') then
-    local stretch = e.stretches[level]
+    local range = e.skip_ranges[level]
     local from = level_number(e.name, level, 'from') -- a slot may have moved it since the caller looked
-    close_stretch(e.name, level, stretch and stretch.start == from and stretch.stubs or {}, math.max(from, a.at + 1),
+    close_skip_range(e.name, level, range and range.start == from and range.skipped or {}, math.max(from, args.at + 1),
       is_paused(e.name) and 'paused' or 'idle')
     level_set(e.name, level, 'calendar', l and l.calendar)
     for _, driver in ipairs(LEVELS) do call('ZREM', K.due(driver), member) end
   end
-  if not thinks(e.name, level) then
+  if not has_ticks(e.name, level) then
     local tick = current_tick(e.name, level)
-    if tick and tick.state == 'failed' then give_up(tick) end
+    if tick and tick.state == 'failed' then abandon_tick(tick) end
     forget_failures(e.name, level)
   end
   if has_work(e.name, level) or has_held(e.name, level) then wake(e.name, level) end
 end
 
-for _, e in ipairs(a.only_new and a.agents or {}) do
+for _, e in ipairs(args.only_new and args.agents or {}) do
   local was = fields(K.agent(e.name), {'template', 'variables'})
   if find_policy(e.name) and (was.template ~= e.template or was.variables ~= e.variables) then
     refuse('Conflict', 'The name ' .. e.name .. ' is taken. Choose another, or remove that agent first.')
@@ -27,7 +30,7 @@ for _, e in ipairs(a.only_new and a.agents or {}) do
 end
 
 local changed = {}
-for _, e in ipairs(a.agents) do
+for _, e in ipairs(args.agents) do
   local key = K.agent(e.name)
   if call('HGET', key, 'digest') ~= e.digest then
     local new = call('ZADD', K.agents, 0, e.name) == 1
@@ -41,11 +44,11 @@ for _, e in ipairs(a.agents) do
     emit(new and 'agent.added' or 'agent.changed', e.name, nil, {kind = policy(e.name).kind, template = e.template})
     for _, level in ipairs(LEVELS) do reschedule(e, level) end
     if not policy(e.name).levels.minute then release_held(e.name) end
-    offer(e.name)
-    offer(e.name .. '#tick')
-    reconsider(e.name)
+    update_lane(e.name)
+    update_lane(e.name .. '#tick')
+    retry_waiters(e.name)
     changed[#changed + 1] = {name = e.name, new = new}
   end
 end
-ring()
+assign_tasks()
 return changed

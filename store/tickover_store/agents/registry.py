@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from tickover_store.agents.ticks import Stub
+from tickover_store.agents.ticks import SkippedSlots
 from tickover_store.common.batches import batched
-from tickover_store.model.agent import Listing, Origin
+from tickover_store.model.agent import AgentListing, AgentOrigin
 from tickover_store.model.task import UNFINISHED, Level, Value, new_id
 from tickover_store.redis.store import Store
 
 BATCH = 200
 
 
-class Stored(NamedTuple):
+class StoredDefinitions(NamedTuple):
     version: str
     definitions: str
 
 
-class Settings(Value):
+class ScriptSettings(Value):
     """What scripts need from the file's top level. Times are in milliseconds."""
 
     periods: dict[Level, int]
@@ -31,14 +31,14 @@ class Settings(Value):
     archive: str | None
 
 
-class Closing(Value):
+class ClosedSkipRange(Value):
     """The stubs of a level's open stretch, counted by the calendar that it had."""
 
     start: int
-    stubs: list[Stub]
+    skipped: list[SkippedSlots]
 
 
-class Enrolment(Value):
+class Registration(Value):
     name: str
     digest: str
     """Changes whenever anything about it does."""
@@ -46,28 +46,30 @@ class Enrolment(Value):
     template: str | None = None
     variables: str | None = None
     spec: str | None = None
-    stretches: dict[Level, Closing] = Field(default_factory=dict)
+    skip_ranges: dict[Level, ClosedSkipRange] = Field(default_factory=dict)
 
 
 def version(store: Store) -> str:
     return str(store.run("agents/version"))
 
 
-def stored(store: Store) -> Stored | None:
+def stored(store: Store) -> StoredDefinitions | None:
     # A full Redis refuses MULTI. In this order, an apply in between only makes the caller read again.
     pipeline = store.redis.pipeline(transaction=False)
     pipeline.hget(store.keys.meta, "version").get(store.keys.definitions)
     with store.reaching():
-        found = Stored(*pipeline.execute())
+        found = StoredDefinitions(*pipeline.execute())
     return found if found.version else None
 
 
-def define(store: Store, definitions: str, settings: Settings) -> bool:
+def define(store: Store, definitions: str, settings: ScriptSettings) -> bool:
     """Create the store if need be. Returns whether these definitions are new to it."""
     return bool(store.run("agents/apply", id=new_id(), definitions=definitions, **settings.model_dump()))
 
 
-def enrol(store: Store, agents: Sequence[Enrolment], at: int, *, only_new: bool = False) -> dict[str, bool]:
+def register(
+    store: Store, agents: Sequence[Registration], at: int, *, only_new: bool = False
+) -> dict[str, bool]:
     """Returns those that changed, and whether each is new. Stretches are closed at the time `at`."""
     changed = store.run(
         "agents/register", agents=[agent.model_dump() for agent in agents], at=at, only_new=only_new
@@ -75,9 +77,9 @@ def enrol(store: Store, agents: Sequence[Enrolment], at: int, *, only_new: bool 
     return {each["name"]: each["new"] for each in changed}
 
 
-def retire(store: Store, name: str, stretches: Mapping[Level, Closing]) -> None:
-    closings = {level: closing.model_dump() for level, closing in stretches.items()}
-    while store.run("agents/unregister", name=name, stretches=closings):
+def unregister(store: Store, name: str, skip_ranges: Mapping[Level, ClosedSkipRange]) -> None:
+    closed = {level: closed.model_dump() for level, closed in skip_ranges.items()}
+    while store.run("agents/unregister", name=name, skip_ranges=closed):
         pass
 
 
@@ -97,16 +99,16 @@ def records(store: Store, wanted: Sequence[str]) -> Iterator[tuple[str, dict[str
         yield from zip(some, found, strict=True)
 
 
-def origin_of(record: Mapping[str, str]) -> Origin:
-    return Origin(record.get("template"), record.get("variables"))
+def origin_of(record: Mapping[str, str]) -> AgentOrigin:
+    return AgentOrigin(record.get("template"), record.get("variables"))
 
 
-def require(store: Store, name: str) -> Origin:
+def require(store: Store, name: str) -> AgentOrigin:
     """Raises NotFound, with the names that there are, unless an agent has this name."""
-    return Origin(**store.run("agents/origin", agent=name))
+    return AgentOrigin(**store.run("agents/origin", agent=name))
 
 
-def listing(store: Store, wanted: Sequence[str] | None = None) -> list[Listing]:
+def listing(store: Store, wanted: Sequence[str] | None = None) -> list[AgentListing]:
     """By name."""
     version(store)
     found = [
@@ -122,9 +124,9 @@ def listing(store: Store, wanted: Sequence[str] | None = None) -> list[Listing]:
     return [_listing(name, record, counts) for name, record in found]
 
 
-def _listing(name: str, record: Mapping[str, str], counts: Iterator[int]) -> Listing:
+def _listing(name: str, record: Mapping[str, str], counts: Iterator[int]) -> AgentListing:
     policy = json.loads(record["policy"])
-    return Listing(
+    return AgentListing(
         name=name,
         kind=policy["kind"],
         template=record.get("template"),

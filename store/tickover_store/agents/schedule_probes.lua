@@ -1,21 +1,24 @@
--- Makes an agent's probes exactly `a.timeouts` (by id). One that stays keeps what it last saw.
-local key = K.probes(a.agent)
+-- Sets an agent's probes. One that stays keeps what it last saw.
+-- Takes:   agent, queue, timeouts (by probe id).
+-- Changes: the agent's `probes`, and the queue's `probes_due`.
+-- Returns: nothing of use.
+local key = K.probes(args.agent)
 local old = fields(key, {'queue', 'timeouts'})
 for id in pairs(old.timeouts and cjson.decode(old.timeouts) or {}) do
-  local member = a.agent .. ' ' .. id
-  if not a.timeouts[id] or old.queue ~= a.queue then
+  local member = args.agent .. ' ' .. id
+  if not args.timeouts[id] or old.queue ~= args.queue then
     call('ZREM', K.probes_due(old.queue), member)
     call('HDEL', key, id .. ':token')
   end
-  if not a.timeouts[id] then
+  if not args.timeouts[id] then
     call('HDEL', key, id .. ':state', id .. ':files', id .. ':defined')
     call('HDEL', K.probes_failing, member)
   end
 end
-if not next(a.timeouts) then return old.queue and call('DEL', key) end
+if not next(args.timeouts) then return old.queue and call('DEL', key) end
 
-call('HSET', key, 'queue', a.queue, 'timeouts', cjson.encode(a.timeouts))
-for id in pairs(a.timeouts) do
+call('HSET', key, 'queue', args.queue, 'timeouts', cjson.encode(args.timeouts))
+for id in pairs(args.timeouts) do
   call('HSETNX', key, id .. ':defined', now)
-  if call('HEXISTS', key, id .. ':token') == 0 then call('ZADD', K.probes_due(a.queue), now, a.agent .. ' ' .. id) end
+  if call('HEXISTS', key, id .. ':token') == 0 then call('ZADD', K.probes_due(args.queue), now, args.agent .. ' ' .. id) end
 end

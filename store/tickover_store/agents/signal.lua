@@ -1,23 +1,26 @@
 -- Leaves a signal for the agent's next minute tick. The same key returns the first signal.
+-- Takes:   agent, text, key, urgent, source.
+-- Changes: the agent's signals and the due index. An urgent one starts a tick. Logs signal.received.
+-- Returns: {created, id}.
 --include agents/lib/signals
-if not agent_policy(a.agent).levels.minute then
-  refuse('Refused', a.agent .. ' has its minute level turned off, so nothing would read the signal. ' ..
+if not require_agent(args.agent).levels.minute then
+  refuse('Refused', args.agent .. ' has its minute level turned off, so nothing would read the signal. ' ..
     'Enable the level, or submit a task.')
 end
-local key = a.key and K.signal_key(a.agent, a.key)
+local key = args.key and K.signal_key(args.agent, args.key)
 local first = key and call('GET', key)
 if first then
   first = cjson.decode(first)
-  if first.digest ~= redis.sha1hex(a.text) then
-    refuse('Conflict', 'Conflict: the key ' .. cjson.encode(a.key) .. ' belongs to a signal with different text. ' ..
+  if first.digest ~= redis.sha1hex(args.text) then
+    refuse('Conflict', 'Conflict: the key ' .. cjson.encode(args.key) .. ' belongs to a signal with different text. ' ..
       'Send the same text, or use a new key.')
   end
   return {created = false, id = first.id}
 end
-check_inbox(a.agent)
+check_signal_limit(args.agent)
 check_room()
 
-local signal = add_signal(a.agent, a.text, a.source, a.urgent)
-if key then call('SET', key, cjson.encode({id = signal.id, digest = redis.sha1hex(a.text)}), 'PX', setting('keep')) end
-ring()
+local signal = add_signal(args.agent, args.text, args.source, args.urgent)
+if key then call('SET', key, cjson.encode({id = signal.id, digest = redis.sha1hex(args.text)}), 'PX', setting('keep')) end
+assign_tasks()
 return {created = true, id = signal.id}

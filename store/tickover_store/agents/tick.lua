@@ -1,12 +1,15 @@
--- Runs a level now, by hand, whether or not it has work. A tick that is under way is returned instead.
+-- Runs a level now, by hand, whether or not it has work.
+-- Takes:   agent, level.
+-- Changes: a new tick, unless one is under way. Logs task.submitted.
+-- Returns: the tick's hash.
 --include agents/lib/levels
-local l = agent_policy(a.agent).levels[a.level]
+local l = require_agent(args.agent).levels[args.level]
 if not l or not l.thinks then
-  refuse('Refused', 'The ' .. a.level .. ' level of ' .. a.agent .. (l and ' has no `prompt`' or ' is turned off') ..
-    ', so there is nothing to run. Change that under [agents.' .. a.agent .. '.' .. a.level .. '].')
+  refuse('Refused', 'The ' .. args.level .. ' level of ' .. args.agent .. (l and ' has no `prompt`' or ' is turned off') ..
+    ', so there is nothing to run. Change that under [agents.' .. args.agent .. '.' .. args.level .. '].')
 end
 check_room()
-if a.level == 'minute' then release_held(a.agent) end
-local t = start_tick(a.agent, a.level, now)
-ring()
-return everything(t.id)
+if args.level == 'minute' then release_held(args.agent) end
+local t = start_tick(args.agent, args.level, now)
+assign_tasks()
+return task_hash(t.id)

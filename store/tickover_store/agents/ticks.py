@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from tickover_store.model.agent import Origin
+from tickover_store.model.agent import AgentOrigin
 from tickover_store.model.task import Level, Task, Value
 from tickover_store.redis.keys import tick_queue
 from tickover_store.redis.scripts import pairs
@@ -16,7 +16,7 @@ LATE_MS = 1_000
 """How long after its end a slot may still be dispatched."""
 
 
-class Period(Value):
+class LevelClock(Value):
     period: int
     slot: int
     """The one that holds the present."""
@@ -24,21 +24,21 @@ class Period(Value):
     """Whether it has yet to be dispatched in full."""
 
 
-class Beat(Value):
+class ClockReading(Value):
     now: int
-    levels: dict[Level, Period]
+    levels: dict[Level, LevelClock]
     heard: bool
     """Whether any worker is there to take a tick."""
 
 
-class Stretch(NamedTuple):
+class OpenSkipRange(NamedTuple):
     """A level's slots from `start` on, which are absorbed and not yet logged."""
 
     start: int
     reason: str
 
 
-class Due(Value):
+class DueLevel(Value):
     agent: str
     level: Level
     since: int
@@ -49,16 +49,16 @@ class Due(Value):
     variables: str | None = None
 
     @property
-    def origin(self) -> Origin:
-        return Origin(self.template, self.variables)
+    def origin(self) -> AgentOrigin:
+        return AgentOrigin(self.template, self.variables)
 
 
-class Opened(Value):
-    due: list[Due]
+class DueBatch(Value):
+    due: list[DueLevel]
     version: str
 
 
-class Stub(Value):
+class SkippedSlots(Value):
     level: Level
     first: int
     last: int
@@ -66,7 +66,7 @@ class Stub(Value):
     reason: str
 
 
-class Decision(Value):
+class SlotDecision(Value):
     """What a level's calendar says. Without a slot, the level is only put off until `next`."""
 
     agent: str
@@ -75,18 +75,18 @@ class Decision(Value):
     slot: int | None = None
     active: bool = True
     start: int | None = None
-    stubs: Sequence[Stub] = ()
+    skipped: Sequence[SkippedSlots] = ()
 
 
-class Standing(NamedTuple):
-    stretch: Stretch | None
+class LevelState(NamedTuple):
+    skip_range: OpenSkipRange | None
     due: int | None
     mark: int
     """The last slot of the driving level that was dispatched."""
 
 
-def beat(store: Store) -> Beat:
-    return Beat.model_validate(store.run("agents/beat"))
+def beat(store: Store) -> ClockReading:
+    return ClockReading.model_validate(store.run("agents/beat"))
 
 
 def trim_queue(store: Store) -> None:
@@ -95,13 +95,13 @@ def trim_queue(store: Store) -> None:
         store.broker.ltrim(tick_queue(store.namespace), 0, _QUEUE_LENGTH)
 
 
-def open_slot(store: Store, level: Level, slot: int) -> Opened | None:
+def open_slot(store: Store, level: Level, slot: int) -> DueBatch | None:
     """None if the slot is in the future, off the clock, or older than one that was dispatched."""
     reply = store.run("agents/open_slot", level=level, slot=slot, limit=BATCH, late=LATE_MS)
-    return None if reply is None else Opened.model_validate(reply | {"due": reply["due"] or []})
+    return None if reply is None else DueBatch.model_validate(reply | {"due": reply["due"] or []})
 
 
-def dispatch(store: Store, driver: Level, version: str, decisions: Sequence[Decision]) -> None:
+def dispatch(store: Store, driver: Level, version: str, decisions: Sequence[SlotDecision]) -> None:
     store.run(
         "agents/dispatch", driver=driver, version=version, batch=[each.model_dump() for each in decisions]
     )
@@ -114,11 +114,11 @@ def gaps(store: Store, level: Level, since: int) -> list[tuple[int, int]]:
     return [(int(first), int(last)) for first, last in map(str.split, found)]
 
 
-def stretch_of(record: Mapping[str, str], level: Level) -> Stretch | None:
+def skip_range_of(record: Mapping[str, str], level: Level) -> OpenSkipRange | None:
     """From an agent's hash. None if the level is off."""
     if f"{level}:calendar" not in record:
         return None
-    return Stretch(int(float(record[f"{level}:from"])), record[f"{level}:reason"])
+    return OpenSkipRange(int(float(record[f"{level}:from"])), record[f"{level}:reason"])
 
 
 def mark(store: Store, level: Level) -> int:
@@ -126,9 +126,9 @@ def mark(store: Store, level: Level) -> int:
         return int(float(store.redis.hget(store.keys.meta, f"mark:{level}") or 0))
 
 
-def standing(store: Store, agent: str, level: Level, driver: Level) -> Standing:
+def level_state(store: Store, agent: str, level: Level, driver: Level) -> LevelState:
     reply = store.run("agents/level_state", agent=agent, level=level, driver=driver)
-    return Standing(stretch_of(reply["record"], level), reply.get("due"), reply["mark"])
+    return LevelState(skip_range_of(reply["record"], level), reply.get("due"), reply["mark"])
 
 
 def run_now(store: Store, agent: str, level: Level) -> Task:

@@ -11,7 +11,7 @@ CALLS_KEPT = 2000
 ERRORS_KEPT = 100
 
 
-def note(store: Store, agent: str, lease: Lease, call: CallRecord, message: str | None = None) -> None:
+def record(store: Store, agent: str, lease: Lease, call: CallRecord, message: str | None = None) -> None:
     store.run(
         "agents/record_tool_call",
         agent=agent,
@@ -38,7 +38,7 @@ def totals(store: Store, agent: str, name: str) -> dict[str, float]:
     return sums
 
 
-def faults(store: Store, agent: str) -> list[CallError]:
+def errors(store: Store, agent: str) -> list[CallError]:
     """Newest first."""
     with store.reaching():
         found = store.redis.hvals(store.keys.tool_errors(agent))

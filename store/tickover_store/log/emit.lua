@@ -1,4 +1,7 @@
--- Logs one event, under a task's lease if one is given.
+-- Logs one event that changes no state.
+-- Takes:   type, agent, data. To fence it: task, token.
+-- Changes: the log.
+-- Returns: nothing.
 --include tasks/lib/task
-if a.token then leased_task() end
-emit(a.type, a.agent, a.task, a.data)
+if args.token then leased_task() end
+emit(args.type, args.agent, args.task, args.data)

@@ -1,4 +1,7 @@
--- Removes tasks that finished more than `keep` ago. Returns whether there may be more.
+-- Removes a batch of the tasks that finished more than `keep` ago.
+-- Takes:   projections (the names of those that must have seen them).
+-- Changes: each task's keys and indexes, which are deleted. Logs task.expired.
+-- Returns: whether there may be more.
 --include tasks/lib/task
 --include tasks/lib/task_keys
 --include log/lib/consumers
@@ -6,7 +9,7 @@ local BATCH = 200
 
 -- A projection that is behind may yet read a task, to deliver its result.
 local cutoff = now - setting('keep')
-for _, name in ipairs(a.projections) do
+for _, name in ipairs(args.projections) do
   local unseen = call('XRANGE', K.log, '(' .. projection_cursor(name), '+', 'COUNT', 1)[1]
   if unseen then cutoff = math.min(cutoff, id_parts(unseen[1]) - 1) end
 end
@@ -28,7 +31,7 @@ local function expire(t)
   emit('task.expired', t.agent, t.id, {was = t.state})
 end
 
-local due = call('ZRANGE', K.finished, '-inf', plain(cutoff), 'BYSCORE', 'LIMIT', 0, BATCH)
+local due = call('ZRANGE', K.finished, '-inf', integer_text(cutoff), 'BYSCORE', 'LIMIT', 0, BATCH)
 for _, id in ipairs(due) do
   local t = find_task(id)
   if not t or not FINISHED[t.state] then

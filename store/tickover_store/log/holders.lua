@@ -1,3 +1,6 @@
--- Who keeps the events up to `a.last` from being trimmed.
+-- Finds who keeps some events from being trimmed.
+-- Takes:   last (the newest of those events), projections.
+-- Changes: nothing.
+-- Returns: a list of {projection} or {group}.
 --include log/lib/consumers
-return holders(a.last)
+return lagging_consumers(args.last)

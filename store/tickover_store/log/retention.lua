@@ -1,4 +1,7 @@
--- How far the archive and trimming have come.
+-- Reads how far the archive and trimming have come.
+-- Takes:   nothing.
+-- Changes: nothing.
+-- Returns: the fields of `_ArchiveState`.
 local archive = fields(K.archive, {'newest', 'last', 'seq', 'problem'})
 local archived = archive.last or '0-0'
 local oldest = call('XRANGE', K.log, '(' .. archived, '+', 'COUNT', 1)[1]

@@ -15,7 +15,7 @@ _LONGEST_WAIT_MS = 3_600_000  # for a segment to fill
 _PATIENCE_MS = 5_000  # with whoever holds trimming up, before `status` names them
 
 
-class _Standing(Value):
+class _ArchiveState(Value):
     now: int
     keep: int
     configured: bool
@@ -39,33 +39,33 @@ class _Standing(Value):
 def step(store: Store) -> float:
     """A bounded amount of work, safe beside other callers. Returns the seconds to pause before the next."""
     more = store.run("log/expire", projections=NAMES)
-    standing = _standing(store)
+    state = _archive_state(store)
     try:
-        more = _archive_and_trim(store, standing) or more
-    except (segments.Missing, segments.Damaged, OSError) as error:
+        more = _archive_and_trim(store, state) or more
+    except (segments.SegmentMissing, segments.SegmentDamaged, OSError) as error:
         problem = f"Nothing is archived or trimmed. {_explain(store, error)}"
-        if problem != standing.problem:
+        if problem != state.problem:
             store.run("log/archive_problem", problem=problem)
         if more:
             return 0
         raise Refused(problem) from None
-    if standing.problem:
+    if state.problem:
         store.run("log/archive_problem")
     return 0 if more else _PAUSE_SECONDS
 
 
 def lag(store: Store) -> int | None:
     """How many events await a segment that is due. None if there is no archive."""
-    standing = _standing(store)
-    if not standing.configured:
+    state = _archive_state(store)
+    if not state.configured:
         return None
-    return standing.waiting if standing.segment_due else 0
+    return state.waiting if state.segment_due else 0
 
 
 def problems(store: Store) -> list[str]:
-    standing = _standing(store)
-    found = [standing.problem] if standing.problem else []
-    overdue = _next_to_trim(store, standing, _PATIENCE_MS)
+    state = _archive_state(store)
+    found = [state.problem] if state.problem else []
+    overdue = _next_to_trim(store, state, _PATIENCE_MS)
     for holder in store.run("log/holders", last=overdue.last, projections=NAMES) if overdue else []:
         if "group" in holder:
             found.append(
@@ -80,26 +80,24 @@ def problems(store: Store) -> list[str]:
     return found
 
 
-def _standing(store: Store) -> _Standing:
-    return _Standing.model_validate(store.run("log/retention"))
+def _archive_state(store: Store) -> _ArchiveState:
+    return _ArchiveState.model_validate(store.run("log/retention"))
 
 
-def _archive_and_trim(store: Store, standing: _Standing) -> bool:
-    if standing.segment_due:
-        writing.extend(store, Segment.parse(standing.newest) if standing.newest else None, standing.archived)
-    oldest = _next_to_trim(store, standing)
+def _archive_and_trim(store: Store, state: _ArchiveState) -> bool:
+    if state.segment_due:
+        writing.extend(store, Segment.parse(state.newest) if state.newest else None, state.archived)
+    oldest = _next_to_trim(store, state)
     if oldest and not store.run("log/holders", last=oldest.last, projections=NAMES):
-        return writing.trim(store, oldest, standing.trimmed)
-    return standing.segment_due and standing.waiting > writing.SEGMENT_EVENTS
+        return writing.trim(store, oldest, state.trimmed)
+    return state.segment_due and state.waiting > writing.SEGMENT_EVENTS
 
 
-def _next_to_trim(store: Store, standing: _Standing, overdue_ms: int = 0) -> Segment | None:
-    if not standing.configured or standing.trimmed == standing.archived:
+def _next_to_trim(store: Store, state: _ArchiveState, overdue_ms: int = 0) -> Segment | None:
+    if not state.configured or state.trimmed == state.archived:
         return None
-    oldest = next(segments.listed(store, standing.trimmed), None)
-    return (
-        oldest if oldest and position(oldest.last)[0] + standing.keep + overdue_ms <= standing.now else None
-    )
+    oldest = next(segments.listed(store, state.trimmed), None)
+    return oldest if oldest and position(oldest.last)[0] + state.keep + overdue_ms <= state.now else None
 
 
 def _explain(store: Store, error: Exception) -> str:

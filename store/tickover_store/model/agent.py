@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from tickover_store.model.task import Level, Value
 
 
-class Origin(NamedTuple):
+class AgentOrigin(NamedTuple):
     """Both are None for an agent that the file defines."""
 
     template: str | None = None
@@ -14,7 +14,7 @@ class Origin(NamedTuple):
     """A JSON object."""
 
 
-class Listing(Value):
+class AgentListing(Value):
     name: str
     kind: Literal["agent", "flow"]
     template: str | None
@@ -64,7 +64,7 @@ class Summary(Value):
     count: int
 
 
-class Slots(Value):
+class SlotRange(Value):
     """One slot that ran, or consecutive slots that were absorbed for the same reason. Ends are inclusive."""
 
     first: datetime

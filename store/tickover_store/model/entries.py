@@ -46,8 +46,8 @@ class Reply(_Entry):
     """The endpoint reported no usage, so the token counts are ours."""
 
 
-class Called(_Entry):
-    """Written before a tool starts. Without a `Returned` after it, the call was cut off."""
+class ToolStarted(_Entry):
+    """Written before a tool starts. Without a `ToolResult` after it, the call was cut off."""
 
     type: Literal["called"] = "called"
     call: str
@@ -55,7 +55,7 @@ class Called(_Entry):
     arguments: JsonValue
 
 
-class Returned(_Entry):
+class ToolResult(_Entry):
     type: Literal["returned"] = "returned"
     call: str
     name: str
@@ -72,10 +72,10 @@ class Note(_Entry):
     event: str | None = None
 
 
-Entry = Annotated[Message | Reply | Called | Returned | Note, Field(discriminator="type")]
+Entry = Annotated[Message | Reply | ToolStarted | ToolResult | Note, Field(discriminator="type")]
 
 
-class Letter(Value):
+class TaskMessage(Value):
     """Something that a person, or the clock, sent to an unfinished task."""
 
     type: Literal["say", "approve", "reject", "answer", "expired"]

@@ -10,7 +10,7 @@ from tickover_store.model.task import Request, Value
 class Done(Value):
     type: Literal["done"] = "done"
     output: JsonValue
-    mail_read: int | None = None
+    inbox_read: int | None = None
     """How much of its mail the attempt read. If more has come, the task runs again instead of ending."""
 
 
@@ -24,10 +24,10 @@ class Failed(Value):
     """The model's provider is at fault (a revoked key, an outage), so a tick's signals are not set aside."""
 
 
-class Snoozed(Value):
+class Deferred(Value):
     """Run again later, without spending an attempt. No delay hands the task straight back."""
 
-    type: Literal["snoozed"] = "snoozed"
+    type: Literal["deferred"] = "deferred"
     reason: str
     seconds: float = 0
 
@@ -47,4 +47,4 @@ class Waiting(Value):
     """For a budget: whose."""
 
 
-Outcome = Annotated[Done | Failed | Snoozed | Waiting, Field(discriminator="type")]
+Outcome = Annotated[Done | Failed | Deferred | Waiting, Field(discriminator="type")]

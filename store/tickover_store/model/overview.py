@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tickover_store.model.entries import Delta, Entry, Letter
+from tickover_store.model.entries import Delta, Entry, TaskMessage
 from tickover_store.model.task import Kind, Level, Request, State, WaitingFor
 from tickover_store.model.text import encode
 
@@ -66,7 +66,7 @@ class TaskTail(NamedTuple):
     """Grows when the task starts over, and its journal and mail with it."""
     entries: list[Entry]
     more: bool
-    letters: list[Letter]
+    messages: list[TaskMessage]
     deltas: list[Delta]
     streaming: bool
     """False once its deltas have expired."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 
-class _Key:
+class _SingleKey:
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
@@ -14,7 +14,7 @@ class _Key:
         return f"KEYS[1] .. '{self.name}'"
 
 
-class _Family:
+class _KeyFamily:
     """Keys that share a name and differ in what follows it."""
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -32,93 +32,93 @@ class Keys:
         self.prefix = f"tickover:{{{namespace}}}:"
 
     # The namespace
-    meta = _Key()  # hash: id, format, counters, settings, each level's period and high-water mark
-    definitions = _Key()  # string: the applied file, as JSON
-    log = _Key()  # stream: every event
+    meta = _SingleKey()  # hash: id, format, counters, settings, each level's period and high-water mark
+    definitions = _SingleKey()  # string: the applied file, as JSON
+    log = _SingleKey()  # stream: every event
 
     # Agents and flows
-    agents = _Key()  # sorted set: names, all with score 0
-    agent = _Family()  # (name) hash: policy, template, pause, and where each level stands
-    signals = _Family()  # (agent) list: unread
-    signal_key = _Family()  # (agent, key) string, expires
-    observations = _Family()  # (agent) list: the latest signals, for the second level
-    results = _Family()  # (agent) sorted set: finished tasks, in the order of finishing
-    summaries = _Family()  # (agent, level) list: digests or reports, newest first
-    memory = _Family()  # (agent) hash
-    memory_order = _Family()  # (agent) sorted set
-    toolsmith = _Family()  # (agent) hash: the tools that it wrote
-    tool_versions = _Family()  # (agent)
-    tool_calls = _Family()  # (agent)
-    tool_errors = _Family()  # (agent)
+    agents = _SingleKey()  # sorted set: names, all with score 0
+    agent = _KeyFamily()  # (name) hash: policy, template, pause, and where each level stands
+    signals = _KeyFamily()  # (agent) list: unread
+    signal_key = _KeyFamily()  # (agent, key) string, expires
+    observations = _KeyFamily()  # (agent) list: the latest signals, for the second level
+    results = _KeyFamily()  # (agent) sorted set: finished tasks, in the order of finishing
+    summaries = _KeyFamily()  # (agent, level) list: digests or reports, newest first
+    memory = _KeyFamily()  # (agent) hash
+    memory_order = _KeyFamily()  # (agent) sorted set
+    toolsmith = _KeyFamily()  # (agent) hash: the tools that it wrote
+    tool_versions = _KeyFamily()  # (agent)
+    tool_calls = _KeyFamily()  # (agent)
+    tool_errors = _KeyFamily()  # (agent)
 
     # Tasks
-    task = _Family()  # (id) hash
-    journal = _Family()  # (id) list
-    mail = _Family()  # (id) list
-    bound = _Family()  # (id) list: the signals that a tick took
-    steps = _Family()  # (id) hash: step name to child
-    children = _Family()  # (id) sorted set
-    deltas = _Family()  # (id) stream, expires
-    tasks = _Key()  # sorted set: all, in the order of submission
-    by_state = _Family()  # (state) sorted set
-    by_agent = _Family()  # (agent) or (agent, state) sorted set
-    task_keys = _Family()  # (agent) hash: idempotency key to task
-    finished = _Key()  # sorted set: tasks that may expire, by when they ended
-    set_aside = _Key()  # sorted set: failed ticks that still hold their signals
+    task = _KeyFamily()  # (id) hash
+    journal = _KeyFamily()  # (id) list
+    mail = _KeyFamily()  # (id) list: the inbox, of messages from people
+    bound = _KeyFamily()  # (id) list: the signals that a tick took
+    steps = _KeyFamily()  # (id) hash: step name to child
+    children = _KeyFamily()  # (id) sorted set
+    deltas = _KeyFamily()  # (id) stream, expires
+    tasks = _SingleKey()  # sorted set: all, in the order of submission
+    by_state = _KeyFamily()  # (state) sorted set
+    by_agent = _KeyFamily()  # (agent) or (agent, state) sorted set
+    task_keys = _KeyFamily()  # (agent) hash: idempotency key to task
+    finished = _SingleKey()  # sorted set: tasks that may expire, by when they ended
+    set_aside = _SingleKey()  # sorted set: failed ticks that still hold their signals
 
     # The backlog
-    ready = _Family()  # (lane) sorted set: queued tasks, by priority then age
-    lane = _Family()  # (lane) hash: how many are under way, and its place in `turns`
-    turns = _Family()  # (queue) sorted set: lanes that may start a task, by priority then turn
-    rung = _Key()  # sorted set: tasks whose doorbell is out, by when it expires
-    leases = _Key()  # sorted set: running tasks, by when the lease expires
-    timers = _Key()  # sorted set: scheduled and waiting tasks, by when they wake
-    deferred = _Family()  # (lane) set: tasks put off by a rate limit or an outage
-    held = _Family()  # (agent) sorted set: tasks held for the next minute tick
+    ready = _KeyFamily()  # (lane) sorted set: queued tasks, by priority then age
+    lane = _KeyFamily()  # (lane) hash: how many are under way, and its place in `turns`
+    turns = _KeyFamily()  # (queue) sorted set: lanes that may start a task, by priority then turn
+    rung = _SingleKey()  # sorted set: tasks whose doorbell is out, by when it expires
+    leases = _SingleKey()  # sorted set: running tasks, by when the lease expires
+    timers = _SingleKey()  # sorted set: scheduled and waiting tasks, by when they wake
+    deferred = _KeyFamily()  # (lane) set: tasks put off by a rate limit or an outage
+    held = _KeyFamily()  # (agent) sorted set: tasks held for the next minute tick
 
     # Roles
-    queues = _Key()  # set: every queue that an agent has named
-    workers = _Key()  # sorted set: names, by when last heard from
-    worker = _Family()  # (name) hash
-    assigned = _Family()  # (worker) set: tasks rung or running there
-    vacancies = _Family()  # (queue) sorted set: workers, by free slots
+    queues = _SingleKey()  # set: every queue that an agent has named
+    workers = _SingleKey()  # sorted set: names, by when last heard from
+    worker = _KeyFamily()  # (name) hash
+    assigned = _KeyFamily()  # (worker) set: tasks rung or running there
+    vacancies = _KeyFamily()  # (queue) sorted set: workers, by free slots
 
     # Ticks
-    due = _Family()  # (level) sorted set: "agent level", by the time from which it wants a slot
-    slot = _Family()  # (agent, level, slot) string, expires: the idempotency key of a tick
-    gaps = _Family()  # (level) sorted set: "first last" of each time that nothing ticked
-    failing = _Key()  # hash: "agent level" to why it backs off
-    probes_due = _Family()  # (queue) sorted set
-    probes_failing = _Key()  # hash
-    probes = _Family()  # (agent) hash
+    due = _KeyFamily()  # (level) sorted set: "agent level", by the time from which it wants a slot
+    slot = _KeyFamily()  # (agent, level, slot) string, expires: the idempotency key of a tick
+    gaps = _KeyFamily()  # (level) sorted set: "first last" of each time that nothing ticked
+    failing = _SingleKey()  # hash: "agent level" to why it backs off
+    probes_due = _KeyFamily()  # (queue) sorted set
+    probes_failing = _SingleKey()  # hash
+    probes = _KeyFamily()  # (agent) hash
 
     # Spending
-    spend = _Family()  # (scope) hash: this hour's, day's and month's calls, tokens and money
-    exhausted = _Key()  # sorted set: scopes whose budget has held work up, by when it renews
-    starved = _Family()  # (scope) sorted set: tasks that wait for its budget, or "#outage" for a model
-    requests = _Family()  # (model) sorted set: the last minute's calls
-    breakers = _Key()  # hash: model to its recent failures
+    spend = _KeyFamily()  # (scope) hash: this hour's, day's and month's calls, tokens and money
+    exhausted = _SingleKey()  # sorted set: scopes whose budget has held work up, by when it renews
+    starved = _KeyFamily()  # (scope) sorted set: tasks that wait for its budget, or "#outage" for a model
+    requests = _KeyFamily()  # (model) sorted set: the last minute's calls
+    breakers = _SingleKey()  # hash: model to its recent failures
 
     # Projections
-    cursors = _Key()  # hash: projection to the last event that it handled
-    projecting = _Family()  # (projection) string, expires: its lease
-    view = _Family()  # (projection, ...) whatever a projection writes and a rebuild deletes
-    archive = _Key()  # hash
-    segments = _Key()  # sorted set: the archive's files
-    staged = _Family()  # (token, key) a backup that is being restored
-    deliveries = _Key()  # sorted set
-    delivery = _Family()  # (id) hash
-    outbox = _Family()  # (sink) and (sink, "failed") sorted sets; (sink, "error") string
-    outboxes = _Key()  # set: sinks that have an outbox
-    outbox_bell = _Key()  # list: wakes a sender
-    intake_taken = _Key()  # list, on the broker: messages from other services that are being submitted
-    intake_rejects = _Key()  # list: such messages that were set aside
-    awaited = _Key()  # hash: task to the Celery message ids that await its result
+    cursors = _SingleKey()  # hash: projection to the last event that it handled
+    projecting = _KeyFamily()  # (projection) string, expires: its lease
+    view = _KeyFamily()  # (projection, ...) whatever a projection writes and a rebuild deletes
+    archive = _SingleKey()  # hash
+    segments = _SingleKey()  # sorted set: the archive's files
+    staged = _KeyFamily()  # (token, key) a backup that is being restored
+    deliveries = _SingleKey()  # sorted set
+    delivery = _KeyFamily()  # (id) hash
+    outbox = _KeyFamily()  # (sink) and (sink, "failed") sorted sets; (sink, "error") string
+    outboxes = _SingleKey()  # set: sinks that have an outbox
+    outbox_bell = _SingleKey()  # list: wakes a sender
+    intake_taken = _SingleKey()  # list, on the broker: messages from other services that are being submitted
+    intake_rejects = _SingleKey()  # list: such messages that were set aside
+    awaited = _SingleKey()  # hash: task to the Celery message ids that await its result
 
 
 def lua_key(name: str) -> str:
     """The Lua expression for `K.<name>`."""
-    key: _Key | _Family = vars(Keys)[name]
+    key: _SingleKey | _KeyFamily = vars(Keys)[name]
     return key.lua()
 
 

@@ -13,7 +13,7 @@ _RETRY_SECONDS = 0.5
 log = structlog.get_logger()
 
 
-class Trouble:
+class OutageLog:
     """Logs an error when it first appears, and the recovery, but not each try in between."""
 
     def __init__(self, name: str) -> None:
@@ -34,9 +34,9 @@ class Trouble:
         self._kind = None
 
 
-def persist(store: Store, name: str, step: Callable[[], float | None], stopping: Event) -> None:
+def run_loop(store: Store, name: str, step: Callable[[], float | None], stopping: Event) -> None:
     """Run `step` until `stopping` is set, pausing as many seconds as it returns. No error ends the loop."""
-    trouble = Trouble(name)
+    trouble = OutageLog(name)
     while not stopping.is_set():
         try:
             with store.reaching():
@@ -50,8 +50,8 @@ def persist(store: Store, name: str, step: Callable[[], float | None], stopping:
             stopping.wait(pause)
 
 
-def in_background(store: Store, name: str, step: Callable[[], float | None], stopping: Event) -> Thread:
-    """Start `persist` on a thread that does not keep the process alive."""
-    thread = Thread(target=persist, args=(store, name, step, stopping), name=name, daemon=True)
+def start_loop(store: Store, name: str, step: Callable[[], float | None], stopping: Event) -> Thread:
+    """Start `run_loop` on a thread that does not keep the process alive."""
+    thread = Thread(target=run_loop, args=(store, name, step, stopping), name=name, daemon=True)
     thread.start()
     return thread

@@ -1,4 +1,7 @@
--- Sends what another script rang, when the broker is a different Redis.
+-- Sends the doorbells that another script returned, when the broker is a different Redis.
+-- Takes:   doorbells, each {worker, task, name in Flower}.
+-- Changes: the workers' Celery queues.
+-- Returns: nothing.
 --runs on the broker
 --include redis/lib/doorbell
-for _, ring in ipairs(a.rings) do doorbell(unpack(ring)) end
+for _, doorbell in ipairs(args.doorbells) do send_doorbell(unpack(doorbell)) end

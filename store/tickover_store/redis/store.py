@@ -57,16 +57,16 @@ class Store:
             ) from error
 
     def run(self, name: str, /, **arguments: object) -> Any:
-        """Run the script with this name, such as "tasks/submit", and send the doorbells that it rang.
+        """Run the script with this name, such as "tasks/submit", and send the doorbells that it returns.
 
         None arrives as nil at any depth, so pass users' JSON as an encoded string. An empty list comes back
         as `{}`, since Lua has one kind of table.
         """
         with self.reaching():
             reply = self._evaluate(self.redis, name, arguments)
-        if reply["rings"]:
-            with suppress(exceptions.RedisError):  # the change is stored, and the sweep rings again
-                self.run_on_broker("redis/send_doorbells", rings=reply["rings"])
+        if reply["doorbells"]:
+            with suppress(exceptions.RedisError):  # the change is stored, and the sweep sends another
+                self.run_on_broker("redis/send_doorbells", doorbells=reply["doorbells"])
         return reply.get("value")
 
     def run_on_broker(self, name: str, /, **arguments: object) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from tickover_store.model.entries import Entry
-from tickover_store.model.outcomes import Failed, Snoozed, Waiting
+from tickover_store.model.outcomes import Deferred, Failed, Waiting
 from tickover_store.model.status import Spent
 from tickover_store.model.task import NANO, Lease, Value
 from tickover_store.model.times import to_time
@@ -29,21 +29,21 @@ class Reservation(Value):
     requests_per_minute: int | None = None
 
 
-class Verdict(NamedTuple):
-    refusal: Failed | Snoozed | Waiting | None
+class ReserveReply(NamedTuple):
+    refusal: Failed | Deferred | Waiting | None
     """How to end the attempt. Snoozed concerns this model alone, so a fallback may still be tried."""
-    letters: int
+    inbox_length: int
 
 
 def reserve(
     store: Store, lease: Lease, call: Reservation, position: int = 0, entries: Sequence[Entry] = ()
-) -> Verdict:
+) -> ReserveReply:
     """Journal the entries, whatever the verdict, and ask leave for the call."""
     reply = store.run(
         "tasks/reserve", **lease._asdict(), **call.model_dump(), **journal.describe(position, entries)
     )
     denial = reply.get("denial")
-    return Verdict(_refusal(call, denial) if denial else None, reply["letters"])
+    return ReserveReply(_refusal(call, denial) if denial else None, reply["inbox_length"])
 
 
 def release(
@@ -71,11 +71,11 @@ def spent(store: Store, scope: str, per: Period) -> Spent:
     return Spent(calls=calls, tokens=tokens, usd=nano / NANO) if to_time(began) == start else Spent()
 
 
-def _refusal(call: Reservation, denial: dict[str, Any]) -> Failed | Snoozed | Waiting:
+def _refusal(call: Reservation, denial: dict[str, Any]) -> Failed | Deferred | Waiting:
     if denial["why"] in ("outage", "rate"):
         seconds = denial["ms"] / 1000 + random.uniform(0, 0.25)  # so that they do not all return at once
         state = f"is down ({denial['message']})" if "message" in denial else "is at its `requests_per_minute`"
-        return Snoozed(reason=f"The model {call.model} {state}.", seconds=seconds)
+        return Deferred(reason=f"The model {call.model} {state}.", seconds=seconds)
     limit, used, wanted = (_amount(denial["unit"], denial[name]) for name in ("limit", "used", "wanted"))
     sums = f"{used} used, and the next call reserves {wanted}"
     if denial["why"] == "task_budget":

@@ -1,12 +1,15 @@
 -- Stops a task and its descendants. Cancelling a failed tick gives up on its signals.
+-- Takes:   task, message.
+-- Changes: unfinished tasks to `cancelled`, freeing their slots. Logs task.cancelled, or tick.dropped.
+-- Returns: the task's hash.
 --include tasks/lib/endings
-local t = known_task(a.task)
+local t = require_task(args.task)
 if not FINISHED[t.state] then
-  cancel(t, a.message)
+  cancel(t, args.message)
 elseif t.kind == 'tick' and t.state == 'failed' then
   tick_dropped(t)
-elseif cancel_descendants(t.id, a.message) == 0 and t.state ~= 'cancelled' then
+elseif cancel_descendants(t.id, args.message) == 0 and t.state ~= 'cancelled' then
   refuse('Refused', 'Task ' .. t.id .. ' has already ended as ' .. t.state .. ', so there is nothing to cancel.')
 end
-ring()
-return everything(t.id)
+assign_tasks()
+return task_hash(t.id)

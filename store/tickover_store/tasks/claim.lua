@@ -1,19 +1,22 @@
--- A worker answers a doorbell. Returns nothing if the task is no longer its to take.
+-- A worker answers a doorbell. The same token gets the same claim again.
+-- Takes:   task, token (new), worker.
+-- Changes: the task from `queued` to `running`, under a lease. Logs task.started.
+-- Returns: {task, journal, inbox, version, origin}, or nothing if the task is no longer this worker's to take.
 --include tasks/lib/backlog
-local t = find_task(a.task)
-if not t or t.worker ~= a.worker then return end
+local t = find_task(args.task)
+if not t or t.worker ~= args.worker then return end
 if t.state == 'queued' then
   call('ZREM', K.rung, t.id)
   call('ZADD', K.leases, now + setting('lease'), t.id)
-  call('HDEL', K.worker(a.worker), 'deaf')
+  call('HDEL', K.worker(args.worker), 'deaf')
   call('HSETNX', K.task(t.id), 'started', now)
   unset(t, 'news', 'down', 'reservation') -- a call that was lost stays charged
-  -- Coming back from a wait, a snooze or a lost worker continues the same attempt.
-  set(t, {token = a.token, attempts = t.attempts + call('HSETNX', K.task(t.id), 'counted', 1)})
-  move(t, 'running', 'task.started', {worker = a.worker, attempt = t.attempts})
-elseif t.token ~= a.token then
+  -- Coming back from a wait, a deferral or a lost worker continues the same attempt.
+  set(t, {token = args.token, attempts = t.attempts + call('HSETNX', K.task(t.id), 'counted', 1)})
+  move(t, 'running', 'task.started', {worker = args.worker, attempt = t.attempts})
+elseif t.token ~= args.token then
   return
 end
-return {task = everything(t.id), journal = call('LRANGE', K.journal(t.id), 0, -1),
-  mail = call('LRANGE', K.mail(t.id), 0, -1), version = call('HGET', K.meta, 'version'),
+return {task = task_hash(t.id), journal = call('LRANGE', K.journal(t.id), 0, -1),
+  inbox = call('LRANGE', K.mail(t.id), 0, -1), version = call('HGET', K.meta, 'version'),
   origin = fields(K.agent(t.agent), {'template', 'variables'})}

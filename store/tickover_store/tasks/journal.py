@@ -5,7 +5,7 @@ from functools import cache
 
 from pydantic import TypeAdapter
 
-from tickover_store.model.entries import Called, Entry, Note, Reply, Returned
+from tickover_store.model.entries import Entry, Note, Reply, ToolResult, ToolStarted
 from tickover_store.model.task import NANO, Lease
 from tickover_store.model.text import encode
 from tickover_store.redis.store import Store
@@ -49,9 +49,9 @@ def _describe(entry: Entry) -> dict[str, object]:
         cost = {name: data[name] for name in ("model", "input_tokens", "output_tokens", "nano_usd")}
         data["usd"] = entry.nano_usd / NANO
         described.update(event="model.replied", data=encode(data), reply=cost)
-    elif isinstance(entry, Called):
+    elif isinstance(entry, ToolStarted):
         described.update(event="tool.called", data=encode(data))
-    elif isinstance(entry, Returned):
+    elif isinstance(entry, ToolResult):
         data.update(content=entry.content[:_LOGGED_RESULT], length=len(entry.content))
         described.update(event="tool.returned", data=encode(data))
     elif isinstance(entry, Note) and entry.event:

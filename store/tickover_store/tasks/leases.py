@@ -13,10 +13,10 @@ from typing import Literal, NamedTuple
 
 from pydantic import JsonValue
 
-from tickover_store.model.agent import Origin
-from tickover_store.model.entries import Entry, Letter
+from tickover_store.model.agent import AgentOrigin
+from tickover_store.model.entries import Entry, TaskMessage
 from tickover_store.model.inputs import encode_input, encode_start
-from tickover_store.model.outcomes import Done, Failed, Outcome, Snoozed
+from tickover_store.model.outcomes import Deferred, Done, Failed, Outcome
 from tickover_store.model.task import Lease, State, Task, Value, new_id
 from tickover_store.model.text import encode
 from tickover_store.redis.scripts import pairs
@@ -27,7 +27,7 @@ from tickover_store.tasks.records import to_task
 _LONGEST_ERROR = 4_000
 
 
-class Window(NamedTuple):
+class ResultWindow(NamedTuple):
     """The results that a tick covers: those whose number is above `after`, up to `through`."""
 
     after: int
@@ -35,13 +35,13 @@ class Window(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Claim:
+class TaskClaim:
     lease: Lease
     task: Task
     spec: JsonValue
     journal: list[Entry]
-    mail: list[Letter]
-    window: Window | None
+    inbox: list[TaskMessage]
+    window: ResultWindow | None
     turns: int
     """Model replies since it was submitted or last requeued."""
     requeues: int
@@ -49,10 +49,10 @@ class Claim:
     """How often it was started over with `--fresh`."""
     version: str
     """Of the definitions."""
-    origin: Origin
+    origin: AgentOrigin
 
 
-class Child(Value):
+class ChildTask(Value):
     step: str
     """Unique within the parent: spawning the same step again returns the first child."""
     agent: str
@@ -65,28 +65,28 @@ class Child(Value):
     """It is work of its own, which the parent will not wait for."""
 
 
-def claim(store: Store, lease: Lease, worker: str) -> Claim | None:
+def claim(store: Store, lease: Lease, worker: str) -> TaskClaim | None:
     """None if the task was cancelled or rung elsewhere since its doorbell was sent."""
     reply = store.run("tasks/claim", **lease._asdict(), worker=worker)
     if not reply:
         return None
     record = pairs(reply["task"])
-    return Claim(
+    return TaskClaim(
         lease=lease,
         task=to_task(record),
         spec=json.loads(record.get("spec", "null")),
         journal=journal.parse(reply["journal"]),
-        mail=[Letter.model_validate_json(letter) for letter in reply["mail"]],
-        window=Window(int(record["after"]), int(record["through"])) if "through" in record else None,
+        inbox=[TaskMessage.model_validate_json(message) for message in reply["inbox"]],
+        window=ResultWindow(int(record["after"]), int(record["through"])) if "through" in record else None,
         turns=int(record.get("turns", 0)),
         requeues=int(record.get("requeues", 0)),
         round=int(record.get("round", 0)),
         version=reply["version"],
-        origin=Origin(**reply["origin"]),
+        origin=AgentOrigin(**reply["origin"]),
     )
 
 
-def spawn(store: Store, lease: Lease, children: Sequence[Child]) -> list[str]:
+def spawn(store: Store, lease: Lease, children: Sequence[ChildTask]) -> list[str]:
     """Returns their ids."""
     described = [
         {
@@ -129,7 +129,7 @@ def _describe(outcome: Outcome) -> dict[str, object]:
         return {
             "output": encode(outcome.output),
             "text": _news(outcome.output),
-            "mail_read": outcome.mail_read,
+            "inbox_read": outcome.inbox_read,
         }
     if isinstance(outcome, Failed):
         message = outcome.message[:_LONGEST_ERROR]
@@ -139,7 +139,7 @@ def _describe(outcome: Outcome) -> dict[str, object]:
             "retry": outcome.retry,
             "provider": outcome.provider,
         }
-    if isinstance(outcome, Snoozed):
+    if isinstance(outcome, Deferred):
         return {"reason": outcome.reason, "ms": math.ceil(outcome.seconds * 1000)}
     return {
         **outcome.model_dump(include={"waiting_for", "reason", "until", "scope"}),

@@ -1,12 +1,16 @@
--- A model call failed. Returns how long its breaker stays open, if it is.
+-- Records that a model call failed.
+-- Takes:   task, token, model, message, refund, outage.
+-- Changes: the task's reservation, the spending of its budgets, and the model's breaker. Logs model.failed, and
+--          model.down when the breaker opens.
+-- Returns: the ms for which the breaker stays open, or nothing.
 --include tasks/lib/spending
 --include tasks/lib/breaker
 local t = leased_task()
-local b = breaker(a.model)
+local b = breaker(args.model)
 if get(t, 'reservation') then
-  if a.refund then settle(t, {calls = 1, tokens = 0, nano = 0}) else unset(t, 'reservation') end
-  emit('model.failed', t.agent, t.id, {model = a.model, message = a.message})
-  if a.outage then b = breaker_failed(a.model, a.message) end
-  ring()
+  if args.refund then settle(t, {calls = 1, tokens = 0, nano = 0}) else unset(t, 'reservation') end
+  emit('model.failed', t.agent, t.id, {model = args.model, message = args.message})
+  if args.outage then b = breaker_failed(args.model, args.message) end
+  assign_tasks()
 end
-return a.outage and b.resumes and math.max(b.resumes - now, setting('backoff')) or nil
+return args.outage and b.resumes and math.max(b.resumes - now, setting('backoff')) or nil

@@ -1,7 +1,11 @@
--- Journals any entries, then asks leave for one model call. If it is given, the call is charged in full.
+-- Journals any entries, then reserves one model call, which is charged in full until it is settled.
+-- Takes:   task, token, position, entries, id (of the call), model, tokens, nano_usd, requests_per_minute.
+-- Changes: the task's journal and reservation, the spending of its budgets, and the model's rate window and
+--          breaker. Logs budget.exhausted once for each period.
+-- Returns: {denial (why the call may not be made, if so), inbox_length}.
 --include tasks/lib/journal
 local t = leased_task()
-local wanted = {calls = 1, tokens = a.tokens, nano = a.nano_usd}
+local wanted = {calls = 1, tokens = args.tokens, nano = args.nano_usd}
 
 local function task_budget_denial()
   local budget, used = policy(t.agent).task_budget, {}
@@ -12,7 +16,7 @@ local function task_budget_denial()
 end
 
 local function budget_denial(scope)
-  local unit = short_of(scope, wanted)
+  local unit = exceeded_unit(scope, wanted)
   if not unit then return end
   local budget = budget_of(scope)
   local renews = report_exhausted(scope, unit, t.agent, t.id)
@@ -22,35 +26,35 @@ local function budget_denial(scope)
 end
 
 local function rate_denial()
-  local key = K.requests(a.model)
+  local key = K.requests(args.model)
   call('ZREMRANGEBYSCORE', key, '-inf', now - 60000)
-  local excess = call('ZCARD', key) - a.requests_per_minute
+  local excess = call('ZCARD', key) - args.requests_per_minute
   if excess >= 0 then return {why = 'rate', ms = call('ZRANGE', key, excess, excess, 'WITHSCORES')[2] + 60000 - now} end
-  call('ZADD', key, now, a.id)
+  call('ZADD', key, now, args.id)
   call('PEXPIRE', key, 60000)
 end
 
 local function reserve()
   local previous = get(t, 'reservation')
-  if previous and cjson.decode(previous).id == a.id then return end
-  local b = breaker(a.model)
+  if previous and cjson.decode(previous).id == args.id then return end
+  local b = breaker(args.model)
   local denial = task_budget_denial() or budget_denial(t.agent) or budget_denial('*')
     or (b.resumes and b.resumes > now and {why = 'outage', message = b.message, ms = b.resumes - now})
-    or (a.requests_per_minute and rate_denial())
+    or (args.requests_per_minute and rate_denial())
   if denial then return denial end
   if b.resumes then -- this call is the trial, and the others go on waiting
     b.trials = b.trials + 1
-    rest(b)
-    save_breaker(a.model, b)
+    open_breaker(b)
+    save_breaker(args.model, b)
   end
   charge(t, wanted, now)
-  wanted.id, wanted.at = a.id, now
+  wanted.id, wanted.at = args.id, now
   set(t, {reservation = cjson.encode(wanted)})
 end
 
 append_entries(t)
 local denial = reserve()
 -- `down` names a model only while every one that this turn has asked for was down.
-if denial and denial.why == 'outage' then call('HSETNX', K.task(t.id), 'down', a.model) else set(t, {down = ''}) end
-ring()
-return {denial = denial, letters = call('LLEN', K.mail(t.id))}
+if denial and denial.why == 'outage' then call('HSETNX', K.task(t.id), 'down', args.model) else set(t, {down = ''}) end
+assign_tasks()
+return {denial = denial, inbox_length = call('LLEN', K.mail(t.id))}

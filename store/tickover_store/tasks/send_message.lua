@@ -1,6 +1,10 @@
--- A person's message to a live task, or their decision for a waiting one.
+-- A person's message to an unfinished task, or their decision for a waiting one.
+-- Takes:   task, message {type, text, request, by}.
+-- Changes: the task's inbox. A decision queues the task, or the flow's one waiting step. Logs task.said or
+--          task.decided.
+-- Returns: the task's hash.
 --include tasks/lib/decisions
-local t, letter = known_task(a.task), a.letter
+local t, message = require_task(args.task), args.message
 
 -- A flow wakes for a moment whenever one step ends, while another may still wait.
 local function passes_on(task)
@@ -19,19 +23,19 @@ end
 local function is_repeat()
   local last = call('LINDEX', K.mail(get(t, 'forwarded') or t.id), -1)
   last = last and cjson.decode(last)
-  return last and last.type == letter.type and last.text == letter.text
-    and (not letter.request or letter.request == last.request)
+  return last and last.type == message.type and last.text == message.text
+    and (not message.request or message.request == last.request)
 end
 
-if letter.type == 'say' then
+if message.type == 'say' then
   if FINISHED[t.state] then refuse('Refused', 'Task ' .. t.id .. ' has ended as ' .. t.state .. '. Submit a new one.') end
   if t.kind == 'flow' then
     refuse('Refused', 'Task ' .. t.id .. ' is a flow. Say it to one of its steps: tickover tasks --parent ' .. t.id)
   end
   if call('LLEN', K.mail(t.id)) >= 1000 then refuse('LimitExceeded', 'A task takes at most 1,000 messages.') end
-  call('RPUSH', K.mail(t.id), cjson.encode(letter))
-  emit('task.said', t.agent, t.id, {text = letter.text, by = letter.by})
-  return everything(t.id)
+  call('RPUSH', K.mail(t.id), cjson.encode(message))
+  emit('task.said', t.agent, t.id, {text = message.text, by = message.by})
+  return task_hash(t.id)
 end
 
 local target = t
@@ -42,17 +46,17 @@ if passes_on(t) then
   end
   target = found[1] and find_task(found[1]) or t
 end
-local outdated = letter.request and waits_for_person(target) and cjson.decode(get(target, 'request')).id ~= letter.request
+local outdated = message.request and waits_for_person(target) and cjson.decode(get(target, 'request')).id ~= message.request
 if outdated or not waits_for_person(target) then
-  if is_repeat() then return everything(t.id) end
+  if is_repeat() then return task_hash(t.id) end
   refuse('Refused', 'Task ' .. t.id .. (outdated and ' now waits for a different request. Look at it again.'
     or ' is ' .. t.state .. ' and does not wait for a person. `tickover tasks --state waiting` lists those that do.'))
 end
-if letter.type ~= 'reject' and (letter.type == 'approve') ~= (target.waiting_for == 'approval') then
+if message.type ~= 'reject' and (message.type == 'approve') ~= (target.waiting_for == 'approval') then
   refuse('Refused', 'Task ' .. target.id .. ' waits for an ' .. target.waiting_for .. '. Use `tickover ' ..
     (target.waiting_for == 'approval' and 'approve' or 'answer') .. '` or `tickover reject`.')
 end
 if target == t then unset(t, 'forwarded') else set(t, {forwarded = target.id}) end
-decide(target, letter)
-ring()
-return everything(t.id)
+decide(target, message)
+assign_tasks()
+return task_hash(t.id)

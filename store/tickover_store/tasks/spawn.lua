@@ -1,8 +1,11 @@
--- Children of a running task. A step that exists is returned, not created again.
+-- Creates children of a running task. A step that exists is returned, not created again.
+-- Takes:   task, token, children, each {step, agent, kind, input, spec, max_attempts, detached, at}.
+-- Changes: the new tasks and the parent's steps. Logs task.submitted.
+-- Returns: the children's ids, in order.
 --include tasks/lib/create
 local parent = leased_task()
 local adding = {}
-for _, child in ipairs(a.children) do
+for _, child in ipairs(args.children) do
   child.task = find_task(call('HGET', K.steps(parent.id), child.step) or '')
   if not child.task then adding[child.agent] = (adding[child.agent] or 0) + 1 end
 end
@@ -16,7 +19,7 @@ end
 -- What helps to write a digest or a report is part of it, not news for the next one.
 local summing = (parent.level == 'hour' or parent.level == 'day' or get(parent, 'summing')) and 1 or nil
 local ids = {}
-for i, child in ipairs(a.children) do
+for i, child in ipairs(args.children) do
   local t = child.task or find_task(call('HGET', K.steps(parent.id), child.step) or '')
   if not t then
     t = create(derived_id(parent.id, get(parent, 'round') or 0, child.step), {agent = child.agent, kind = child.kind,
@@ -27,5 +30,5 @@ for i, child in ipairs(a.children) do
   end
   ids[i] = t.id
 end
-ring()
+assign_tasks()
 return ids

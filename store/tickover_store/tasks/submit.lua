@@ -1,28 +1,31 @@
--- A task from outside. The same id or key returns the first task.
+-- Creates a task from outside. The same id or key returns the first task.
+-- Takes:   id, agent, input, digest (of the input), key, at, next_tick, priority. To restore a flow: spec, output.
+-- Changes: a new task, `queued` or `scheduled`, and its key. Logs task.submitted.
+-- Returns: {created, task (its hash)}.
 --include tasks/lib/endings
-local p = known_policy(a.agent)
-local first = find_task(a.key and call('HGET', K.task_keys(a.agent), a.key) or a.id)
+local p = require_policy(args.agent)
+local first = find_task(args.key and call('HGET', K.task_keys(args.agent), args.key) or args.id)
 if first then
-  if get(first, 'digest') ~= a.digest then
-    refuse('Conflict', 'Conflict: the key ' .. cjson.encode(a.key or a.id) .. ' belongs to task ' .. first.id ..
+  if get(first, 'digest') ~= args.digest then
+    refuse('Conflict', 'Conflict: the key ' .. cjson.encode(args.key or args.id) .. ' belongs to task ' .. first.id ..
       ', which has different input. Send the same input, or use a new key.')
   end
-  return {created = false, task = everything(first.id)}
+  return {created = false, task = task_hash(first.id)}
 end
-if p.kind == 'agent' and a.input:sub(1, 1) ~= '"' then
-  refuse('Invalid', a.agent .. ' is an agent, which takes text. Only a flow takes JSON input.')
+if p.kind == 'agent' and args.input:sub(1, 1) ~= '"' then
+  refuse('Invalid', args.agent .. ' is an agent, which takes text. Only a flow takes JSON input.')
 end
-if a.spec and p.kind ~= 'flow' then refuse('Invalid', a.agent .. ' is an agent, not a flow.') end
-if a.next_tick then check_next_tick(a.agent) end
-check_backlog(a.agent, 1)
+if args.spec and p.kind ~= 'flow' then refuse('Invalid', args.agent .. ' is an agent, not a flow.') end
+if args.next_tick then check_next_tick(args.agent) end
+check_backlog(args.agent, 1)
 check_room()
 
-local spec = call('HGET', K.agent(a.agent), 'spec') or nil
-if a.spec then spec = spec:sub(1, -2) .. ',' .. a.spec:sub(2) end
-local t = create(a.id, {agent = a.agent, kind = p.kind == 'flow' and 'flow' or 'task', input = a.input, key = a.key,
-  digest = a.digest, priority = a.priority, spec = spec}, a.at, a.next_tick)
-if a.output then conclude(t, 'done', {output = a.output}) end
-if a.key then call('HSET', K.task_keys(a.agent), a.key, a.id) end
-if a.next_tick then wake(a.agent, 'minute') end
-ring()
-return {created = true, task = everything(a.id)}
+local spec = call('HGET', K.agent(args.agent), 'spec') or nil
+if args.spec then spec = spec:sub(1, -2) .. ',' .. args.spec:sub(2) end
+local t = create(args.id, {agent = args.agent, kind = p.kind == 'flow' and 'flow' or 'task', input = args.input, key = args.key,
+  digest = args.digest, priority = args.priority, spec = spec}, args.at, args.next_tick)
+if args.output then end_as(t, 'done', {output = args.output}) end
+if args.key then call('HSET', K.task_keys(args.agent), args.key, args.id) end
+if args.next_tick then wake(args.agent, 'minute') end
+assign_tasks()
+return {created = true, task = task_hash(args.id)}

@@ -1,4 +1,8 @@
--- Mends what crashes and lost messages leave, and wakes what is due. Returns the time until the next timer.
+-- Mends what crashes and lost messages leave, and wakes what is due.
+-- Takes:   nothing.
+-- Changes: silent workers, expired leases, unanswered doorbells and due timers, a batch of each. Logs task.retried,
+--          task.failed, task.queued or task.decided.
+-- Returns: the ms until the next timer, or nothing.
 --include tasks/lib/endings
 --include tasks/lib/decisions
 --include tasks/lib/workers
@@ -42,7 +46,7 @@ end
 for t in overdue(K.rung) do
   if t.state == 'queued' and t.worker then
     if call('EXISTS', K.worker(t.worker)) == 1 then call('HSET', K.worker(t.worker), 'deaf', now + lease) end
-    ring_again(t)
+    reassign(t)
   end
 end
 
@@ -53,6 +57,6 @@ for t in overdue(K.timers) do
     queue_task(t)
   end
 end
-ring()
+assign_tasks()
 local soonest = call('ZRANGE', K.timers, 0, 0, 'WITHSCORES')[2]
 return soonest and math.max(soonest - now, 0)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tickover.config import load
-from tickover_schedules.definitions import Definitions
+from tickover_schedules.definitions.namespace import Definitions
 from tickover_store.model import limits
 from tickover_store.model.errors import Invalid
 

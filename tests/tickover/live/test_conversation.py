@@ -3,17 +3,17 @@ import pytest
 from tests.bench import reply
 from tickover.live.blocks import LONGEST, Card, Said
 from tickover.live.conversation import Conversation
-from tickover_store.model.entries import Called, Delta, Letter, Message, Note, Returned, ToolCall
+from tickover_store.model.entries import Delta, Message, Note, TaskMessage, ToolCall, ToolResult, ToolStarted
 from tickover_store.model.overview import TaskTail
 
 ASKS = reply(tool_calls=[ToolCall(id="1", name="look", arguments='{"at":"logs"}')])
-CALLED = Called(call="1", name="look", arguments={"at": "logs"})
+CALLED = ToolStarted(call="1", name="look", arguments={"at": "logs"})
 
 
 def hear(talk, *things, state="running", streaming=True):
-    deltas, letters = ([each for each in things if isinstance(each, kind)] for kind in (Delta, Letter))
-    entries = [each for each in things if not isinstance(each, Delta | Letter)]
-    talk.extend(TaskTail(state, 0, entries, False, letters, deltas, streaming))
+    deltas, messages = ([each for each in things if isinstance(each, kind)] for kind in (Delta, TaskMessage))
+    entries = [each for each in things if not isinstance(each, Delta | TaskMessage)]
+    talk.extend(TaskTail(state, 0, entries, False, messages, deltas, streaming))
     return talk
 
 
@@ -26,7 +26,7 @@ def delta(text, stream="a", position=0):
 
 
 def returned(content="fine", **fields):
-    return Returned(call="1", name="look", content=content, **fields)
+    return ToolResult(call="1", name="look", content=content, **fields)
 
 
 def test_a_card_goes_from_asked_to_running_to_done_in_place():
@@ -83,8 +83,8 @@ def test_a_draft_goes_when_its_reply_comes_or_its_task_stops_or_its_deltas_expir
 
 
 def test_a_message_is_unread_until_the_journal_has_it():
-    talk = heard(Letter(type="say", text="Hurry", by="root"))
-    assert [letter.text for letter in talk.unread] == ["Hurry"]
+    talk = heard(TaskMessage(type="say", text="Hurry", by="root"))
+    assert [message.text for message in talk.unread] == ["Hurry"]
     hear(talk, Message(role="user", content="Hurry", letter=0))
     assert (talk.unread, talk.blocks) == ([], [Said("person", "Hurry", by="root")])
 

@@ -15,9 +15,9 @@ from tickover.live.outline import Shape
 from tickover_store.admin import overview
 from tickover_store.agents import ticks
 from tickover_store.log import events
-from tickover_store.model.entries import Called, Letter, Reply, Returned
+from tickover_store.model.entries import Reply, TaskMessage, ToolResult, ToolStarted
 from tickover_store.model.errors import NotFound, Refused, StoreUnavailable
-from tickover_store.model.outcomes import Done, Failed, Snoozed, Waiting
+from tickover_store.model.outcomes import Deferred, Done, Failed, Waiting
 from tickover_store.model.task import Request
 from tickover_store.redis.store import Store
 from tickover_store.tasks import deltas, inbox, journal, leases, lifecycle
@@ -30,8 +30,8 @@ OUTCOMES = [
     Done(output={"list": [], "text": "漢" * 400}),
     Failed(code="broken", message="It broke."),
     Failed(code="broken", message="It broke again.", retry=True),
-    Snoozed(reason="Later.", seconds=3600),
-    Snoozed(reason="At once."),
+    Deferred(reason="Later.", seconds=3600),
+    Deferred(reason="At once."),
     Waiting(waiting_for="children"),
     ASK,
 ]
@@ -70,7 +70,7 @@ class Play:
     def spawn(self, n, text):
         kinds = ("flow", "task")[n % 2 :]
         children = [
-            leases.Child(step=f"{kind}{n}", agent="dev", input={"a": text}, kind=kind) for kind in kinds
+            leases.ChildTask(step=f"{kind}{n}", agent="dev", input={"a": text}, kind=kind) for kind in kinds
         ]
         self.ids += leases.spawn(self.store, self.running(n), children)
 
@@ -81,16 +81,16 @@ class Play:
         self.record(self.running(n), reply(n, content=text))
 
     def call(self, n, text):
-        called = Called(call=f"c{n % 2}", name="look", arguments={"at": text})
+        called = ToolStarted(call=f"c{n % 2}", name="look", arguments={"at": text})
         self.record(
-            self.running(n), called if n % 3 else Returned(call=called.call, name="look", content=text)
+            self.running(n), called if n % 3 else ToolResult(call=called.call, name="look", content=text)
         )
 
     def end(self, n, text):
         leases.finish(self.store, self.running(n), OUTCOMES[n % len(OUTCOMES)])
 
     def send(self, n, text):
-        inbox.send(self.store, self.any(n), Letter(type=("say", "approve")[n % 2], text=text))
+        inbox.send(self.store, self.any(n), TaskMessage(type=("say", "approve")[n % 2], text=text))
 
     def cancel(self, n, text):
         lifecycle.cancel(self.store, self.any(n))
@@ -134,7 +134,7 @@ def seen(feed):
 def from_the_log(store, task):
     talk, kinds = (
         Conversation(task),
-        {"model.replied": Reply, "tool.called": Called, "tool.returned": Returned},
+        {"model.replied": Reply, "tool.called": ToolStarted, "tool.returned": ToolResult},
     )
     for event in (event for event in events.scan(store) if event.task == task):
         if event.type == "task.expired" or (event.type == "task.requeued" and event.data.get("fresh")):
@@ -288,7 +288,7 @@ def test_two_tasks_that_use_one_call_id_keep_their_own_cards(store):
     play.submit(1, "other")
     play.start(0, "")
     for task, content in zip(play.ids, ("ours", "theirs"), strict=True):
-        play.record(play.leases[task], Returned(call="call_1", name="look", content=content))
+        play.record(play.leases[task], ToolResult(call="call_1", name="look", content=content))
     feed, results = Feed(store), []
     for task in play.ids:
         feed.wants = Wants(task)

@@ -2,7 +2,7 @@ from tickover.live import outline
 from tickover.live.board import Board, Branch
 from tickover.live.gauges import SLOTS, strip
 from tickover.live.outline import Shape
-from tickover_store.model.agent import Slots
+from tickover_store.model.agent import SlotRange
 from tickover_store.model.overview import AgentRow, TaskRow
 from tickover_store.model.times import to_time
 
@@ -63,7 +63,9 @@ def test_a_removed_agents_tasks_are_still_listed():
 
 def slots(reason=None, count=1, task=None):
     outcome = "ran" if task else "absorbed"
-    return Slots(first=to_time(0), last=to_time(0), count=count, outcome=outcome, reason=reason, task=task)
+    return SlotRange(
+        first=to_time(0), last=to_time(0), count=count, outcome=outcome, reason=reason, task=task
+    )
 
 
 def test_a_strip_has_a_word_for_each_slot_and_remembers_failures_that_were_later_mended():

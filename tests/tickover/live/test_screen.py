@@ -11,7 +11,7 @@ from textual.events import Key
 from tests.bench import Bench, reply
 from tickover.live.ui.app import Watch
 from tickover_store.agents import signals, ticks
-from tickover_store.model.entries import Called, Letter, Returned, ToolCall
+from tickover_store.model.entries import TaskMessage, ToolCall, ToolResult, ToolStarted
 from tickover_store.model.errors import StoreUnavailable
 from tickover_store.model.outcomes import Done, Failed, Waiting
 from tickover_store.model.task import Request
@@ -71,8 +71,8 @@ def ask(bench, text, id="r1", **request):
     return task
 
 
-def letters(store, task):
-    return [(letter.type, letter.text) for letter in inbox.read(store, task)]
+def messages(store, task):
+    return [(message.type, message.text) for message in inbox.read(store, task)]
 
 
 @piloted
@@ -87,7 +87,7 @@ async def test_the_inbox_approves_rejects_and_answers(store):
         await person.presses("x", *"no", "enter", sees=("Rejected.", "a answer"))
         await person.presses("a", "enter", *"yq", "enter", sees="Nothing waits for you.")
         await person.presses("escape", sees="Overview")
-    assert [letters(store, task) for task in (first, second, third)] == [
+    assert [messages(store, task) for task in (first, second, third)] == [
         [("approve", "")],
         [("reject", "no")],
         [("answer", "yq")],
@@ -100,7 +100,7 @@ async def test_an_approval_counts_only_for_the_request_that_was_shown(store):
     task = ask(bench, "Refund", tool="refund", arguments={"usd": 1})
     async with watching(store) as person:
         await person.presses("i", "a", sees="go ahead?")
-        inbox.send(store, task, Letter(type="reject"))
+        inbox.send(store, task, TaskMessage(type="reject"))
         bench.run(Waiting(waiting_for="approval", request=Request(id="r2", tool="refund")), task)
         await person.presses("y", sees="now waits for a different request")
     assert bench.get(task).state == "waiting"
@@ -116,7 +116,7 @@ async def test_a_running_task_gets_a_message_and_a_refused_one_is_not_lost(store
         await person.presses("m", *"zzz")
         bench.end(claim)
         await person.presses("enter", sees=("has ended as done", "zzz"))
-    assert letters(store, task) == [("say", "hi")]
+    assert messages(store, task) == [("say", "hi")]
 
 
 @piloted
@@ -137,7 +137,9 @@ async def test_an_agent_gets_a_message_and_a_task_and_is_paused_and_resumed(stor
 async def test_cancel_asks_first_and_takes_the_descendants(store):
     bench = Bench(store)
     parent = bench.submit("Parent")
-    [child] = leases.spawn(store, bench.claim().lease, [leases.Child(step="kid", agent="ops", input="Help")])
+    [child] = leases.spawn(
+        store, bench.claim().lease, [leases.ChildTask(step="kid", agent="ops", input="Help")]
+    )
     async with watching(store, down=2) as person:
         await person.presses("c", sees="all its descendants?")
         await person.presses("enter", "n", without="all its descendants?")
@@ -177,11 +179,11 @@ async def test_a_reply_streams_with_its_reasoning_folded_and_a_card_ends_in_plac
         await person.sees("Again▍", without="Half a sent")
 
         asks = reply(content="Again.", tool_calls=[ToolCall(id="1", name="drain", arguments="{}")])
-        journal.append(store, lease, 0, [asks, Called(call="1", name="drain", arguments={"node": 7})])
+        journal.append(store, lease, 0, [asks, ToolStarted(call="1", name="drain", arguments={"node": 7})])
         await person.sees("╭ drain", "node: 7", without="▍")
         row = next(n for n, strip in enumerate(person.strips) if "╭ drain" in strip.text)
         assert "● running" in person.strips[row].text
-        journal.append(store, lease, 2, [Returned(call="1", name="drain", content='{"success": false}')])
+        journal.append(store, lease, 2, [ToolResult(call="1", name="drain", content='{"success": false}')])
         await person.sees('{"success": false}')
         assert "✗ failed" in person.strips[row].text
         assert person.screen.count("drain") == 1
@@ -195,7 +197,7 @@ async def test_escape_codes_and_markup_show_as_text(store):
     bench.submit(nasty)
     claim = bench.claim()
     journal.append(
-        store, claim.lease, 0, [reply(content=nasty), Returned(call="1", name=nasty, content=nasty)]
+        store, claim.lease, 0, [reply(content=nasty), ToolResult(call="1", name=nasty, content=nasty)]
     )
     bench.end(claim, Waiting(waiting_for="answer", request=Request(id="r", question=nasty)))
     async with watching(store, down=2, size=(140, 30)) as person:

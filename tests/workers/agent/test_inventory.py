@@ -1,6 +1,6 @@
 import pytest
 
-from tickover_schedules.definitions import Definitions
+from tickover_schedules.definitions.namespace import Definitions
 from tickover_workers.agent import inventory
 from tickover_workers.agent.brief import Brief
 

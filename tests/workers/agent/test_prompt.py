@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from tickover.testing.model_script import ModelRequest
 from tickover.testing.model_wire import objection
-from tickover_store.model.entries import Message, Reply, Returned, ToolCall
+from tickover_store.model.entries import Message, Reply, ToolCall, ToolResult
 from tickover_workers.agent import prompt, results
 from tickover_workers.tools.masks import Mask
 from tickover_workers.tools.tool import Call
@@ -16,7 +16,7 @@ OPENING = [Message(role="system", content="Be brief."), Message(role="user", con
 def turn(number, *contents, arguments="{}", **said):
     calls = [ToolCall(id=f"{number}-{n}", name="look", arguments=arguments) for n in range(len(contents))]
     returned = [
-        Returned(call=c.id, name="look", content=text) for c, text in zip(calls, contents, strict=True)
+        ToolResult(call=c.id, name="look", content=text) for c, text in zip(calls, contents, strict=True)
     ]
     return [Reply(model="main", tool_calls=calls, **said), *reversed(returned)]
 
@@ -62,13 +62,13 @@ def test_the_history_is_cut_before_the_request_or_the_instructions():
 @given(
     sizes=st.lists(st.lists(st.integers(0, 40_000), min_size=1, max_size=3), max_size=12),
     request=st.integers(1, 50_000),
-    letter=st.sampled_from("aя語"),
+    message=st.sampled_from("aя語"),
     limit=st.integers(1_200, 20_000),
 )
-def test_any_conversation_fits_any_window_and_stays_well_formed(sizes, request, letter, limit):
-    entries = [OPENING[0], Message(role="user", content=letter * request)]
+def test_any_conversation_fits_any_window_and_stays_well_formed(sizes, request, message, limit):
+    entries = [OPENING[0], Message(role="user", content=message * request)]
     for number, lengths in enumerate(sizes):
-        entries += turn(number, *(letter * length for length in lengths))
+        entries += turn(number, *(message * length for length in lengths))
     built = prompt.build(entries, [], "main", limit)
     assert built.tokens <= limit
     assert built.messages[0]["content"] == "Be brief."
@@ -77,7 +77,7 @@ def test_any_conversation_fits_any_window_and_stays_well_formed(sizes, request, 
 
 
 def test_a_long_result_can_be_read_to_its_end():
-    whole = Returned(call="c", name="look", content="".join(f"{n}," for n in range(9000)))
+    whole = ToolResult(call="c", name="look", content="".join(f"{n}," for n in range(9000)))
     read = results.reader(lambda: {"c": whole})
     head, _, _ = results.excerpt(whole).partition("\n")
     assert f"offset {len(head)}." in results.excerpt(whole)

@@ -1,8 +1,8 @@
 import pytest
 
-from tickover_schedules import roster
-from tickover_schedules.catalog import Catalog
-from tickover_schedules.definitions import Definitions
+from tickover_schedules.definitions.namespace import Definitions
+from tickover_schedules.scheduler import registration
+from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.agents import signals, ticks
 from tickover_store.model.outcomes import Done, Failed
 from tickover_store.model.status import WorkerIdentity
@@ -31,7 +31,7 @@ class Desk:
                 "other": {"instructions": "Rest."},
             },
         }
-        roster.apply(self.store, Definitions.model_validate(defined))
+        registration.apply(self.store, Definitions.model_validate(defined))
 
     def claim(self, task):
         claim = leases.claim(self.store, Lease(task.id, new_id()), "desk")

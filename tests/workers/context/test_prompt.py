@@ -62,7 +62,7 @@ def test_a_task_sees_what_failed_but_only_the_number_of_other_open_tasks(desk):
 def test_a_step_sees_memory_but_not_what_its_siblings_said(desk):
     memory.remember(desk.store, "ops", "owner", "The platform team")
     desk.result("Draft it.", "A sibling's draft.")
-    step = leases.Child(step="check", agent="ops", input="Check it.", spec={})
+    step = leases.ChildTask(step="check", agent="ops", input="Check it.", spec={})
     (child,) = leases.spawn(desk.store, desk.start("The parent.", "other").lease, [step])
     background = context.opening(desk.claim(records.get(desk.store, child)))[1].content
     assert ("The platform team" in background, "sibling" in background) == (True, False)
@@ -172,7 +172,7 @@ def test_a_signal_reaches_the_hour_even_if_its_tick_was_quiet(desk):
 
 @pytest.mark.parametrize("level", ["hour", "day"])
 def test_a_summing_level_with_room_to_spare_cuts_nothing(desk, level):
-    sent = [f"Sensor {letter} is offline." for letter in "ABCDEFGHIJKL"]
+    sent = [f"Sensor {message} is offline." for message in "ABCDEFGHIJKL"]
     for text in sent:
         desk.signal(text)
     desk.tick("minute", "Looked at them. " * 400 + "The switch has failed.")

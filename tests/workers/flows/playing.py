@@ -1,6 +1,6 @@
 """Run planners by hand, with no store: a test supplies each step's result."""
 
-from tickover_schedules.flows import parse
+from tickover_schedules.definitions.flows import parse
 from tickover_store.model.task import TaskError
 from tickover_workers.flows import planning
 from tickover_workers.flows.plans import Situation

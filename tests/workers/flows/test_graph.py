@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.workers.flows import random_graphs
 from tests.workers.flows.playing import Play, graph
-from tickover_schedules.flows import problems
+from tickover_schedules.definitions.flows import problems
 from tickover_workers.flows import planning
 from tickover_workers.flows.plans import Situation
 from tickover_workers.flows.progress import Progress

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.workers.flows.playing import graph
-from tickover_schedules.definitions import Definitions
+from tickover_schedules.definitions.namespace import Definitions
 from tickover_store.model.errors import Invalid, Refused
 from tickover_workers.flows.snapshots.restoring import resume
 

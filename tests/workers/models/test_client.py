@@ -6,7 +6,7 @@ from email.utils import formatdate
 import pytest
 
 from tickover.testing.model import Answer, HttpError, ScriptedModel, ToolUse
-from tickover_schedules.definitions import Model
+from tickover_schedules.definitions.endpoints import Model
 from tickover_workers.models import client
 from tickover_workers.models.endpoint import Endpoint
 from tickover_workers.models.faults import ModelFault

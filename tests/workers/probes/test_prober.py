@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from tickover.testing.waiting import wait_until
-from tickover_schedules import roster
-from tickover_schedules.catalog import Catalog
-from tickover_schedules.definitions import Definitions
+from tickover_schedules.definitions.namespace import Definitions
+from tickover_schedules.scheduler import registration
+from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.agents import probes, signals, ticks
 from tickover_store.log import events
 from tickover_store.model.times import to_time
@@ -62,7 +62,7 @@ class Watch:
             "models": {"default": {"base_url": "http://127.0.0.1:9/v1", "name": "none"}},
             "agents": {"ops": {"instructions": "Watch.", "second": {"probes": listed}, **agent}},
         }
-        roster.apply(self.store, Definitions.model_validate(defined))
+        registration.apply(self.store, Definitions.model_validate(defined))
 
     def due(self):
         return dict(self.store.redis.zrange(self.store.keys.probes_due("default"), 0, -1, withscores=True))
@@ -248,8 +248,8 @@ def test_a_look_that_comes_after_its_lease_is_refused(watch):
     assert probes.claim(watch.store, ["default"], 9) == []
     watch.store.redis.zadd(watch.store.keys.probes_due("default"), dict.fromkeys(watch.due(), 0))
     (fresh,) = probes.claim(watch.store, ["default"], 9)
-    assert not probes.record(watch.store, stale, probes.Finding(signal="late"), 0)
-    assert [probes.record(watch.store, fresh, probes.Finding(signal="once"), 0) for _ in range(2)] == [
+    assert not probes.record(watch.store, stale, probes.ProbeUpdate(signal="late"), 0)
+    assert [probes.record(watch.store, fresh, probes.ProbeUpdate(signal="once"), 0) for _ in range(2)] == [
         True,
         False,
     ]

@@ -65,8 +65,10 @@ def transcript(
         yield from _draft(talk.draft, is_open(_DRAFT))
     elif task.state == "running" and not steps and not any(map(_is_under_way, blocks[first:])):
         yield from (say("Working…", MUTED), BLANK)
-    for letter in talk.unread:
-        yield from _said(Said("person", letter.text, by=f"{letter.by or 'a person'}, not read yet"), -2, True)
+    for message in talk.unread:
+        yield from _said(
+            Said("person", message.text, by=f"{message.by or 'a person'}, not read yet"), -2, True
+        )
     yield from _steps(steps)
     yield from _standing(task, talk, now)
 
@@ -158,11 +160,11 @@ def _steps(steps: list[TaskRow]) -> Iterator[Para]:
 
 
 def _standing(task: Task, talk: Conversation, now: int) -> Iterator[Para]:
-    for letter in talk.letters:
-        if letter.type != "say":
-            by = f" by {letter.by}" if letter.by else ""
+    for message in talk.messages:
+        if message.type != "say":
+            by = f" by {message.by}" if message.by else ""
             yield say(
-                f"{_DECISIONS[letter.type]}{by}{': ' if letter.text else '.'}{letter.text}", MUTED, most=2
+                f"{_DECISIONS[message.type]}{by}{': ' if message.text else '.'}{message.text}", MUTED, most=2
             )
     due = age(to_ms(task.due) - now) if task.due else ""
     if task.request:

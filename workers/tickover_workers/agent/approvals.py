@@ -3,7 +3,7 @@
 import hashlib
 import json
 
-from tickover_store.model.entries import Letter
+from tickover_store.model.entries import TaskMessage
 from tickover_store.model.outcomes import Waiting
 from tickover_store.model.task import Request
 from tickover_workers.agent.journal import Journal
@@ -18,10 +18,10 @@ def check(name: str, call: Call, journal: Journal, order: Order, *, needed: bool
     """
     shown = json.dumps([call.key, name, call.arguments], sort_keys=True)
     request = Request(id=hashlib.sha256(shown.encode()).hexdigest()[:32], tool=name, arguments=call.arguments)
-    letter = journal.decision(request.id)
-    if letter and letter.type != "approve":
-        raise ToolError(f"{name} did not run. {refusal(letter)}")
-    if letter or not needed:
+    message = journal.decision(request.id)
+    if message and message.type != "approve":
+        raise ToolError(f"{name} did not run. {refusal(message)}")
+    if message or not needed:
         return
     if order.brief.unattended:
         raise ToolError(f"{name} did not run: it needs approval, and this step may not ask for it.")
@@ -29,8 +29,8 @@ def check(name: str, call: Call, journal: Journal, order: Order, *, needed: bool
     raise Suspend(Waiting(waiting_for="approval", reason=reason, request=request, seconds=seconds))
 
 
-def refusal(letter: Letter) -> str:
+def refusal(message: TaskMessage) -> str:
     """A rejection or an expiry, in words for the model."""
-    if letter.type == "expired":
+    if message.type == "expired":
         return "The request expired before anyone responded."
-    return "A person rejected the request" + (f": {letter.text}" if letter.text else ".")
+    return "A person rejected the request" + (f": {message.text}" if message.text else ".")

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 
 from tickover_store.model.entries import Reply
-from tickover_store.model.outcomes import Failed, Outcome, Snoozed
+from tickover_store.model.outcomes import Deferred, Failed, Outcome
 from tickover_workers.agent.deltas import Deltas
 from tickover_workers.agent.journal import Journal
 from tickover_workers.agent.prompt import Prompt
@@ -23,20 +23,20 @@ _LONGEST_ID = 64
 
 def ask(endpoints: Sequence[Endpoint], journal: Journal, scope: Scope, compose: Compose) -> Reply | Outcome:
     """The next reply, added to the journal, or the outcome that the attempt must end with."""
-    setbacks: list[Snoozed | Failed] = []
+    setbacks: list[Deferred | Failed] = []
     for endpoint in endpoints:
         answer = _ask_one(endpoint, journal, scope, compose)
         if isinstance(answer, Reply):
             reply = _with_unique_ids(answer, journal)
             journal.add(reply)
             return reply
-        if isinstance(answer, Snoozed) or (isinstance(answer, Failed) and answer.retry):
+        if isinstance(answer, Deferred) or (isinstance(answer, Failed) and answer.retry):
             setbacks.append(answer)
         elif not setbacks or (isinstance(answer, Failed) and answer.provider):
             return answer
         # Otherwise a fallback is too small or too dear for this call, which can wait for the first model.
-    snoozes = [setback for setback in setbacks if isinstance(setback, Snoozed)]
-    return min(snoozes, key=lambda snooze: snooze.seconds) if snoozes else setbacks[0]
+    deferrals = [setback for setback in setbacks if isinstance(setback, Deferred)]
+    return min(deferrals, key=lambda deferral: deferral.seconds) if deferrals else setbacks[0]
 
 
 def _ask_one(endpoint: Endpoint, journal: Journal, scope: Scope, compose: Compose) -> Reply | Outcome:
@@ -45,10 +45,10 @@ def _ask_one(endpoint: Endpoint, journal: Journal, scope: Scope, compose: Compos
     while True:
         try:
             endpoint.check_key()
-            letters = len(journal.mail)
+            messages = len(journal.inbox)
             if refusal := journal.reserve(endpoint, request.tokens):
                 return refusal
-            if len(journal.mail) > letters:
+            if len(journal.inbox) > messages:
                 request = compose(endpoint, limit)
             with Deltas(scope.host, scope.toolbox.mask) as deltas:
                 reply = client.complete(endpoint, request.messages, request.tools, deltas.add)
@@ -65,7 +65,7 @@ def _ask_one(endpoint: Endpoint, journal: Journal, scope: Scope, compose: Compos
             return reply
 
 
-def _report(fault: ModelFault, endpoint: Endpoint, scope: Scope) -> Snoozed | Failed:
+def _report(fault: ModelFault, endpoint: Endpoint, scope: Scope) -> Deferred | Failed:
     """Settle a failed call with the budgets and the breaker, and say what it means for the attempt."""
     message = scope.toolbox.mask(str(fault))
     outage = fault.code == "model_unavailable"
@@ -73,7 +73,7 @@ def _report(fault: ModelFault, endpoint: Endpoint, scope: Scope) -> Snoozed | Fa
         "loop.release", model=endpoint.name, message=message, refund=not fault.lost, outage=outage
     )
     if rest or fault.code == "model_throttled":
-        return Snoozed(reason=message, seconds=max(rest or 0, fault.wait))
+        return Deferred(reason=message, seconds=max(rest or 0, fault.wait))
     ours = fault.code in ("context_overflow", "model_rejected")
     return Failed(code=fault.code, message=message, retry=outage, provider=not ours)
 

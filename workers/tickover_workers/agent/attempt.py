@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from tickover_schedules.definitions import Definitions
+from tickover_schedules.definitions.namespace import Definitions
 from tickover_store.model.entries import Message
 from tickover_store.model.errors import Invalid
 from tickover_store.model.outcomes import Failed, Outcome
@@ -51,7 +51,7 @@ def _order(run: Run, brief: Brief) -> Order:
         sources=inventory.narrowed(agent.tools if level.tools is None else level.tools, brief),
         endpoints=endpoints,
         secrets=granted(agent.env),
-        mail=tuple(run.mail),
+        inbox=tuple(run.inbox),
         turns=run.turns,
         round=run.round,
     )

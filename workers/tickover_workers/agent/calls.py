@@ -4,7 +4,7 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 
-from tickover_store.model.entries import Called, Note, Reply, Returned, ToolCall
+from tickover_store.model.entries import Note, Reply, ToolCall, ToolResult, ToolStarted
 from tickover_store.model.errors import StoreUnavailable, TickoverError
 from tickover_store.model.outcomes import Waiting
 from tickover_workers.agent import approvals, arguments, results
@@ -63,7 +63,7 @@ class Calls:
     def _prepare(self, asked: ToolCall, *, cut: bool) -> _Ready:
         latest = self._latest(asked.id)
         known = self._toolbox.get(asked.name)
-        if isinstance(latest, Called) and not (known and known.idempotent):
+        if isinstance(latest, ToolStarted) and not (known and known.idempotent):
             raise ToolError(
                 "The call was cut off while it ran, so its outcome is unknown: it may or may not have "
                 "taken effect. Check before you repeat it."
@@ -86,7 +86,9 @@ class Calls:
             return
         for ready in batch:
             if not ready.resumed:
-                self._journal.add(Called(call=ready.id, name=ready.tool.name, arguments=ready.call.arguments))
+                self._journal.add(
+                    ToolStarted(call=ready.id, name=ready.tool.name, arguments=ready.call.arguments)
+                )
         self._journal.save()
         if len(batch) == 1:
             self._journal.add(self._invoke(batch[0]))
@@ -98,7 +100,7 @@ class Calls:
                 if count < len(batch):  # the last result goes with the next write
                     self._journal.save()
 
-    def _invoke(self, ready: _Ready) -> Returned | Note:
+    def _invoke(self, ready: _Ready) -> ToolResult | Note:
         name = ready.tool.name
         try:
             text = results.as_text(self._toolbox.run(ready.tool, ready.call), self._toolbox.mask)
@@ -111,14 +113,16 @@ class Calls:
             if not isinstance(error, ToolError | TickoverError):
                 traceback.print_exc()  # for the worker's log
             return self._failure(ready.id, name, error)
-        return Returned(call=ready.id, name=name, content=text)
+        return ToolResult(call=ready.id, name=name, content=text)
 
-    def _failure(self, call: str, name: str, error: BaseException) -> Returned:
-        return Returned(call=call, name=name, content=results.error_text(error, self._toolbox.mask), ok=False)
+    def _failure(self, call: str, name: str, error: BaseException) -> ToolResult:
+        return ToolResult(
+            call=call, name=name, content=results.error_text(error, self._toolbox.mask), ok=False
+        )
 
-    def _latest(self, call: str) -> Called | Note | None:
+    def _latest(self, call: str) -> ToolStarted | Note | None:
         for entry in reversed(self._journal.entries):
-            if isinstance(entry, Called) and entry.call == call:
+            if isinstance(entry, ToolStarted) and entry.call == call:
                 return entry
             if isinstance(entry, Note) and entry.name == _SUSPENDED and entry.data["call"] == call:
                 return entry

@@ -5,9 +5,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from importlib import import_module
 
-from tickover_schedules.definitions import Agent, Definitions
+from tickover_schedules.definitions.agents import Agent
+from tickover_schedules.definitions.fields import suggest
+from tickover_schedules.definitions.namespace import Definitions
 from tickover_schedules.definitions.tools import GROUPS, MCP
-from tickover_schedules.fields import suggest
 from tickover_store.model.errors import Invalid
 from tickover_workers.agent.brief import Brief
 from tickover_workers.isolation import resolve

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from tickover_store.model.entries import Called, Entry, Letter, Message, Note, Reply, Returned
+from tickover_store.model.entries import Entry, Message, Note, Reply, TaskMessage, ToolResult, ToolStarted
 from tickover_store.model.outcomes import Outcome
 from tickover_workers.agent.order import Leave, Order, Result
 from tickover_workers.isolation import Host
@@ -22,7 +22,7 @@ DISCARDED = "reply.discarded"
 class Journal:
     def __init__(self, order: Order, host: Host, mask: Mask) -> None:
         self.entries: list[Entry] = list(order.journal)
-        self.mail = list(order.mail)
+        self.inbox = list(order.inbox)
         self._saved = len(order.journal)
         self._prepaid: set[str | None] = set()
         self._host = host
@@ -56,10 +56,10 @@ class Journal:
             model=model,
             tokens=input_tokens + output_tokens,
             nano_usd=endpoint.cost(input_tokens, output_tokens) if endpoint else 0,
-            mail_read=len(self.mail),
+            inbox_read=len(self.inbox),
         )
         leave = Leave.model_validate(answer)
-        self.mail += leave.letters
+        self.inbox += leave.messages
         if leave.refusal is None:
             self._prepaid = {model} if ahead else set()
         return leave.refusal
@@ -70,8 +70,8 @@ class Journal:
     def notes(self, name: str) -> list[dict[str, JsonValue]]:
         return [entry.data for entry in self.entries if isinstance(entry, Note) and entry.name == name]
 
-    def results(self) -> dict[str, Returned]:
-        return {entry.call: entry for entry in self.entries if isinstance(entry, Returned)}
+    def results(self) -> dict[str, ToolResult]:
+        return {entry.call: entry for entry in self.entries if isinstance(entry, ToolResult)}
 
     def open_reply(self) -> Reply | None:
         """The model's latest reply, unless something has been said to it since."""
@@ -86,15 +86,15 @@ class Journal:
         """Move what people have said into the conversation. Returns whether there was anything."""
         taken = {entry.letter for entry in self.entries if isinstance(entry, Message)}
         said = [
-            Message(role="user", content=letter.text, letter=position)
-            for position, letter in enumerate(self.mail)
-            if letter.type == "say" and position not in taken
+            Message(role="user", content=message.text, letter=position)
+            for position, message in enumerate(self.inbox)
+            if message.type == "say" and position not in taken
         ]
         self.add(*said)
         return bool(said)
 
-    def decision(self, request: str) -> Letter | None:
-        return next((letter for letter in self.mail if letter.request == request), None)
+    def decision(self, request: str) -> TaskMessage | None:
+        return next((message for message in self.inbox if message.request == request), None)
 
     def _write(self, service: str, **arguments: JsonValue) -> Any:
         with self._lock:
@@ -112,8 +112,8 @@ class Journal:
             )
             said = {"content": mask(entry.content), "reasoning": mask(entry.reasoning)}
             return entry.model_copy(update={**said, "tool_calls": calls})
-        if isinstance(entry, Called):
+        if isinstance(entry, ToolStarted):
             return entry.model_copy(update={"arguments": mask(entry.arguments)})
-        if isinstance(entry, Returned):
+        if isinstance(entry, ToolResult):
             return entry.model_copy(update={"content": mask(entry.content)})
         return entry

@@ -4,8 +4,8 @@ import hashlib
 
 from pydantic import Field, field_serializer
 
-from tickover_schedules.definitions import Agent
-from tickover_store.model.entries import Entry, Letter
+from tickover_schedules.definitions.agents import Agent
+from tickover_store.model.entries import Entry, TaskMessage
 from tickover_store.model.outcomes import Outcome
 from tickover_store.model.task import Task, Value
 from tickover_workers.agent.brief import Brief
@@ -24,7 +24,7 @@ class Order(Value):
     """The model, then its fallbacks."""
     secrets: dict[str, str] = Field(default_factory=dict, repr=False)
     journal: tuple[Entry, ...] = ()
-    mail: tuple[Letter, ...] = ()
+    inbox: tuple[TaskMessage, ...] = ()
     turns: int = 0
     """Model replies since the task was submitted or last requeued."""
     round: int = 0
@@ -57,5 +57,5 @@ class Leave(Value):
     """The answer to a request for one model call."""
 
     refusal: Outcome | None = None
-    letters: tuple[Letter, ...] = ()
+    messages: tuple[TaskMessage, ...] = ()
     """Mail that the process has not seen."""

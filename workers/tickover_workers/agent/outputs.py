@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from pydantic import JsonValue
 
-from tickover_store.model.entries import Called, Entry, Message, Reply, Returned
+from tickover_store.model.entries import Entry, Message, Reply, ToolResult, ToolStarted
 from tickover_store.model.outcomes import Done, Failed
 from tickover_workers.agent import arguments
 from tickover_workers.agent.brief import Brief, Ended
@@ -39,15 +39,17 @@ def conclude(reply: Reply, brief: Brief, journal: Journal) -> Done | Failed | No
     if reply.tool_calls:
         asked = {call.id for call in reply.tool_calls}
         turn = [
-            entry for entry in journal.entries if isinstance(entry, Called | Returned) and entry.call in asked
+            entry
+            for entry in journal.entries
+            if isinstance(entry, ToolStarted | ToolResult) and entry.call in asked
         ]
         ending = ended(reply.content, brief, turn)
-        return Done(output=ending.model_dump(), mail_read=len(journal.mail)) if ending.tool else None
+        return Done(output=ending.model_dump(), inbox_read=len(journal.inbox)) if ending.tool else None
     if failure := _unusable(reply):
         journal.note(DISCARDED)  # so that a requeue asks again
         return failure
     try:
-        return Done(output=output_of(reply.content, brief), mail_read=len(journal.mail))
+        return Done(output=output_of(reply.content, brief), inbox_read=len(journal.inbox))
     except ValueError as error:
         journal.add(Message(role="user", content=f"{error} Reply again, with only the JSON."))
         return None
@@ -62,7 +64,7 @@ def ended(text: str, brief: Brief, entries: Iterable[Entry]) -> Ended:
     """The first ending that was called among these entries."""
     names = {ending.name for ending in brief.endings}
     for entry in entries:
-        if isinstance(entry, Called) and entry.name in names and isinstance(entry.arguments, dict):
+        if isinstance(entry, ToolStarted) and entry.name in names and isinstance(entry.arguments, dict):
             return Ended(text=text, tool=entry.name, arguments=entry.arguments)
     return Ended(text=text)
 

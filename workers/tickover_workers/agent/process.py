@@ -4,7 +4,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from tickover_schedules.definitions import Definitions
+from tickover_schedules.definitions.namespace import Definitions
 from tickover_store.model.errors import Invalid
 from tickover_store.model.outcomes import Failed, Outcome
 from tickover_workers.agent import inventory, loop, outputs, runner

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from tickover_store.model.entries import Entry, Message, Reply, Returned
+from tickover_store.model.entries import Entry, Message, Reply, ToolResult
 from tickover_workers.agent import results
 from tickover_workers.agent.arguments import parse
 from tickover_workers.models import tokens
@@ -48,7 +48,7 @@ def build(entries: Sequence[Entry], tools: Iterable[Tool], model: str, limit: in
 
     The prompt exceeds `limit` only if nothing more can go.
     """
-    returned = {entry.call: entry for entry in entries if isinstance(entry, Returned)}
+    returned = {entry.call: entry for entry in entries if isinstance(entry, ToolResult)}
     turns = [turn for entry in entries if (turn := _turn(entry, returned, model))]
     declared = declare(tools)
     if limit is not None:
@@ -62,7 +62,7 @@ def build(entries: Sequence[Entry], tools: Iterable[Tool], model: str, limit: in
     return Prompt(messages, declared, cut)
 
 
-def _turn(entry: Entry, returned: dict[str, Returned], model: str) -> list[Json]:
+def _turn(entry: Entry, returned: dict[str, ToolResult], model: str) -> list[Json]:
     """A message, or a reply with its results: these stay or go together."""
     if isinstance(entry, Message):
         return [{"role": entry.role, "content": entry.content}]
@@ -102,7 +102,7 @@ def _size(messages: Iterable[Json]) -> int:
 class _Trimmer:
     """Shortens turns in place, and keeps count of the tokens that still have to go."""
 
-    def __init__(self, turns: list[list[Json]], returned: dict[str, Returned], limit: int) -> None:
+    def __init__(self, turns: list[list[Json]], returned: dict[str, ToolResult], limit: int) -> None:
         self._turns = turns
         self._returned = returned
         self._limit = limit

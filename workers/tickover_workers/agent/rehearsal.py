@@ -10,7 +10,8 @@ import threading
 from datetime import UTC, datetime
 from typing import Any, cast
 
-from tickover_schedules.definitions import Agent, Model
+from tickover_schedules.definitions.agents import Agent
+from tickover_schedules.definitions.endpoints import Model
 from tickover_store.model.entries import Message
 from tickover_store.model.task import Task
 from tickover_workers.agent import process

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from pydantic import JsonValue
 
-from tickover_store.model.entries import Returned
+from tickover_store.model.entries import ToolResult
 from tickover_store.model.errors import TickoverError
 from tickover_store.model.text import wellformed
 from tickover_workers.tools.masks import Mask
@@ -32,7 +32,7 @@ def error_text(error: BaseException, mask: Mask) -> str:
     return as_text(f"Error: {kind}{error}".removesuffix(": "), mask)
 
 
-def excerpt(result: Returned, size: int = SHOWN) -> str:
+def excerpt(result: ToolResult, size: int = SHOWN) -> str:
     """The start and the end, since that is where headings and errors are."""
     text = result.content
     if len(text) <= size:
@@ -45,7 +45,7 @@ def excerpt(result: Returned, size: int = SHOWN) -> str:
     return f"{text[:head]}\n{gap}\n{text[len(text) - tail :]}".strip()
 
 
-def reader(results: Callable[[], Mapping[str, Returned]]) -> Tool:
+def reader(results: Callable[[], Mapping[str, ToolResult]]) -> Tool:
     def read_result(id: str, offset: int = 0, length: int = _PAGE) -> str:
         """Read more of a tool result that was cut short, counting in characters."""
         result = results().get(id)

@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, NoReturn
 
-from tickover_store.model.entries import Called, Message, Reply, Returned
+from tickover_store.model.entries import Message, Reply, ToolResult, ToolStarted
 from tickover_store.model.errors import Invalid, TickoverError
-from tickover_store.model.outcomes import Failed, Outcome, Snoozed
+from tickover_store.model.outcomes import Deferred, Failed, Outcome
 from tickover_store.model.text import wellformed
 from tickover_workers.agent import asking, outputs, prompt, results
 from tickover_workers.agent.deltas import Deltas
@@ -128,20 +128,20 @@ class RunnerContext:
         """Log that a tool is about to run. Returns the id for `report_result`."""
         id = id or os.urandom(6).hex()
         self._names[id] = name
-        self._journal.add(Called(call=id, name=name, arguments=as_json(arguments)))
+        self._journal.add(ToolStarted(call=id, name=name, arguments=as_json(arguments)))
         self._journal.save()
         return id
 
     def report_result(self, id: str, result: object, *, ok: bool = True) -> None:
         text = results.as_text(as_json(result), self._mask)
-        self._journal.add(Returned(call=id, name=self._names.get(id, ""), content=text, ok=ok))
+        self._journal.add(ToolResult(call=id, name=self._names.get(id, ""), content=text, ok=ok))
         self._journal.save()
 
     def _begin(self) -> Outcome | None:
         """Reserve the first call, so that even a runner that never asks stays within a budget of calls."""
         for endpoint in self._order.endpoints or [None]:
             refusal = self._journal.reserve(endpoint, self._opening.tokens, ahead=True)
-            if not isinstance(refusal, Snoozed):
+            if not isinstance(refusal, Deferred):
                 break
         return refusal
 

@@ -6,7 +6,7 @@ from importlib import import_module
 import structlog
 
 from tickover_store.model.errors import LeaseLost, StoreLost, StoreUnavailable, TickoverError
-from tickover_store.model.outcomes import Failed, Outcome, Snoozed
+from tickover_store.model.outcomes import Deferred, Failed, Outcome
 from tickover_workers.attempts.run import Interrupted, Run
 
 log = structlog.get_logger()
@@ -16,9 +16,9 @@ def execute(run: Run) -> Outcome:
     try:
         return _executor(run)(run)
     except Interrupted:
-        return Snoozed(reason="Its worker was stopping, and handed it back.")
+        return Deferred(reason="Its worker was stopping, and handed it back.")
     except StoreUnavailable:
-        return Snoozed(reason="The store was out of reach.", seconds=0.5)
+        return Deferred(reason="The store was out of reach.", seconds=0.5)
     except (LeaseLost, StoreLost):
         raise
     except TickoverError as error:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import structlog
 
-from tickover_schedules.catalog import Catalog
+from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.model.errors import LeaseLost, StoreLost, StoreUnavailable
 from tickover_store.model.outcomes import Failed
 from tickover_store.model.status import WorkerIdentity
@@ -91,7 +91,7 @@ class Holder:
         for stop in stops:
             stop.set()
 
-    def _claim(self, lease: Lease, stop: Stop) -> leases.Claim | None:
+    def _claim(self, lease: Lease, stop: Stop) -> leases.TaskClaim | None:
         # A claim whose reply was lost may have succeeded, and the same token gets it again.
         claim, deadline = None, time.monotonic() + _CLAIM_SECONDS
         try:

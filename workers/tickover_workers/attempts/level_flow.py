@@ -1,11 +1,11 @@
 """A tick of a level that has a `flow`: it hands its context to the flow, and waits for the result."""
 
-from tickover_schedules.policies import flow_spec
+from tickover_schedules.scheduler.policies import flow_spec
 from tickover_store.model.entries import Note
 from tickover_store.model.outcomes import Done, Failed, Outcome, Waiting
 from tickover_store.model.task import bare_output
 from tickover_store.tasks import leases, records
-from tickover_store.tasks.leases import Child
+from tickover_store.tasks.leases import ChildTask
 from tickover_workers.attempts.run import Run
 from tickover_workers.context import opening
 
@@ -21,7 +21,9 @@ def execute(run: Run) -> Outcome:
         text = "\n\n".join(
             message.content for message in run.persistently(opening, run) if message.role == "user"
         )
-        step = Child(step=_STEP, agent=name, kind="flow", input=text, spec=flow_spec(run.definitions, name))
+        step = ChildTask(
+            step=_STEP, agent=name, kind="flow", input=text, spec=flow_spec(run.definitions, name)
+        )
         run.record(begun)
         run.persistently(leases.spawn, run.store, run.lease, [step])
     elif child.state == "done":

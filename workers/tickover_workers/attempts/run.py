@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from tickover_schedules.catalog import Catalog
-from tickover_schedules.definitions import Agent
+from tickover_schedules.definitions.agents import Agent
+from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.model.entries import Entry
 from tickover_store.model.errors import StoreUnavailable
 from tickover_store.model.outcomes import Outcome
@@ -15,7 +15,7 @@ from tickover_store.model.task import State
 from tickover_store.redis.store import Store
 from tickover_store.tasks import budgets, inbox, journal, leases
 from tickover_store.tasks.budgets import Reservation
-from tickover_store.tasks.leases import Claim
+from tickover_store.tasks.leases import TaskClaim
 from tickover_workers import services
 from tickover_workers.attempts.site import Site
 from tickover_workers.isolation import Ending, Stop, Stopped
@@ -30,7 +30,7 @@ class Interrupted(Exception):
 class Run:
     """One attempt. It is used by one thread."""
 
-    def __init__(self, store: Store, catalog: Catalog, site: Site, claim: Claim, stop: Stop) -> None:
+    def __init__(self, store: Store, catalog: Catalog, site: Site, claim: TaskClaim, stop: Stop) -> None:
         self.store = store
         self.catalog = catalog
         self.lease = claim.lease
@@ -41,22 +41,22 @@ class Run:
         self.requeues = claim.requeues
         self.round = claim.round
         self.journal = list(claim.journal)
-        self.mail = list(claim.mail)
+        self.inbox = list(claim.inbox)
         self._origin = claim.origin
         self._site = site
         self._stop = stop
         self._written = len(claim.journal)
-        self._edition = self.persistently(catalog.edition, claim.version)
-        self.definitions = self._edition.definitions
+        self._applied = self.persistently(catalog.current, claim.version)
+        self.definitions = self._applied.definitions
 
     @property
     def agent(self) -> Agent:
-        return self._edition.agent(self.task.agent, self._origin)
+        return self._applied.agent(self.task.agent, self._origin)
 
     @property
     def folder(self) -> Path:
         """Where the operator's modules are, and where relative paths start."""
-        return self._site.folder(self._edition)
+        return self._site.folder(self._applied)
 
     def hold(self, *entries: Entry) -> None:
         """Journal these with the next write, to save a wait for the disk. Do nothing lasting meanwhile."""
@@ -70,7 +70,7 @@ class Run:
         """Journal the entries and ask leave for a model call. Returns how to end if it is not given."""
         self.hold(*entries)
         verdict = self.persistently(budgets.reserve, self.store, self.lease, call, *self._unwritten())
-        self._wrote(verdict.letters)
+        self._wrote(verdict.inbox_length)
         return verdict.refusal
 
     def finish(self, outcome: Outcome) -> State:
@@ -97,7 +97,7 @@ class Run:
         memory_limit: int | None = None,
     ) -> Ending:
         """Call `entry(payload, host)` in a process of its own. It never returns Stopped, but raises."""
-        ending = self._site.fork_server(self._edition).run(
+        ending = self._site.fork_server(self._applied).run(
             entry,
             payload,
             env=env,
@@ -114,7 +114,7 @@ class Run:
     def _unwritten(self) -> tuple[int, list[Entry]]:
         return self._written, self.journal[self._written :]
 
-    def _wrote(self, letters: int) -> None:
+    def _wrote(self, inbox_length: int) -> None:
         self._written = len(self.journal)
-        if letters > len(self.mail):
-            self.mail = self.persistently(inbox.read, self.store, self.task.id)
+        if inbox_length > len(self.inbox):
+            self.inbox = self.persistently(inbox.read, self.store, self.task.id)

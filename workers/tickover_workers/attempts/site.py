@@ -4,9 +4,9 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from tickover_schedules import flows
-from tickover_schedules.catalog import Edition
-from tickover_schedules.definitions import Definitions
+from tickover_schedules.definitions import flows
+from tickover_schedules.definitions.namespace import Definitions
+from tickover_schedules.scheduler.catalog import DefinitionsVersion
 from tickover_store.redis.store import Store
 from tickover_workers.isolation import ForkServer
 from tickover_workers.sandbox import grants
@@ -29,19 +29,19 @@ class Site:
         self._folder = folder
         self._server: ForkServer | None = None
 
-    def folder(self, edition: Edition) -> Path:
+    def folder(self, applied: DefinitionsVersion) -> Path:
         return (
-            self._folder if edition.version == self._version else folder_for(self._own, edition.definitions)
+            self._folder if applied.version == self._version else folder_for(self._own, applied.definitions)
         )
 
-    def fork_server(self, edition: Edition) -> ForkServer:
+    def fork_server(self, applied: DefinitionsVersion) -> ForkServer:
         """A new one for each `apply`, which is how the operator's modules are loaded again."""
         with self._lock:
-            if self._server is None or edition.version != self._version:
+            if self._server is None or applied.version != self._version:
                 if self._server:
                     self._server.retire()
-                definitions = edition.definitions
-                self._folder, self._version = self.folder(edition), edition.version
+                definitions = applied.definitions
+                self._folder, self._version = self.folder(applied), applied.version
                 self._server = ForkServer(
                     self._folder, _warm(self._store, definitions), _modules(definitions)
                 )

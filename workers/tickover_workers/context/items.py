@@ -7,7 +7,7 @@ from functools import lru_cache
 from html import escape
 from typing import NamedTuple
 
-from tickover_store.agents.history import Excerpt
+from tickover_store.agents.history import TaskExcerpt
 from tickover_store.model.agent import Signal, Summary
 from tickover_store.model.times import to_time
 from tickover_workers.context.layout import Item, inert
@@ -31,9 +31,9 @@ def repeats(signals: Iterable[Signal]) -> list[list[Signal]]:
     return list(groups.values())
 
 
-def alike(tasks: Iterable[Excerpt], loosely: bool = False) -> list[list[Excerpt]]:
+def alike(tasks: Iterable[TaskExcerpt], loosely: bool = False) -> list[list[TaskExcerpt]]:
     """Tasks that went the same way. Loosely, those that differ only in their numbers too."""
-    groups: dict[object, list[Excerpt]] = {}
+    groups: dict[object, list[TaskExcerpt]] = {}
     for task in tasks:
         said = f"{task.input}\0{task.output}\0{task.error.message if task.error else ''}"
         what = _VARYING.sub("0", said) if loosely else (said, task.due)
@@ -77,7 +77,7 @@ class Writer(NamedTuple):
         # Placed by its latest, so that in "down, up, down" the last word is still "down".
         return Item(((f"{label}>", inert(last.text)), ("</signal>", "")), (0, last.seq))
 
-    def task(self, same: Sequence[Excerpt]) -> Item:
+    def task(self, same: Sequence[TaskExcerpt]) -> Item:
         """One line for the first of these tasks, which counts the others."""
         task = same[0]
         time = task.finished or task.created

@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING, NamedTuple
 from zoneinfo import ZoneInfo
 
-from tickover_schedules.definitions import Agent, Definitions
+from tickover_schedules.definitions.agents import Agent
+from tickover_schedules.definitions.namespace import Definitions
 from tickover_store.agents import history as stored
 from tickover_store.agents import signals
 from tickover_store.agents.history import History

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tickover_store.agents.history import END, Excerpt, History, Page, Want
+from tickover_store.agents.history import END, History, ReadLimits, TaskExcerpt, TaskPage
 from tickover_store.model.agent import Signal, Summary
 from tickover_store.model.task import FINISHED, Level
 from tickover_store.model.text import size
@@ -11,15 +11,15 @@ from tickover_workers.context import items, layout
 from tickover_workers.context.items import Writer, counted
 from tickover_workers.context.layout import Section
 
-WANTS: dict[Level, Want] = {
-    "second": Want(signals=20),
-    "minute": Want(signals=1000, failed=10, open=10, results=30),
-    "hour": Want(failed=50, open=50, results=1000, digests=6, preview=1200, whole=True),
-    "day": Want(failed=50, open=50, results=1000, digests=200, reports=7, preview=1200, whole=True),
+WANTS: dict[Level, ReadLimits] = {
+    "second": ReadLimits(signals=20),
+    "minute": ReadLimits(signals=1000, failed=10, open=10, results=30),
+    "hour": ReadLimits(failed=50, open=50, results=1000, digests=6, preview=1200, whole=True),
+    "day": ReadLimits(failed=50, open=50, results=1000, digests=200, reports=7, preview=1200, whole=True),
 }
-TASK_WANTS = Want(failed=5, open=0, results=8)
+TASK_WANTS = ReadLimits(failed=5, open=0, results=8)
 """A submitted task might take signals or other open work for its own. It is only told how much is open."""
-STEP_WANTS = Want()
+STEP_WANTS = ReadLimits()
 """A step is told what it needs by its parent, and must not depend on which sibling finished first."""
 
 SIGNALS_SHARE = 0.6
@@ -120,7 +120,7 @@ def _memory(past: History, share: float) -> Section:
     )
 
 
-def _tasks(tag: str, page: Page, write: Writer, share: float) -> Section:
+def _tasks(tag: str, page: TaskPage, write: Writer, share: float) -> Section:
     return _grouped(tag, page.items, page.total, tag, write, share)
 
 
@@ -134,7 +134,7 @@ def _results(past: History, write: Writer, share: float) -> Section:
 
 def _grouped(
     tag: str,
-    tasks: Sequence[Excerpt],
+    tasks: Sequence[TaskExcerpt],
     total: int,
     rest: str,
     write: Writer,
@@ -154,5 +154,5 @@ def _grouped(
     return Section(tag, [write.task(same) for same in groups], share, stub, denser=denser)
 
 
-def _quiet(task: Excerpt) -> bool:
+def _quiet(task: TaskExcerpt) -> bool:
     return task.kind == "tick" and task.output.strip() in ("", "QUIET")

@@ -3,7 +3,7 @@
 import structlog
 from pydantic import JsonValue
 
-from tickover_schedules.flows import Flow, Runner, Sop
+from tickover_schedules.definitions.flows import Flow, Runner, Sop
 from tickover_store.common.batches import batched
 from tickover_store.model.entries import Note
 from tickover_store.model.errors import Invalid, LimitExceeded, NotFound
@@ -114,11 +114,11 @@ class _Turn:
         for steps in batched((step for step in wanted if step.name not in children), _BATCH):
             self.run.persistently(leases.spawn, self.run.store, self.run.lease, list(map(self._child, steps)))
 
-    def _child(self, step: Step) -> leases.Child:
+    def _child(self, step: Step) -> leases.ChildTask:
         spec = step.spec
         if isinstance(spec, Spec) and (saved := self.ledger.saved.inside.get(step.name)):
             spec = spec.model_copy(update={"saved": saved})
-        return leases.Child(
+        return leases.ChildTask(
             agent=step.agent,
             kind="flow" if isinstance(spec, Spec) else "task",
             input=step.input,

@@ -10,8 +10,8 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
-from tickover_schedules.flows import Edge, Graph, expressions, paths
-from tickover_schedules.flows.expressions import BadExpression
+from tickover_schedules.definitions.flows import Edge, Graph, expressions, paths
+from tickover_schedules.definitions.flows.expressions import BadExpression
 from tickover_workers.flows.nodes import Nodes, map_step, node_step
 from tickover_workers.flows.plans import Finished, Halt, Plan, Situation, Step, numbered
 from tickover_workers.flows.progress import Origin, Result

@@ -4,8 +4,8 @@ import json
 
 from pydantic import JsonValue
 
-from tickover_schedules.flows import Runner
-from tickover_schedules.flows.kinds import CODE_TIMEOUT
+from tickover_schedules.definitions.flows import Runner
+from tickover_schedules.definitions.flows.kinds import CODE_TIMEOUT
 from tickover_store.model import limits
 from tickover_store.model.outcomes import Done, Failed, Outcome, Waiting
 from tickover_store.model.task import Request, Value
@@ -33,21 +33,21 @@ def call(run: Run, spec: Spec, function: Function) -> Outcome:
 
 def ask(run: Run, spec: Spec, question: Question) -> Outcome:
     request = Request(id=f"{run.task.id}.{run.task.attempts}", question=as_text(run.task.input))
-    letter = next((letter for letter in run.mail if letter.request == request.id), None)
-    if letter is None:
+    message = next((message for message in run.inbox if message.request == request.id), None)
+    if message is None:
         return Waiting(
             waiting_for="approval" if question.verdict else "answer",
             reason=question.text,
             request=request,
             seconds=spec.timeout,
         )
-    if letter.type == "expired":
+    if message.type == "expired":
         return Failed(code="timeout", message="Nobody answered in time.", retry=spec.retry)
     if question.verdict:
-        return Done(output={"output": {"passed": letter.type == "approve", "message": letter.text}})
-    if letter.type == "reject":
-        return Failed(code="rejected", message=f"A person declined to answer. {letter.text}".strip())
-    return Done(output={"output": letter.text})
+        return Done(output={"output": {"passed": message.type == "approve", "message": message.text}})
+    if message.type == "reject":
+        return Failed(code="rejected", message=f"A person declined to answer. {message.text}".strip())
+    return Done(output={"output": message.text})
 
 
 def stream(run: Run, spec: Spec, runner: Runner) -> Outcome:

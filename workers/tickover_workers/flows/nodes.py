@@ -6,8 +6,8 @@ from typing import cast
 
 from pydantic import JsonValue
 
-from tickover_schedules.flows import Graph
-from tickover_schedules.flows.expressions import BadExpression
+from tickover_schedules.definitions.flows import Graph
+from tickover_schedules.definitions.flows.expressions import BadExpression
 from tickover_store.common.files import parse_json
 from tickover_store.model.errors import Invalid
 from tickover_store.model.text import as_text

@@ -1,6 +1,6 @@
 """The planner for each kind of flow."""
 
-from tickover_schedules.flows import Flow, Graph, Sop, Swarm
+from tickover_schedules.definitions.flows import Flow, Graph, Sop, Swarm
 from tickover_workers.flows.graph import plan_graph
 from tickover_workers.flows.nodes import plan_map
 from tickover_workers.flows.plans import Plan, Situation

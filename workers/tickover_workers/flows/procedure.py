@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from pydantic import JsonValue
 
-from tickover_schedules.flows.sop import ModelChoice, Seat, SessionSettings, Sop, SopStep
+from tickover_schedules.definitions.flows.sop import ModelChoice, Seat, SessionSettings, Sop, SopStep
 from tickover_store.model.entries import Message
 from tickover_store.model.task import Value
 from tickover_store.model.text import as_text

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from tickover_schedules.flows import Flow, needed_by, parse
+from tickover_schedules.definitions.flows import Flow, needed_by, parse
 from tickover_store.model.task import Value
 from tickover_workers.flows.progress import Progress
 

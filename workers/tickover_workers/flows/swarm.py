@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pydantic import JsonValue
 
-from tickover_schedules.flows import Swarm
+from tickover_schedules.definitions.flows import Swarm
 from tickover_store.model.task import Value
 from tickover_workers.agent.brief import Brief, Ending
 from tickover_workers.flows import prompts

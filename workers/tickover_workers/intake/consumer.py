@@ -16,7 +16,7 @@ from tickover_store.model.errors import Conflict, Invalid, Refused, StoreLost, S
 from tickover_store.model.inputs import text_or_input
 from tickover_store.model.times import to_ms
 from tickover_store.redis.keys import intake_queues
-from tickover_store.redis.loops import in_background, persist
+from tickover_store.redis.loops import run_loop, start_loop
 from tickover_store.redis.store import Store
 from tickover_store.tasks import celery_results, intake, lifecycle
 from tickover_workers.intake.messages import Malformed, Message, Signal, decode
@@ -29,8 +29,8 @@ log = structlog.get_logger()
 def run(store: Store, stopping: threading.Event) -> None:
     with closing(intake.IntakeQueue(store)) as inlet:
         for queue in intake_queues(store.namespace):  # Redis cannot block on several lists and move from one.
-            in_background(store, "intake", partial(_take, store, inlet, queue, [], stopping), stopping)
-        persist(store, "intake", partial(_rescue, store, inlet, set()), stopping)
+            start_loop(store, "intake", partial(_take, store, inlet, queue, [], stopping), stopping)
+        run_loop(store, "intake", partial(_rescue, store, inlet, set()), stopping)
 
 
 def _take(

@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx
 
-from tickover_schedules.definitions import Model
+from tickover_schedules.definitions.endpoints import Model
 from tickover_store.model.entries import Reply
 from tickover_workers import web
 from tickover_workers.models import faults, framing, tokens

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from pydantic import Field, JsonValue
 
-from tickover_schedules.definitions import Model
+from tickover_schedules.definitions.endpoints import Model
 from tickover_store.model.task import NANO, Value
 from tickover_workers.models.faults import ModelFault
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from tickover_schedules.definitions import Probe
+from tickover_schedules.definitions.levels import Probe
 from tickover_workers.probes.damping import News, State
 from tickover_workers.probes.looks import FAILED, Look
 

@@ -6,12 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import structlog
 
-from tickover_schedules import probes as timetable
-from tickover_schedules.calendars import calendar
-from tickover_schedules.catalog import Catalog
-from tickover_schedules.definitions import Agent, Clock, Probe
+from tickover_schedules.definitions.agents import Agent
+from tickover_schedules.definitions.levels import Probe
+from tickover_schedules.definitions.namespace import Clock
+from tickover_schedules.scheduler import probes as timetable
+from tickover_schedules.scheduler.calendars import calendar
+from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.agents import probes
-from tickover_store.agents.probes import Claim, Finding
+from tickover_store.agents.probes import ProbeClaim, ProbeUpdate
 from tickover_store.model.errors import TickoverError
 from tickover_store.redis import loops
 from tickover_store.redis.store import Store
@@ -34,10 +36,10 @@ class Prober:
         self._store, self._catalog, self._fork_server = store, catalog, fork_server
         self._queues = list(queues)
         self._poked, self._closing, self._stop = threading.Event(), threading.Event(), Stop()
-        self._running: list[Claim] = []
+        self._running: list[ProbeClaim] = []
         self._crowded = False
         self._pool = ThreadPoolExecutor(CAPACITY, "probe")
-        self._claimer = loops.in_background(store, "The prober", self._claim, self._closing)
+        self._claimer = loops.start_loop(store, "The prober", self._claim, self._closing)
 
     def poke(self) -> None:
         """Start whatever is due. This never blocks."""
@@ -63,7 +65,7 @@ class Prober:
                 self._running.append(claim)
                 self._pool.submit(self._serve, claim)
 
-    def _serve(self, claim: Claim) -> None:
+    def _serve(self, claim: ProbeClaim) -> None:
         """If anything here goes wrong, the lease runs out and the probe is due again."""
         try:
             with structlog.contextvars.bound_contextvars(agent=claim.agent, level="second"):
@@ -78,19 +80,19 @@ class Prober:
             if self._crowded:
                 self.poke()
 
-    def _examine(self, claim: Claim) -> tuple[Finding, int]:
+    def _examine(self, claim: ProbeClaim) -> tuple[ProbeUpdate, int]:
         """What to store, and when to look next."""
         clock, agent = self._catalog.definitions().clock, self._catalog.agent(claim.agent)
         probe = timetable.by_id(agent).get(claim.id)
         if probe is None:  # an `apply` is under way
-            return Finding(), claim.now + clock.period("second")
+            return ProbeUpdate(), claim.now + clock.period("second")
         next_look = timetable.next_look(clock, agent, probe, claim.now)
         if not calendar(clock, agent, "second").active(claim.now):
-            return Finding(), next_look
+            return ProbeUpdate(), next_look
         before = State.model_validate_json(claim.state) if claim.state else None
         look = self._look(agent, probe, before)
         if look is None:
-            return Finding(), claim.now
+            return ProbeUpdate(), claim.now
         return self._weigh(claim, probe, before, look, _timing(clock, agent, probe, claim.now)), next_look
 
     def _look(self, agent: Agent, probe: Probe, before: State | None) -> Look | None:
@@ -125,17 +127,19 @@ class Prober:
             return trouble(FAILED, "It passed the agent's `memory_limit`.")
         return trouble(FAILED, ending.message)
 
-    def _weigh(self, claim: Claim, probe: Probe, before: State | None, look: Look, timing: Timing) -> Finding:
+    def _weigh(
+        self, claim: ProbeClaim, probe: Probe, before: State | None, look: Look, timing: Timing
+    ) -> ProbeUpdate:
         state, news = damping.judge(before, look, claim.now, timing)
         if state == before:
-            return Finding()
+            return ProbeUpdate()
         signal = messages.observation(probe, news, look, before) if news else None
         if probe.files and look.well and (news or before is None):
             recovered = before is not None and not before.told.well
             signal = self._file_changes(claim, probe, look) or (
                 messages.recovery(probe) if recovered else None
             )
-        return Finding(
+        return ProbeUpdate(
             state=state.model_dump_json(),
             failure=f"{messages.label(probe)}: {look.text}" if look.condition == FAILED else None,
             files=look.files if news or before is None else None,
@@ -143,7 +147,7 @@ class Prober:
             urgent=probe.urgent,
         )
 
-    def _file_changes(self, claim: Claim, probe: Probe, look: Look) -> str | None:
+    def _file_changes(self, claim: ProbeClaim, probe: Probe, look: Look) -> str | None:
         if look.files is None:
             return None
         old = probes.files(self._store, claim)

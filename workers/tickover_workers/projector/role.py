@@ -7,14 +7,14 @@ from functools import partial
 
 import structlog
 
-from tickover_schedules.catalog import Catalog
+from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.admin import health
 from tickover_store.log import events, retention
 from tickover_store.log.projections import Projection, runner
 from tickover_store.log.projections.status import STATUS
 from tickover_store.log.projections.timeline import TIMELINE
 from tickover_store.log.projections.usage import USAGE
-from tickover_store.redis.loops import in_background
+from tickover_store.redis.loops import start_loop
 from tickover_store.redis.store import Store
 from tickover_workers.projector.delivery import routing, senders
 from tickover_workers.projector.results import RESULTS
@@ -42,9 +42,9 @@ def run(store: Store) -> None:
         for name, projection in projections(store).items()
     }
     steps["retention"] = partial(retention.step, store)
-    steps["projector"] = partial(health.projector_pulse, store)
+    steps["projector"] = partial(health.projector_heartbeat, store)
     for name, step in steps.items():
-        in_background(store, name, step, stopping)
+        start_loop(store, name, step, stopping)
     sending = threading.Thread(
         target=senders.run, args=(store, Catalog(store), stopping), name="senders", daemon=True
     )

@@ -5,7 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, cast
 
-from tickover_schedules.definitions import Agent, Definitions
+from tickover_schedules.definitions.agents import Agent
+from tickover_schedules.definitions.namespace import Definitions
 from tickover_workers.sandbox import workspaces
 from tickover_workers.sandbox.policy import Limits, Policy
 

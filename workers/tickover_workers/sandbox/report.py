@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from tickover_schedules.definitions import Definitions
+from tickover_schedules.definitions.namespace import Definitions
 from tickover_store.model.errors import Refused
 from tickover_workers.sandbox import grants, launch, workspaces
 from tickover_workers.sandbox.policy import Backend, Finished, Policy

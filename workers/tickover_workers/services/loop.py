@@ -1,6 +1,6 @@
 """What the agent loop asks of its worker."""
 
-from tickover_schedules.definitions import Definitions
+from tickover_schedules.definitions.namespace import Definitions
 from tickover_store.model.entries import Entry
 from tickover_store.model.task import new_id
 from tickover_store.tasks import budgets, deltas
@@ -16,7 +16,7 @@ def record(run: Run, entries: list[Entry]) -> None:
 
 @service
 def reserve(
-    run: Run, entries: list[Entry], model: str | None, tokens: int, nano_usd: int, mail_read: int
+    run: Run, entries: list[Entry], model: str | None, tokens: int, nano_usd: int, inbox_read: int
 ) -> Leave:
     """A runner may have no model of ours, and so no rate limit."""
     reservation = budgets.Reservation(
@@ -27,7 +27,7 @@ def reserve(
         requests_per_minute=run.definitions.models[model].requests_per_minute if model else None,
     )
     refusal = run.reserve(reservation, *entries)
-    return Leave(refusal=refusal, letters=tuple(run.mail[mail_read:]))
+    return Leave(refusal=refusal, messages=tuple(run.inbox[inbox_read:]))
 
 
 @service

@@ -23,7 +23,7 @@ def save(run: Run, changes: list[ToolChange], key: str) -> None:
 
 @service
 def note(run: Run, call: CallRecord, message: str | None) -> None:
-    run.persistently(tool_calls.note, run.store, run.task.agent, run.lease, call, message)
+    run.persistently(tool_calls.record, run.store, run.task.agent, run.lease, call, message)
 
 
 @service
@@ -38,4 +38,4 @@ def totals(run: Run, name: str) -> dict[str, float]:
 
 @service
 def faults(run: Run) -> list[CallError]:
-    return run.persistently(tool_calls.faults, run.store, run.task.agent)
+    return run.persistently(tool_calls.errors, run.store, run.task.agent)

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from tickover_schedules.fields import suggest
-from tickover_schedules.policies import flow_spec
-from tickover_schedules.timing import read_time
+from tickover_schedules.definitions.fields import suggest
+from tickover_schedules.scheduler.policies import flow_spec
+from tickover_schedules.scheduler.timing import read_time
 from tickover_store.model.errors import Invalid, Refused
 from tickover_store.model.task import Kind, State, Task
 from tickover_store.model.times import to_time
@@ -18,7 +18,7 @@ def add(run: Run, key: str, text: str, at: str | None) -> Task:
     """A child, so that it is made once whatever the attempts, and a chain of them has a limit."""
     start = read_time(at, to_time(run.persistently(run.store.now)), run.agent.timezone) if at else None
     return _spawn(
-        run, leases.Child(step=key, agent=run.task.agent, input=_checked(text), at=start, detached=True)
+        run, leases.ChildTask(step=key, agent=run.task.agent, input=_checked(text), at=start, detached=True)
     )
 
 
@@ -42,7 +42,7 @@ def delegate(run: Run, key: str, agent: str, text: str) -> Task:
         raise Refused(f"You may not delegate to {agent!r}. {suggest(agent, run.agent.delegates)}")
     spec = flow_spec(run.definitions, agent) if agent in run.definitions.flows else None
     kind: Literal["flow", "task"] = "flow" if spec else "task"
-    return _spawn(run, leases.Child(step=key, agent=agent, input=_checked(text), kind=kind, spec=spec))
+    return _spawn(run, leases.ChildTask(step=key, agent=agent, input=_checked(text), kind=kind, spec=spec))
 
 
 def _checked(text: str) -> str:
@@ -51,6 +51,6 @@ def _checked(text: str) -> str:
     return text
 
 
-def _spawn(run: Run, child: leases.Child) -> Task:
+def _spawn(run: Run, child: leases.ChildTask) -> Task:
     [child_id] = run.persistently(leases.spawn, run.store, run.lease, [child])
     return run.persistently(records.get, run.store, child_id)

@@ -33,7 +33,7 @@ def _load_sdk() -> None:
 def names(payload: dict[str, Any], host: object) -> list[str]:
     """Start or reach a server, only to learn what its tools are called. Runs in an isolated process."""
     _load_sdk()
-    from tickover_schedules.definitions import McpServer
+    from tickover_schedules.definitions.endpoints import McpServer
     from tickover_workers.tools.mcp_session import Session
 
     server = McpServer.model_validate(payload["server"])

@@ -15,7 +15,7 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters, stdio_client, types
 from mcp.client.streamable_http import streamable_http_client
 
-from tickover_schedules.definitions import McpServer
+from tickover_schedules.definitions.endpoints import McpServer
 from tickover_store.model.errors import Invalid
 from tickover_workers.tools.masks import Mask
 from tickover_workers.tools.tool import Call, Tool, ToolError

@@ -10,7 +10,8 @@ from tickover_store.model.task import Task
 from tickover_workers.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
-    from tickover_schedules.definitions import Agent, Definitions
+    from tickover_schedules.definitions.agents import Agent
+    from tickover_schedules.definitions.namespace import Definitions
     from tickover_workers.isolation import Host
 
 

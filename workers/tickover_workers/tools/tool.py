@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from tickover_store.model.entries import Letter
+from tickover_store.model.entries import TaskMessage
 from tickover_store.model.outcomes import Waiting
 
 
@@ -16,7 +16,7 @@ class Call:
     arguments: dict[str, JsonValue]
     key: str
     """The same on every attempt of this call, and different for every other call."""
-    answer: Letter | None = None
+    answer: TaskMessage | None = None
     """What a person sent, if the call waited with a request whose id is `key`."""
 
 

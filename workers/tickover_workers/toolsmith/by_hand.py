@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from pydantic_core import to_jsonable_python
 
-from tickover_schedules.catalog import Catalog
+from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.agents import tool_calls, toolsmith
 from tickover_store.model.errors import Refused
 from tickover_store.model.tools import ToolChange, ToolEntry
@@ -43,7 +43,7 @@ def perform(
         "toolsmith.note": lambda call, message: None,  # calls by hand are not measured
         "toolsmith.calls": lambda name: tool_calls.calls(store, agent, name),
         "toolsmith.totals": lambda name: tool_calls.totals(store, agent, name),
-        "toolsmith.faults": lambda: tool_calls.faults(store, agent),
+        "toolsmith.faults": lambda: tool_calls.errors(store, agent),
         "operator.warn": warn,
     }
 

@@ -9,7 +9,8 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from tickover_schedules.definitions import Agent, Definitions
+from tickover_schedules.definitions.agents import Agent
+from tickover_schedules.definitions.namespace import Definitions
 from tickover_store.model.errors import Invalid, NotFound, Refused
 from tickover_store.model.task import Task
 from tickover_store.model.times import to_time

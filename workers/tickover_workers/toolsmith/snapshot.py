@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from tickover_schedules.definitions import GROUPS
+from tickover_schedules.definitions.tools import GROUPS
 from tickover_store.common.files import decode, parse_json, read_json, write_atomic
 from tickover_store.model.errors import Invalid
 

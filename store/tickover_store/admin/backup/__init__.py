@@ -1,7 +1,7 @@
 """A namespace in one file, and back."""
 
-from tickover_store.admin.backup.layout import Header
+from tickover_store.admin.backup.layout import BackupHeader
 from tickover_store.admin.backup.restoring import restore
 from tickover_store.admin.backup.saving import save
 
-__all__ = ["Header", "restore", "save"]
+__all__ = ["BackupHeader", "restore", "save"]

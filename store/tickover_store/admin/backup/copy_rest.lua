@@ -1,8 +1,11 @@
--- The instant of a backup: everything but the finished tasks that have had no event since `a.since`.
+-- Reads the instant of a backup: everything but the finished tasks that were copied earlier and have not changed.
+-- Takes:   since (the last event before that earlier copy).
+-- Changes: nothing.
+-- Returns: {time, keys, tasks, blind, trimmed, last, groups, count, events, segments}.
 --include log/lib/consumers
 --include admin/backup/lib/copy
 local trimmed = call('HGET', K.meta, 'trimmed') or '0-0'
-local blind = precedes(a.since, trimmed) -- some of what happened since is no longer here to see
+local blind = precedes(args.since, trimmed) -- some of what happened since is no longer here to see
 local tasks = {}
 
 -- A child also changes the counts of its ancestors. A task that has expired is an empty copy.
@@ -14,7 +17,7 @@ local function take(id)
   end
 end
 
-for _, entry in ipairs(call('XRANGE', K.log, '(' .. a.since, '+')) do
+for _, entry in ipairs(call('XRANGE', K.log, '(' .. args.since, '+')) do
   local event = entry[2]
   for i = 1, #event, 2 do
     if event[i] == 'task' then take(event[i + 1]) end

@@ -1,7 +1,10 @@
--- Those tasks in `a.ids` that have finished.
+-- Reads those of some tasks that have finished.
+-- Takes:   ids.
+-- Changes: nothing.
+-- Returns: the keys of each, by task id.
 --include admin/backup/lib/copy
 local tasks = {}
-for _, id in ipairs(a.ids) do
+for _, id in ipairs(args.ids) do
   local t = find_task(id)
   if t and FINISHED[t.state] then tasks[id] = copy_task(t) end
 end

@@ -20,17 +20,17 @@ from tickover_store.redis.scripts import FORMAT
 from tickover_store.redis.store import Store
 
 _HEADER_BYTES = 16_384
-_PATIENCE_SECONDS = 300
+_LONG_TIMEOUT = 300
 
 
-class _Signature(BaseModel):
+class _FormatLine(BaseModel):
     """What every format's first line has."""
 
     record: Literal["tickover-backup"]
     format: int
 
 
-class Header(_Signature):
+class BackupHeader(_FormatLine):
     namespace: str
     time: datetime
     tasks: int
@@ -39,7 +39,7 @@ class Header(_Signature):
     """Where the archive was."""
 
 
-class Key(BaseModel):
+class KeyRecord(BaseModel):
     record: Literal["key"] = "key"
     key: str
     type: Literal["string", "hash", "list", "set", "zset"]
@@ -51,24 +51,24 @@ class Key(BaseModel):
     expires: int | None = None
 
 
-class ArchiveFile(BaseModel):
+class SegmentRecord(BaseModel):
     record: Literal["segment"] = "segment"
     entry: str = Field(pattern=r"^[0-9]+-[0-9]+ [0-9]+-[0-9]+ [0-9]+ [0-9]+$")
     content: Base64Bytes
 
 
-class Logged(BaseModel):
+class EventRecord(BaseModel):
     record: Literal["event"] = "event"
     event: Event
 
 
-class Group(BaseModel):
+class GroupRecord(BaseModel):
     record: Literal["group"] = "group"
     name: str
     after: str
 
 
-class End(BaseModel):
+class EndRecord(BaseModel):
     record: Literal["end"] = "end"
     records: int
     """How many lie between the header and this."""
@@ -76,27 +76,27 @@ class End(BaseModel):
     """The id of the log's last event."""
 
 
-Record = Key | ArchiveFile | Logged | Group | End
+Record = KeyRecord | SegmentRecord | EventRecord | GroupRecord | EndRecord
 
 
-def patient(store: Store) -> Store:
+def with_long_timeout(store: Store) -> Store:
     """The same namespace, for the one script of a backup or a restore that visits every key."""
     twin = Store(store.url, store.namespace, store.broker_url)
-    twin.redis = connection.connect(store.url, timeout=_PATIENCE_SECONDS)
+    twin.redis = connection.connect(store.url, timeout=_LONG_TIMEOUT)
     return twin
 
 
-def read_header(file: Path) -> Header:
+def read_header(file: Path) -> BackupHeader:
     try:
         with gzip.open(file) as lines:
             line = lines.readline(_HEADER_BYTES)
-        found = _Signature.model_validate_json(line).format
+        found = _FormatLine.model_validate_json(line).format
         if found > FORMAT:
             raise Refused(
                 f"{file} is in store format {found}, and this release reads format {FORMAT}. "
                 "Upgrade Tickover."
             )
-        return Header.model_validate_json(line)
+        return BackupHeader.model_validate_json(line)
     except (gzip.BadGzipFile, ValidationError):
         raise Invalid(
             f"{file} is not a backup. Give a file just as `tickover backup` wrote it, still compressed."
@@ -116,7 +116,7 @@ def read_records(file: Path) -> Iterator[Record]:
             lines.readline()
             for before, line in enumerate(lines):
                 record = parse(line)
-                whole = isinstance(record, End) and record.records == before
+                whole = isinstance(record, EndRecord) and record.records == before
                 yield record
     except (OSError, EOFError, zlib.error, ValidationError):
         whole = False

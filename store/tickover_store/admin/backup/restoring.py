@@ -8,7 +8,14 @@ from typing import Any
 from redis import ResponseError
 
 from tickover_store.admin.backup import layout
-from tickover_store.admin.backup.layout import ArchiveFile, Group, Header, Key, Logged, Record
+from tickover_store.admin.backup.layout import (
+    BackupHeader,
+    EventRecord,
+    GroupRecord,
+    KeyRecord,
+    Record,
+    SegmentRecord,
+)
 from tickover_store.common.batches import batched
 from tickover_store.log.archive import segments
 from tickover_store.model.errors import Refused, TickoverError
@@ -20,13 +27,13 @@ _ITEMS_AT_ONCE = 1_000  # even, since hashes and sorted sets come in pairs
 _WRITERS = {"string": "SET", "hash": "HSET", "list": "RPUSH", "set": "SADD", "zset": "ZADD"}
 
 
-def restore(store: Store, file: Path, archive: Path | None = None) -> Header:
+def restore(store: Store, file: Path, archive: Path | None = None) -> BackupHeader:
     """`archive` is where its archive goes; by default, where it was."""
     header = layout.read_header(file)
     store.run("admin/backup/restore")
     root = archive or (Path(header.archive) if header.archive else None)
     _discard_staged(store)  # what a restore that was killed has left
-    stage = _Stage(store, root)
+    stage = _StagingArea(store, root)
     try:
         with store.reaching():
             for record in layout.read_records(file):
@@ -36,13 +43,13 @@ def restore(store: Store, file: Path, archive: Path | None = None) -> Header:
     except BaseException as error:
         with suppress(TickoverError):
             _discard_staged(store)
-        if isinstance(error, ResponseError | segments.Damaged):
+        if isinstance(error, ResponseError | segments.SegmentDamaged):
             raise layout.damaged(file) from error
         raise
     return header
 
 
-class _Stage:
+class _StagingArea:
     def __init__(self, store: Store, root: Path | None) -> None:
         self._store, self._root = store, root
         self._prefix = store.keys.staged(os.urandom(4).hex(), "")
@@ -53,16 +60,16 @@ class _Stage:
         self._pipeline.xadd(self._log, {"empty": ""}, id="0-1", maxlen=0, approximate=False)
 
     def add(self, record: Record) -> None:
-        if isinstance(record, Key):
+        if isinstance(record, KeyRecord):
             self._add_key(record)
-        elif isinstance(record, ArchiveFile):
+        elif isinstance(record, SegmentRecord):
             self._add_file(record)
-        elif isinstance(record, Logged):
+        elif isinstance(record, EventRecord):
             event = record.event
             fields = {"type": event.type, "version": event.version, "seq": event.seq}
             fields |= {"agent": event.agent or "", "task": event.task or "", "data": encode(event.data)}
             self._pipeline.xadd(self._log, fields, id=event.id)
-        elif isinstance(record, Group):
+        elif isinstance(record, GroupRecord):
             self._pipeline.xgroup_create(self._log, record.name, record.after)
         else:
             self._pipeline.execute_command("XSETID", self._log, record.last)
@@ -73,7 +80,7 @@ class _Stage:
         self._pipeline.execute()
 
     def publish(self) -> None:
-        with closing(layout.patient(self._store)) as slow:
+        with closing(layout.with_long_timeout(self._store)) as slow:
             slow.run(
                 "admin/backup/restore",
                 staging=self._prefix,
@@ -82,7 +89,7 @@ class _Stage:
                 archive=self._root and str(self._root),
             )
 
-    def _add_key(self, record: Key) -> None:
+    def _add_key(self, record: KeyRecord) -> None:
         key = self._prefix + record.key
         self._keys.add(key)
         items = record.items[::-1] if record.type == "zset" else record.items  # ZADD takes the score first
@@ -91,7 +98,7 @@ class _Stage:
         if record.expires:
             self._expiries[record.key] = record.expires
 
-    def _add_file(self, record: ArchiveFile) -> None:
+    def _add_file(self, record: SegmentRecord) -> None:
         directory = (self._root or Path()) / self._store.namespace
         segment = segments.Segment.parse(record.entry)
         segments.lines(record.content, segment)  # it may be about to replace a good file of a live archive

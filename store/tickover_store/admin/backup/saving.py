@@ -14,7 +14,16 @@ from itertools import chain, takewhile
 from pathlib import Path
 from typing import IO, Any
 
-from tickover_store.admin.backup.layout import ArchiveFile, End, Group, Header, Key, Logged, Record, patient
+from tickover_store.admin.backup.layout import (
+    BackupHeader,
+    EndRecord,
+    EventRecord,
+    GroupRecord,
+    KeyRecord,
+    Record,
+    SegmentRecord,
+    with_long_timeout,
+)
 from tickover_store.common.batches import batched
 from tickover_store.common.files import replacing
 from tickover_store.log import events
@@ -28,7 +37,7 @@ from tickover_store.redis.store import Store
 _TASKS_AT_ONCE = 100
 
 
-def save(store: Store, file: Path, *, with_archive: bool = True) -> Header:
+def save(store: Store, file: Path, *, with_archive: bool = True) -> BackupHeader:
     """The file is readable only by its owner, and replaces an older one only once it is whole."""
     store.run("agents/version")
     try:
@@ -39,7 +48,7 @@ def save(store: Store, file: Path, *, with_archive: bool = True) -> Header:
         ):
             since = events.last_id(store)
             _copy_finished(store, early)
-            with closing(patient(store)) as slow:
+            with closing(with_long_timeout(store)) as slow:
                 instant = slow.run("admin/backup/copy_rest", since=since)
             header = _header(store, instant)
             out.write(f"{header.model_dump_json()}\n".encode())
@@ -47,7 +56,7 @@ def save(store: Store, file: Path, *, with_archive: bool = True) -> Header:
             for record in _records(store, instant, early, with_archive):
                 out.write(f"{record.model_dump_json()}\n".encode())
                 count += 1
-            out.write(f"{End(records=count, last=instant['last']).model_dump_json()}\n".encode())
+            out.write(f"{EndRecord(records=count, last=instant['last']).model_dump_json()}\n".encode())
     except OSError as error:
         raise Invalid(f"Cannot write {file}: {error.strerror}.") from None
     return header
@@ -62,9 +71,9 @@ def _copy_finished(store: Store, spool: IO[str]) -> None:
         )
 
 
-def _header(store: Store, instant: dict[str, Any]) -> Header:
+def _header(store: Store, instant: dict[str, Any]) -> BackupHeader:
     archive = segments.folder(store).parent
-    return Header(
+    return BackupHeader(
         record="tickover-backup",
         format=FORMAT,
         namespace=store.namespace,
@@ -76,7 +85,7 @@ def _header(store: Store, instant: dict[str, Any]) -> Header:
 
 
 def _records(store: Store, instant: dict[str, Any], early: IO[str], with_archive: bool) -> Iterator[Record]:
-    yield from map(Key.model_validate, instant["keys"])
+    yield from map(KeyRecord.model_validate, instant["keys"])
     yield from _merged(iter(instant["tasks"].values()))
     if not instant["blind"]:
         early.seek(0)
@@ -85,24 +94,24 @@ def _records(store: Store, instant: dict[str, Any], early: IO[str], with_archive
         yield from _archive_files(store, instant["segments"])
     last = position(instant["last"])
     for event in takewhile(lambda event: position(event.id) <= last, events.scan(store, instant["trimmed"])):
-        yield Logged(event=event)
+        yield EventRecord(event=event)
     for group in instant["groups"]:
-        yield Group(
+        yield GroupRecord(
             name=group["name"], after=_before(group["pending"]) if "pending" in group else group["delivered"]
         )
 
 
-def _merged(tasks: Iterator[list[dict[str, Any]]]) -> Iterator[Key]:
+def _merged(tasks: Iterator[list[dict[str, Any]]]) -> Iterator[KeyRecord]:
     """One record for several tasks' entries in an index."""
     for some in batched(tasks, _TASKS_AT_ONCE):
-        merged: dict[str, Key] = {}
-        for part in map(Key.model_validate, chain.from_iterable(some)):
+        merged: dict[str, KeyRecord] = {}
+        for part in map(KeyRecord.model_validate, chain.from_iterable(some)):
             if (first := merged.setdefault(part.key, part)) is not part:
                 first.items += part.items
         yield from merged.values()
 
 
-def _archive_files(store: Store, entries: list[str]) -> Iterator[ArchiveFile]:
+def _archive_files(store: Store, entries: list[str]) -> Iterator[SegmentRecord]:
     directory = segments.folder(store)
     for segment in map(segments.Segment.parse, entries):
         try:
@@ -110,7 +119,7 @@ def _archive_files(store: Store, entries: list[str]) -> Iterator[ArchiveFile]:
             segments.lines(packed, segment)
         except Refused as error:
             raise Refused(f"{error} To back up the rest, add --no-archive.") from None
-        yield ArchiveFile.model_construct(entry=segment.entry, content=packed)
+        yield SegmentRecord.model_construct(entry=segment.entry, content=packed)
 
 
 def _before(event_id: str) -> str:

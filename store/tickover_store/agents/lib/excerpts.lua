@@ -1,11 +1,11 @@
 -- Short views of an agent's past. What they read is bounded, however long the past and however large its tasks.
-local BRIEF = {'agent', 'kind', 'level', 'state', 'waiting_for', 'created', 'due', 'finished', 'agent_requeues',
+local EXCERPT_FIELDS = {'agent', 'kind', 'level', 'state', 'waiting_for', 'created', 'due', 'finished', 'agent_requeues',
   'error'}
 local FEWEST_SIGNALS, MOST_SIGNALS, SIGNAL_BYTES = 3, 100, 300
 local readable = 4 * 1024 * 1024
 
 -- cjson would encode an empty list as an object.
-local function listed(items)
+local function list_or_nil(items)
   return items[1] and items or nil
 end
 
@@ -42,7 +42,7 @@ local function signals_preview(id, bytes)
 end
 
 local function excerpt(id, bytes)
-  local t = fields(K.task(id), BRIEF)
+  local t = fields(K.task(id), EXCERPT_FIELDS)
   if not t.state then return end
   t.id, t.error = id, t.error and cjson.decode(t.error)
   if t.error then t.error.message = clip(t.error.message, bytes) end
@@ -70,7 +70,7 @@ local function hidden_in(agent, state)
   local hidden, count = {}, 0
   local ids = (state == 'running' or state == 'queued')
     and call('HMGET', K.agent(agent), 'second:task', 'minute:task', 'hour:task', 'day:task') or {}
-  ids[#ids + 1] = a.task
+  ids[#ids + 1] = args.task
   for _, id in ipairs(ids) do
     if id and not hidden[id] and call('ZSCORE', K.by_agent(agent, state), id) then hidden[id], count = true, count + 1 end
   end
@@ -93,7 +93,7 @@ local function tasks_in(agent, states, skip, most, bytes)
     end
     skip = math.max(0, skip - size)
   end
-  return {items = listed(items), total = total}
+  return {items = list_or_nil(items), total = total}
 end
 
 -- Newest first. Guidance comes at the end of a summary, so a long one loses its middle.

@@ -28,13 +28,13 @@ local function current_tick(agent, level)
 end
 
 -- Whether the level has ticks at all: it is on, and is not a second level that only probes.
-local function thinks(agent, level)
+local function has_ticks(agent, level)
   local l = policy(agent).levels[level]
   return l and l.thinks
 end
 
 local function has_work(agent, level)
-  if not thinks(agent, level) then return false end
+  if not has_ticks(agent, level) then return false end
   local l, tick = policy(agent).levels[level], current_tick(agent, level)
   if l.always or (tick and tick.state == 'failed') then return true end
   if level == 'minute' then return call('EXISTS', K.signals(agent)) == 1 end
@@ -57,15 +57,15 @@ local function add_work(agent, level, seq)
 end
 
 -- The reason to absorb a slot while the level's last tick is unfinished.
-local function occupied(agent, level)
+local function busy_reason(agent, level)
   local tick = current_tick(agent, level)
   if not tick or FINISHED[tick.state] then return end
   return tick.waiting_for == 'budget' and 'budget' or tick.state == 'scheduled' and 'backoff' or 'busy'
 end
 
 -- Why a level that has work cannot run now.
-local function hindrance(agent, level)
-  return occupied(agent, level) or (level_number(agent, level, 'until') > now and 'backoff')
+local function blocked_reason(agent, level)
+  return busy_reason(agent, level) or (level_number(agent, level, 'until') > now and 'backoff')
     or (over_budget(agent) and 'budget')
 end
 
@@ -95,17 +95,17 @@ local function release_held(agent)
 end
 
 -- Starts a minute tick between slots if an urgent signal is still unread.
-local function heed_urgent(agent)
+local function start_urgent_tick(agent)
   local oldest = call('LINDEX', K.signals(agent), 0)
   if oldest and cjson.decode(oldest).seq <= level_number(agent, 'minute', 'urgent') and policy(agent).levels.minute
-      and not is_paused(agent) and not hindrance(agent, 'minute') then
+      and not is_paused(agent) and not blocked_reason(agent, 'minute') then
     start_tick(agent, 'minute', now)
   end
 end
 
--- Logs the stubs of the stretch that ends here, and opens the next.
-local function close_stretch(agent, level, stubs, from, reason)
-  for _, stub in ipairs(stubs) do emit('tick.absorbed', agent, nil, stub) end
+-- Logs the slots of the skip range that ends here, and opens the next.
+local function close_skip_range(agent, level, skipped, from, reason)
+  for _, slots in ipairs(skipped) do emit('tick.absorbed', agent, nil, slots) end
   level_set(agent, level, 'from', from)
   level_set(agent, level, 'reason', reason)
 end

@@ -16,7 +16,7 @@ local function policy(name)
     or {queue = 'default', max_attempts = 1, levels = {}, concurrency = call('ZSCORE', K.agents, name) and 0 or nil}
 end
 
-local function known_policy(name)
+local function require_policy(name)
   local found = find_policy(name)
   if found and found.unfilled then
     refuse('Refused', name .. ' is a template that needs ' .. table.concat(found.unfilled, ', ') ..
@@ -29,8 +29,8 @@ local function known_policy(name)
     'To add one, edit tickover.toml and run `tickover apply`.')
 end
 
-local function agent_policy(name)
-  local found = known_policy(name)
+local function require_agent(name)
+  local found = require_policy(name)
   if found.kind ~= 'agent' then refuse('Refused', name .. ' is a flow, and only an agent has ticks and signals.') end
   return found
 end

@@ -1,13 +1,13 @@
--- Adds a signal to an agent's inbox. The caller rings afterwards.
+-- Adds a signal to an agent's unread ones. The caller runs `assign_tasks` afterwards.
 --include agents/lib/levels
 local OBSERVATIONS = 20
 
-local function inbox_is_full(agent)
+local function signals_at_limit(agent)
   return call('LLEN', K.signals(agent)) >= LIMIT.BACKLOG
 end
 
-local function check_inbox(agent)
-  if inbox_is_full(agent) then
+local function check_signal_limit(agent)
+  if signals_at_limit(agent) then
     refuse('LimitExceeded', agent .. ' is at the limit of 100,000 unread signals. ' ..
       '`tickover status` says why it is not reading them.')
   end
@@ -20,14 +20,14 @@ local function add_signal(agent, text, source, urgent)
   call('RPUSH', K.signals(agent), json)
   emit('signal.received', agent, nil, {id = signal.id, text = text, source = source, urgent = signal.urgent})
   wake(agent, 'minute')
-  if thinks(agent, 'second') and source ~= 'second' then
+  if has_ticks(agent, 'second') and source ~= 'second' then
     call('LPUSH', K.observations(agent), json)
     call('LTRIM', K.observations(agent), 0, OBSERVATIONS - 1)
     add_work(agent, 'second', seq)
   end
   if urgent then
     level_set(agent, 'minute', 'urgent', seq)
-    heed_urgent(agent)
+    start_urgent_tick(agent)
   end
   return signal
 end

@@ -1,6 +1,6 @@
 -- What the end of a tick means for its level.
 --include agents/lib/signals
-local STRIKES = 3
+local MOST_FAILURES = 3
 local SUMMARIES = 200
 
 local function is_current(t)
@@ -13,7 +13,7 @@ local function free_level(t)
   level_set(t.agent, t.level, 'task', nil)
   level_set(t.agent, t.level, 'cursor', math.max(get(t, 'through'), level_number(t.agent, t.level, 'cursor')))
   set(t, {passed = 1})
-  if t.level == 'minute' then heed_urgent(t.agent) end
+  if t.level == 'minute' then start_urgent_tick(t.agent) end
 end
 
 local function forget_failures(agent, level)
@@ -24,7 +24,7 @@ end
 local function tick_done(t, text)
   if forget_failures(t.agent, t.level) then emit('level.recovered', t.agent, t.id, {level = t.level}) end
   if text and t.level == 'second' then
-    if not inbox_is_full(t.agent) then add_signal(t.agent, text, 'second', true) end -- it is still a result
+    if not signals_at_limit(t.agent) then add_signal(t.agent, text, 'second', true) end -- it is still a result
   elseif text and t.level ~= 'minute' then
     local seq, key = next_seq(), K.summaries(t.agent, t.level)
     local after, through = tonumber(get(t, 'after')), tonumber(get(t, 'through'))
@@ -38,7 +38,7 @@ end
 
 -- The level will not resume this failed tick. It is kept if it holds what no later tick will see: signals, or
 -- results that the level's cursor has passed.
-local function give_up(t)
+local function abandon_tick(t)
   if is_current(t) then level_set(t.agent, t.level, 'task', nil) end
   local signals = call('LLEN', K.bound(t.id))
   if signals > 0 or ((t.level == 'hour' or t.level == 'day') and get(t, 'passed')) then
@@ -63,15 +63,15 @@ local function back_off(t, error)
 end
 
 local function tick_failed(t, error, provider)
-  local struck_out = (tonumber(get(t, 'strikes')) or 0) >= STRIKES
-  if struck_out or not thinks(t.agent, t.level) then return give_up(t) end
+  local struck_out = (tonumber(get(t, 'strikes')) or 0) >= MOST_FAILURES
+  if struck_out or not has_ticks(t.agent, t.level) then return abandon_tick(t) end
   -- One that freed its level to wait takes it back, unless another tick has it.
   if not current_tick(t.agent, t.level) then level_set(t.agent, t.level, 'task', t.id) end
   back_off(t, error)
-  if (provider or count(t, 'strikes') < STRIKES) and is_current(t) then
+  if (provider or count(t, 'strikes') < MOST_FAILURES) and is_current(t) then
     call('ZREM', K.finished, t.id)
   else
-    give_up(t)
+    abandon_tick(t)
   end
 end
 

@@ -19,7 +19,9 @@ def read(store: Store, after: str, limit: int) -> list[Event]:
         if len(found) == limit:
             break
     if not found:
-        raise segments.Missing("Redis no longer lists the archive's files. Restore the store from a backup.")
+        raise segments.SegmentMissing(
+            "Redis no longer lists the archive's files. Restore the store from a backup."
+        )
     return found
 
 

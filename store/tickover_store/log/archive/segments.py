@@ -17,11 +17,11 @@ _PAGE = 100
 _ENTRY = re.compile(r"(\d+-\d+) (\d+-\d+) (\d+) (\d+)", re.ASCII)
 
 
-class Missing(Refused):
+class SegmentMissing(Refused):
     """A listed file is not where this machine looks for it."""
 
 
-class Damaged(Refused):
+class SegmentDamaged(Refused):
     """A listed file does not hold the events that it should."""
 
 
@@ -92,7 +92,7 @@ def fetch(directory: Path, segment: Segment) -> bytes:
     try:
         return (directory / segment.name).read_bytes()
     except OSError as error:
-        raise Missing(
+        raise SegmentMissing(
             f"{socket.gethostname()} cannot read {directory / segment.name}, a part of the archive: "
             f"{error.strerror}. Mount the archive at that path on every machine. If it has moved, set "
             "`archive` under [store] and run `tickover apply`."
@@ -106,5 +106,5 @@ def lines(packed: bytes, segment: Segment) -> list[bytes]:
     except (OSError, EOFError, zlib.error):
         found = []
     if len(found) != segment.last_seq - segment.first_seq + 1:
-        raise Damaged(f"The archive's file {segment.name} is damaged. Put back a copy of it.")
+        raise SegmentDamaged(f"The archive's file {segment.name} is damaged. Put back a copy of it.")
     return found

@@ -44,7 +44,7 @@ def trim(store: Store, segment: Segment, after: str) -> bool:
     directory = segments.folder(store)
     try:
         segments.lines(segments.fetch(directory, segment), segment)
-    except segments.Damaged:
+    except segments.SegmentDamaged:
         _rewrite(store, directory, segment, after)
     return bool(store.run("log/archive/trim", after=after, last=segment.last, projections=NAMES))
 

@@ -1,4 +1,4 @@
--- Who still needs the log: the projections in `a.projections`, and other services' consumer groups.
+-- Who still needs the log: the projections in `args.projections`, and other services' consumer groups.
 local function id_parts(id)
   local time, count = id:match('^(%d+)-(%d+)')
   return tonumber(time), tonumber(count)
@@ -27,9 +27,9 @@ local function consumer_groups()
 end
 
 -- Those that have not finished with every event up to `last`.
-local function holders(last)
+local function lagging_consumers(last)
   local found = {}
-  for _, name in ipairs(a.projections) do
+  for _, name in ipairs(args.projections) do
     if precedes(projection_cursor(name), last) then found[#found + 1] = {projection = name} end
   end
   for _, group in ipairs(consumer_groups()) do

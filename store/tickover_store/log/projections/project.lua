@@ -1,6 +1,9 @@
 -- Commits a projection's writes together with its cursor, unless someone else has moved that.
-if call('GET', K.projecting(a.name)) == a.token then call('DEL', K.projecting(a.name)) end
-if (call('HGET', K.cursors, a.name) or '') ~= a.before then return false end
-for _, command in ipairs(a.commands) do call(unpack(command)) end
-call('HSET', K.cursors, a.name, a.after)
+-- Takes:   name, token, before, after, commands.
+-- Changes: whatever the commands write, and the cursor. Ends the lease.
+-- Returns: whether it committed.
+if call('GET', K.projecting(args.name)) == args.token then call('DEL', K.projecting(args.name)) end
+if (call('HGET', K.cursors, args.name) or '') ~= args.before then return false end
+for _, command in ipairs(args.commands) do call(unpack(command)) end
+call('HSET', K.cursors, args.name, args.after)
 return true

@@ -29,7 +29,7 @@ class Cursor(NamedTuple):
         return cls(event_id, max(int(seq), 0))
 
 
-class Step(NamedTuple):
+class BatchResult(NamedTuple):
     cursor: Cursor
     more: bool
 
@@ -45,7 +45,7 @@ def cursor(store: Store, name: str) -> Cursor:
         return Cursor.parse(store.redis.hget(store.keys.cursors, name))
 
 
-def advance(store: Store, projection: Projection) -> Step | None:
+def advance(store: Store, projection: Projection) -> BatchResult | None:
     """Handle one batch. None if another projector is doing so."""
     token = new_id()
     before = store.run("log/projections/lease_projection", name=projection.name, token=token)
@@ -88,17 +88,17 @@ def rebuild(store: Store, projection: Projection) -> int:
     return cursor(store, projection.name).seq
 
 
-def _advance(store: Store, projection: Projection, token: str, before: str) -> Step | None:
+def _advance(store: Store, projection: Projection, token: str, before: str) -> BatchResult | None:
     reached = Cursor.parse(before)
     if before == _CLEARING:
         _clear(store, projection, token)
-        return Step(reached, more=True)
+        return BatchResult(reached, more=True)
     batch = events.read(store, reached.id, BATCH)
     if batch:
         reached = Cursor(batch[-1].id, batch[-1].seq)
     commands = projection.apply(store, batch) if batch else []
     committed = _commit(store, projection, token, before, f"{reached.id} {reached.seq}", commands)
-    return Step(reached, more=len(batch) == BATCH) if committed else None
+    return BatchResult(reached, more=len(batch) == BATCH) if committed else None
 
 
 def _clear(store: Store, projection: Projection, token: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tickover_store.log import events
 from tickover_store.log.projections import Command, Projection, runner
-from tickover_store.model.agent import Slots
+from tickover_store.model.agent import SlotRange
 from tickover_store.model.event import Event
 from tickover_store.model.task import Level
 from tickover_store.model.times import to_ms, to_time
@@ -16,15 +16,15 @@ KEPT = 1_000
 _TYPES = ("tick.ran", "tick.absorbed")
 
 
-def slots_of(event: Event) -> Slots:
+def slots_of(event: Event) -> SlotRange:
     """From a `tick.ran` or `tick.absorbed` event."""
     data = event.data
     if event.type == "tick.ran":
-        return Slots(
+        return SlotRange(
             first=to_time(data["slot"]), last=to_time(data["slot"]), count=1, outcome="ran", task=event.task
         )
     first, last = to_time(data["first"]), to_time(data["last"])
-    return Slots(first=first, last=last, count=data["count"], outcome="absorbed", reason=data["reason"])
+    return SlotRange(first=first, last=last, count=data["count"], outcome="absorbed", reason=data["reason"])
 
 
 def _apply(store: Store, batch: list[Event]) -> Iterator[Command]:
@@ -41,13 +41,13 @@ def _apply(store: Store, batch: list[Event]) -> Iterator[Command]:
 TIMELINE = Projection("timeline", _apply)
 
 
-def rows(store: Store, agent: str, level: Level, limit: int = 0) -> list[Slots]:
+def rows(store: Store, agent: str, level: Level, limit: int = 0) -> list[SlotRange]:
     """The latest, oldest first. A limit of 0 is all."""
     runner.catch_up(store, TIMELINE)
     with store.reaching():
         kept = store.redis.zrange(store.keys.view("timeline", agent, level), -limit, -1)
     if len(kept) < KEPT or len(kept) == limit:
-        return [Slots.model_validate_json(row) for row in kept]
+        return [SlotRange.model_validate_json(row) for row in kept]
     return [
         slots_of(event)
         for event in events.scan(store)

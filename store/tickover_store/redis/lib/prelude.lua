@@ -1,9 +1,9 @@
 -- What every script starts with: its arguments, the time, refusals and the log.
-local a = cjson.decode(ARGV[1])
+local args = cjson.decode(ARGV[1])
 local call = redis.call
 local clock = call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
-local rings = {}
+local doorbells = {}
 
 -- Ends the script with the error class of that name. Redis cannot undo, so refuse before writing.
 local function refuse(class, message)
@@ -11,7 +11,7 @@ local function refuse(class, message)
 end
 
 -- Some Redis releases write a round number as 1e+9.
-local function plain(value)
+local function integer_text(value)
   return type(value) == 'number' and string.format('%.0f', value) or value
 end
 
@@ -41,7 +41,7 @@ end
 -- `data` is a table, or a JSON object as a string.
 local function emit(kind, agent, task, data, raw)
   local seq = call('HINCRBY', K.meta, 'events', 1)
-  call('XADD', K.log, '*', 'type', kind, 'version', 1, 'seq', plain(seq), 'agent', agent or '', 'task', task or '',
+  call('XADD', K.log, '*', 'type', kind, 'version', 1, 'seq', integer_text(seq), 'agent', agent or '', 'task', task or '',
     'data', type(data) == 'string' and data or object(data, raw))
   return seq
 end
@@ -59,7 +59,7 @@ local function respond(needs_store, main)
     end
     return main()
   end)
-  if ok then return cjson.encode({value = value, rings = rings}) end
+  if ok then return cjson.encode({value = value, doorbells = doorbells}) end
   if type(value) == 'table' and value.refusal then return cjson.encode(value) end
   error(value)
 end

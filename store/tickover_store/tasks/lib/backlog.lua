@@ -2,16 +2,16 @@
 --include redis/lib/doorbell
 --include agents/lib/policy
 --include tasks/lib/task
-local RING_MS = 2000
+local DOORBELL_MS = 2000
 local TICK_PRIORITY = 2 * LIMIT.PRIORITY
 local MOST_DEFERRED = 100
-local stirred = {}
+local changed_queues = {}
 
 local function lane_of(t)
   return t.kind == 'tick' and t.agent .. '#tick' or t.agent
 end
 
-local function place(seq, name)
+local function sort_key(seq, name)
   return string.format('%012x', seq) .. name
 end
 
@@ -22,15 +22,15 @@ local function has_room(lane, active)
 end
 
 -- Puts a lane in line if it has a task and room for it, and takes it out if not.
-local function offer(lane, to_the_back)
+local function update_lane(lane, to_the_back)
   local p, l = policy(lane:match('^[^#]*')), fields(K.lane(lane), {'active', 'turn', 'queue'})
   local active, head = tonumber(l.active) or 0, call('ZRANGE', K.ready(lane), 0, 0, 'WITHSCORES')
   if l.turn then call('ZREM', K.turns(l.queue), l.turn) end
   if head[1] and has_room(lane, active) then
-    local turn = not to_the_back and l.turn or place(next_seq(), lane)
+    local turn = not to_the_back and l.turn or sort_key(next_seq(), lane)
     call('ZADD', K.turns(p.queue), head[2], turn)
     call('HSET', K.lane(lane), 'turn', turn, 'queue', p.queue)
-    stirred[p.queue] = true
+    changed_queues[p.queue] = true
   elseif active == 0 then
     call('DEL', K.lane(lane))
   else
@@ -40,18 +40,18 @@ end
 
 local function enqueue(t)
   set(t, {queued = now})
-  call('ZADD', K.ready(lane_of(t)), t.kind == 'tick' and -TICK_PRIORITY or -t.priority, place(t.seq, t.id))
-  offer(lane_of(t))
+  call('ZADD', K.ready(lane_of(t)), t.kind == 'tick' and -TICK_PRIORITY or -t.priority, sort_key(t.seq, t.id))
+  update_lane(lane_of(t))
 end
 
 -- A worker that missed a doorbell is tried only when no other has room.
-local function count_vacancies(worker)
+local function update_free_slots(worker)
   local w = fields(K.worker(worker), {'queue', 'slots', 'deaf'})
   if not w.queue then return end
   local free = w.slots - call('SCARD', K.assigned(worker))
   if (tonumber(w.deaf) or 0) > now then free = math.min(free, 0.5) end
   call('ZADD', K.vacancies(w.queue), free, worker)
-  stirred[w.queue] = true
+  changed_queues[w.queue] = true
 end
 
 -- Takes an unfinished task out of whatever holds it, and frees its slot.
@@ -62,16 +62,16 @@ local function withdraw(t)
     call('SREM', K.assigned(worker), t.id)
     call('HINCRBY', K.lane(lane_of(t)), 'active', -1)
     unset(t, 'worker', 'token')
-    count_vacancies(worker)
-    offer(lane_of(t))
+    update_free_slots(worker)
+    update_lane(lane_of(t))
   elseif t.state == 'queued' then
-    call('ZREM', K.ready(lane_of(t)), place(t.seq, t.id))
-    offer(lane_of(t))
+    call('ZREM', K.ready(lane_of(t)), sort_key(t.seq, t.id))
+    update_lane(lane_of(t))
   else
     call('ZREM', K.timers, t.id)
     call('ZREM', K.held(t.agent), t.id)
     if t.scope then call('ZREM', K.starved(t.scope), t.id) end
-    if call('SREM', K.deferred(lane_of(t)), t.id) == 1 then offer(lane_of(t)) end
+    if call('SREM', K.deferred(lane_of(t)), t.id) == 1 then update_lane(lane_of(t)) end
     unset(t, 'waiting_for', 'request', 'reason', 'due', 'scope', 'until')
   end
 end
@@ -87,31 +87,31 @@ local function set_timer(t, due)
   call('ZADD', K.timers, t.due, t.id)
 end
 
-local function ring_next(queue)
-  local vacancy = call('ZRANGE', K.vacancies(queue), '+inf', '(0', 'BYSCORE', 'REV', 'LIMIT', 0, 1)[1]
-  local turn = vacancy and call('ZRANGE', K.turns(queue), 0, 0)[1]
+local function assign_next(queue)
+  local worker = call('ZRANGE', K.vacancies(queue), '+inf', '(0', 'BYSCORE', 'REV', 'LIMIT', 0, 1)[1]
+  local turn = worker and call('ZRANGE', K.turns(queue), 0, 0)[1]
   if not turn then return false end
   local lane = turn:sub(13)
   local head = call('ZPOPMIN', K.ready(lane))[1]
   local t = head and find_task(head:sub(13))
   if t then
-    set(t, {worker = vacancy})
-    call('ZADD', K.rung, now + RING_MS, t.id)
-    call('SADD', K.assigned(vacancy), t.id)
+    set(t, {worker = worker})
+    call('ZADD', K.rung, now + DOORBELL_MS, t.id)
+    call('SADD', K.assigned(worker), t.id)
     call('HINCRBY', K.lane(lane), 'active', 1)
-    count_vacancies(vacancy)
-    doorbell(vacancy, t.id, t.agent .. '.' .. (t.level or t.kind))
+    update_free_slots(worker)
+    send_doorbell(worker, t.id, t.agent .. '.' .. (t.level or t.kind))
   end
   call('ZREM', K.turns(queue), turn)
-  offer(lane, true)
+  update_lane(lane, true)
   return true
 end
 
 -- The last step of a script that queued a task or freed a slot.
-local function ring()
+local function assign_tasks()
   local queues = {}
-  for queue in pairs(stirred) do queues[#queues + 1] = queue end
+  for queue in pairs(changed_queues) do queues[#queues + 1] = queue end
   for _, queue in ipairs(queues) do
-    while ring_next(queue) do end
+    while assign_next(queue) do end
   end
 end

@@ -16,7 +16,7 @@ local function save_breaker(model, b)
   call('HSET', K.breakers, model, cjson.encode(b))
 end
 
-local function rest(b)
+local function open_breaker(b)
   b.resumes = now + setting('backoff') * math.min(2 ^ b.trials, 30)
 end
 
@@ -25,7 +25,7 @@ local function breaker_failed(model, message)
   b.failures, b.message = b.failures + 1, message
   if b.failures >= BREAKER_FAILURES and not b.resumes then
     b.trials = 1
-    rest(b)
+    open_breaker(b)
     emit('model.down', nil, nil, {model = model, message = message})
   end
   save_breaker(model, b)
@@ -38,5 +38,5 @@ local function breaker_succeeded(model)
   call('HDEL', K.breakers, model)
   if not cjson.decode(json).resumes then return end
   emit('model.recovered', nil, nil, {model = model})
-  reconsider(OUTAGE)
+  retry_waiters(OUTAGE)
 end

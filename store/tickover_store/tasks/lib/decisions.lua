@@ -1,11 +1,11 @@
 -- Ends a task's wait for a person with their decision, or with its expiry.
 --include tasks/lib/backlog
 
-local function decide(t, letter)
+local function decide(t, message)
   local request = get(t, 'request')
-  letter.request = request and cjson.decode(request).id
-  call('RPUSH', K.mail(t.id), cjson.encode(letter))
-  emit('task.decided', t.agent, t.id, {decision = letter.type, text = letter.text, by = letter.by}, {request = request})
+  message.request = request and cjson.decode(request).id
+  call('RPUSH', K.mail(t.id), cjson.encode(message))
+  emit('task.decided', t.agent, t.id, {decision = message.type, text = message.text, by = message.by}, {request = request})
   queue_task(t)
 end
 

@@ -1,7 +1,7 @@
 -- How a task ends, and whom that wakes.
 --include agents/lib/tick_endings
 
-local function tell_parent(t)
+local function notify_parent(t)
   local parent = t.parent and find_task(t.parent)
   if not parent then return end
   local pending, setback = count(parent, 'pending', -1), t.state ~= 'done'
@@ -21,7 +21,7 @@ local function add_result(t)
 end
 
 -- `ending` has `output` or `error` as JSON; for a tick also `text` (unless it was quiet) or `provider`.
-local function conclude(t, state, ending)
+local function end_as(t, state, ending)
   withdraw(t)
   unset(t, 'error')
   set(t, {finished = now, output = ending.output, error = ending.error})
@@ -30,10 +30,10 @@ local function conclude(t, state, ending)
   move(t, state, 'task.' .. state, {kind = t.kind, level = t.level, parent = t.parent, step = t.step,
     attempts = tonumber(t.attempts), quiet = quiet}, {output = ending.output, error = ending.error})
   add_result(t)
-  tell_parent(t)
+  notify_parent(t)
   if state ~= 'done' and get(t, 'wanted') then -- it may have been woken for room that it will not use
-    relieve(t.agent)
-    relieve('*')
+    wake_budget_waiters(t.agent)
+    wake_budget_waiters('*')
   end
   if t.kind ~= 'tick' then return end
   if state == 'done' then
@@ -54,7 +54,7 @@ local function cancel_descendants(id, message)
   for _, child in ipairs(call('ZRANGE', K.children(id), 0, -1)) do
     local t = find_task(child)
     if t and not FINISHED[t.state] then
-      conclude(t, 'cancelled', {error = failure('cancelled', message)})
+      end_as(t, 'cancelled', {error = failure('cancelled', message)})
       cancelled = cancelled + 1
     end
     cancelled = cancelled + cancel_descendants(child, message)
@@ -63,11 +63,11 @@ local function cancel_descendants(id, message)
 end
 
 local function cancel(t, message)
-  conclude(t, 'cancelled', {error = failure('cancelled', message)})
+  end_as(t, 'cancelled', {error = failure('cancelled', message)})
   cancel_descendants(t.id, 'Cancelled with task ' .. t.id .. '.')
 end
 
 local function fail(t, ending)
-  conclude(t, 'failed', ending)
+  end_as(t, 'failed', ending)
   if t.kind == 'flow' then cancel_descendants(t.id, 'Its flow ' .. t.id .. ' failed.') end
 end

@@ -1,4 +1,4 @@
--- Appends `a.entries` at `a.position`. Entries that are there already are a repeat, and are skipped.
+-- Appends `args.entries` at `args.position`. Entries that are there already are a repeat, and are skipped.
 --include tasks/lib/spending
 --include tasks/lib/breaker
 
@@ -14,11 +14,11 @@ end
 
 local function append_entries(t)
   local length = call('LLEN', K.journal(t.id))
-  if a.position > length then
+  if args.position > length then
     refuse('LeaseLost', 'The journal of task ' .. t.id .. ' is shorter than this worker left it.')
   end
-  for i = length - a.position + 1, #a.entries do
-    local entry = a.entries[i]
+  for i = length - args.position + 1, #args.entries do
+    local entry = args.entries[i]
     call('RPUSH', K.journal(t.id), entry.json)
     if entry.event then emit(entry.event, t.agent, t.id, entry.data) end
     local reply = entry.reply

@@ -40,18 +40,18 @@ local function exceeded(budget, used, amount)
   end
 end
 
-local function short_of(scope, amount)
+local function exceeded_unit(scope, amount)
   local budget = budget_of(scope)
   return budget and exceeded(budget, spent(scope, budget.per), amount)
 end
 
 -- A call that is larger than the whole budget waits for `apply`, out of line, so that it holds up nothing else.
-local function starve(t)
+local function add_budget_waiter(t)
   local hopeless = exceeded(budget_of(t.scope), NOTHING, cjson.decode(get(t, 'wanted')))
   call('ZADD', K.starved(t.scope), hopeless and '+inf' or t.seq, t.id)
 end
 
-local function in_line(scope, most)
+local function budget_waiters(scope, most)
   return call('ZRANGE', K.starved(scope), '-inf', '(+inf', 'BYSCORE', 'LIMIT', 0, most)
 end
 
@@ -73,8 +73,8 @@ end
 -- Asked for a level that has work. If its tick never starts, no refused call will tell anyone why.
 local function over_budget(agent)
   for _, scope in ipairs({agent, '*'}) do
-    if in_line(scope, 1)[1] then return true end
-    local unit = short_of(scope, LEAST_CALL)
+    if budget_waiters(scope, 1)[1] then return true end
+    local unit = exceeded_unit(scope, LEAST_CALL)
     if unit then
       report_exhausted(scope, unit, agent)
       return true
@@ -98,8 +98,8 @@ local function charge(t, amount, at)
 end
 
 -- A call usually costs less than it reserved, which may leave room for tasks that wait.
-local function relieve(scope)
-  local ids = in_line(scope, 16)
+local function wake_budget_waiters(scope)
+  local ids = budget_waiters(scope, 16)
   local budget = ids[1] and budget_of(scope)
   local used = budget and spent(scope, budget.per)
   for _, id in ipairs(budget and ids or {}) do
@@ -119,11 +119,11 @@ local function settle(t, cost)
   unset(t, 'reservation')
   charge(t, {calls = cost.calls - reserved.calls, tokens = cost.tokens - reserved.tokens,
     nano = cost.nano - reserved.nano}, reserved.at)
-  relieve(t.agent)
-  relieve('*')
+  wake_budget_waiters(t.agent)
+  wake_budget_waiters('*')
 end
 
 -- The sweep lets each task that waits for this scope try again.
-local function reconsider(scope)
+local function retry_waiters(scope)
   for _, id in ipairs(call('ZRANGE', K.starved(scope), 0, -1)) do call('ZADD', K.timers, now, id) end
 end

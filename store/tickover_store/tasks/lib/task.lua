@@ -1,4 +1,4 @@
--- A task's record, and the one place where its state changes.
+-- A task's record, and the one place where its state changes. Everywhere, `t` is a task that `find_task` has read.
 local FINISHED = {done = true, failed = true, cancelled = true}
 local TASK_FIELDS = {'agent', 'kind', 'level', 'slot', 'parent', 'step', 'state', 'waiting_for', 'seq', 'priority',
   'depth', 'attempts', 'worker', 'token', 'scope'}
@@ -9,16 +9,16 @@ local function find_task(id)
   return t.state and t or nil
 end
 
-local function known_task(id)
+local function require_task(id)
   return find_task(id) or refuse('NotFound', 'No task has the id ' .. cjson.encode(id) ..
     '. `tickover tasks` lists them; a finished one expires after `keep`.')
 end
 
 -- The fence: only the holder of the lease may write.
 local function leased_task()
-  local t = find_task(a.task)
-  if not t or t.state ~= 'running' or t.token ~= a.token then
-    refuse('LeaseLost', 'This worker no longer holds task ' .. a.task .. '.')
+  local t = find_task(args.task)
+  if not t or t.state ~= 'running' or t.token ~= args.token then
+    refuse('LeaseLost', 'This worker no longer holds task ' .. args.task .. '.')
   end
   return t
 end
@@ -28,7 +28,7 @@ local function get(t, name)
 end
 
 local function count(t, name, by)
-  return call('HINCRBY', K.task(t.id), name, plain(by or 1))
+  return call('HINCRBY', K.task(t.id), name, integer_text(by or 1))
 end
 
 local function set(t, values)
@@ -36,7 +36,7 @@ local function set(t, values)
   for name, value in pairs(values) do
     t[name] = value
     flat[#flat + 1] = name
-    flat[#flat + 1] = plain(value)
+    flat[#flat + 1] = integer_text(value)
   end
   call('HSET', K.task(t.id), unpack(flat))
 end
@@ -46,7 +46,7 @@ local function unset(t, ...)
   call('HDEL', K.task(t.id), ...)
 end
 
-local function everything(id)
+local function task_hash(id)
   return call('HGETALL', K.task(id))
 end
 

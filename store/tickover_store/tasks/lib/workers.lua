@@ -1,7 +1,7 @@
 -- Forgetting a worker, and taking back a doorbell.
 --include tasks/lib/backlog
 
-local function ring_again(t)
+local function reassign(t)
   withdraw(t)
   enqueue(t)
 end
@@ -14,6 +14,6 @@ local function forget_worker(name)
   call('DEL', K.worker(name))
   for _, id in ipairs(call('SMEMBERS', K.assigned(name))) do
     local t = find_task(id)
-    if t and t.state == 'queued' then ring_again(t) end
+    if t and t.state == 'queued' then reassign(t) end
   end
 end

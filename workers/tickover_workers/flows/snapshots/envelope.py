@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue, ValidationError
 
-from tickover_schedules.fields import CASELESS, dotted, explain, quoted
+from tickover_schedules.definitions.fields import CASELESS, dotted, explain, quoted
 from tickover_store.model.errors import Invalid, Refused
 from tickover_store.model.task import Value
 from tickover_workers.flows.progress import Progress

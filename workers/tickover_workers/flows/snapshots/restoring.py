@@ -2,10 +2,10 @@
 
 from pydantic import ValidationError
 
-from tickover_schedules.definitions import Definitions
-from tickover_schedules.fields import quoted, suggest
-from tickover_schedules.flows import Flow, Graph, Runner, Swarm
-from tickover_schedules.policies import flow_spec
+from tickover_schedules.definitions.fields import quoted, suggest
+from tickover_schedules.definitions.flows import Flow, Graph, Runner, Swarm
+from tickover_schedules.definitions.namespace import Definitions
+from tickover_schedules.scheduler.policies import flow_spec
 from tickover_store.model.errors import Invalid, NotFound, Refused
 from tickover_store.model.task import Task
 from tickover_store.redis.store import Store

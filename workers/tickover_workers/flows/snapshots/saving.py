@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import JsonValue
 
-from tickover_schedules.flows import Flow, Runner, Swarm
+from tickover_schedules.definitions.flows import Flow, Runner, Swarm
 from tickover_store.model.errors import Refused
 from tickover_store.model.task import Task
 from tickover_store.model.text import as_text

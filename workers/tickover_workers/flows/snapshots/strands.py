@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from contextlib import suppress
 
-from tickover_schedules.fields import quoted, suggest
-from tickover_schedules.flows import Graph, Swarm
+from tickover_schedules.definitions.fields import quoted, suggest
+from tickover_schedules.definitions.flows import Graph, Swarm
 from tickover_store.common.files import parse_json
 from tickover_store.model.errors import Invalid, Refused
 from tickover_store.model.task import Usage

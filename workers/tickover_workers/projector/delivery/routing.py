@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
-from tickover_schedules.catalog import Catalog
+from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.log import deliveries
 from tickover_store.log.projections import Command, Projection
 from tickover_store.model.delivery import Delivery

@@ -5,10 +5,10 @@ import threading
 
 import structlog
 
-from tickover_schedules.catalog import Catalog
+from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.log import deliveries
 from tickover_store.model.delivery import Delivery
-from tickover_store.redis.loops import persist
+from tickover_store.redis.loops import run_loop
 from tickover_store.redis.store import Store
 
 _LONGEST_BACKOFF = 600.0
@@ -29,7 +29,7 @@ def run(store: Store, catalog: Catalog, stopping: threading.Event) -> None:
             senders[sink].bell.set()
         deliveries.wait(store)
 
-    persist(store, "delivery", step, stopping)
+    run_loop(store, "delivery", step, stopping)
     for sender in senders.values():
         sender.bell.set()
 
@@ -44,7 +44,7 @@ class _Sender(threading.Thread):
         self._stopping = stopping
 
     def run(self) -> None:
-        persist(self._store, self.name, self._step, self._stopping)
+        run_loop(self._store, self.name, self._step, self._stopping)
 
     def _step(self) -> None:
         # A projector with nothing to deliver needs no HTTP client.

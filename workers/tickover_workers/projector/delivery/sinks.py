@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import httpx
 
-from tickover_schedules.definitions import Sink
+from tickover_schedules.definitions.endpoints import Sink
 from tickover_store.common.extras import require
 from tickover_store.model.delivery import Delivery
 from tickover_store.model.errors import Invalid, TickoverError

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
-from tickover_schedules.fields import (
+from tickover_schedules.definitions.fields import (
     NUMERIC,
     Count,
     Duration,
@@ -18,8 +18,8 @@ from tickover_schedules.fields import (
     suggest,
     tidy,
 )
-from tickover_schedules.flows.sop import Sop
-from tickover_schedules.flows.topology import Topology, topology
+from tickover_schedules.definitions.flows.sop import Sop
+from tickover_schedules.definitions.flows.topology import Topology, topology
 
 ACTIONS = ("agent", "call", "flow", "ask")
 CODE_TIMEOUT = 600.0

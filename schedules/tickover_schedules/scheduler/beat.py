@@ -10,10 +10,10 @@ from typing import Any
 import structlog
 from celery.beat import Scheduler, Service
 
-from tickover_schedules.broker import TICK, create_app
+from tickover_schedules.scheduler.broker import TICK, create_app
 from tickover_store.agents import ticks
 from tickover_store.model.task import Level
-from tickover_store.redis.loops import Trouble
+from tickover_store.redis.loops import OutageLog
 from tickover_store.redis.store import Store
 
 _RESEND_MS = 1_500
@@ -28,7 +28,7 @@ class SlotScheduler(Scheduler):
         self._store = store
         self._stopping = stopping
         self._sent: dict[Level, tuple[int, int]] = {}
-        self._trouble = Trouble("beat")
+        self._trouble = OutageLog("beat")
         super().__init__(*arguments, **options)
 
     def setup_schedule(self) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from tickover_schedules.flows import paths
+from tickover_schedules.definitions.flows import paths
 from tickover_store.common.extras import require
 from tickover_store.model.errors import Invalid
 

@@ -4,8 +4,8 @@ import re
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
+from tickover_schedules.definitions.fields import parse_duration, quoted, tidy
 from tickover_schedules.definitions.times import read_time as read_time_of_day
-from tickover_schedules.fields import parse_duration, quoted, tidy
 from tickover_store.model.errors import Invalid
 
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")

@@ -3,11 +3,13 @@
 import hashlib
 from pathlib import Path
 
-from tickover_schedules.calendars import Calendar, calendar
-from tickover_schedules.definitions import Agent, Budget, Clock, Definitions, TaskBudget
-from tickover_schedules.flows import needed_by
-from tickover_store.agents.registry import Enrolment, Settings
-from tickover_store.model.agent import Origin
+from tickover_schedules.definitions.agents import Agent
+from tickover_schedules.definitions.budgets import Budget, TaskBudget
+from tickover_schedules.definitions.flows import needed_by
+from tickover_schedules.definitions.namespace import Clock, Definitions
+from tickover_schedules.scheduler.calendars import Calendar, calendar
+from tickover_store.agents.registry import Registration, ScriptSettings
+from tickover_store.model.agent import AgentOrigin
 from tickover_store.model.task import LEVELS, NANO, Level
 from tickover_store.model.text import encode
 
@@ -19,9 +21,9 @@ def driver(slots: Calendar, level: Level) -> Level:
     return "second" if slots.own else level
 
 
-def settings(definitions: Definitions) -> Settings:
+def settings(definitions: Definitions) -> ScriptSettings:
     store = definitions.store
-    return Settings(
+    return ScriptSettings(
         periods={level: definitions.clock.period(level) for level in LEVELS},
         lease=round(store.lease * 1000),
         backoff=round(store.backoff * 1000),
@@ -31,7 +33,7 @@ def settings(definitions: Definitions) -> Settings:
     )
 
 
-def of_agent(clock: Clock, name: str, agent: Agent, origin: Origin) -> Enrolment:
+def of_agent(clock: Clock, name: str, agent: Agent, origin: AgentOrigin) -> Registration:
     unfilled = sorted(agent.unfilled())
     policy: dict[str, object] = {
         "kind": "agent",
@@ -50,13 +52,13 @@ def of_agent(clock: Clock, name: str, agent: Agent, origin: Origin) -> Enrolment
         if budget:
             policy[key] = _limits(budget)
     digest = _digest(policy, origin, agent.model_dump_json())
-    return Enrolment(name=name, digest=digest, policy=encode(policy), **origin._asdict())
+    return Registration(name=name, digest=digest, policy=encode(policy), **origin._asdict())
 
 
-def of_flow(definitions: Definitions, name: str) -> Enrolment:
+def of_flow(definitions: Definitions, name: str) -> Registration:
     policy = {"kind": "flow", "queue": DEFAULT_QUEUE, "max_attempts": 1, "levels": {}}
     spec = encode(flow_spec(definitions, name))
-    return Enrolment(name=name, digest=_digest(policy, spec), policy=encode(policy), spec=spec)
+    return Registration(name=name, digest=_digest(policy, spec), policy=encode(policy), spec=spec)
 
 
 def flow_spec(definitions: Definitions, name: str) -> dict[str, object]:

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 
-from tickover_schedules.fields import Place, Problem, quoted, suggest
-from tickover_schedules.flows import expressions
-from tickover_schedules.flows.kinds import Flow, Graph, Runner, Swarm
-from tickover_schedules.flows.sop import Sop
+from tickover_schedules.definitions.fields import Place, Problem, quoted, suggest
+from tickover_schedules.definitions.flows import expressions
+from tickover_schedules.definitions.flows.kinds import Flow, Graph, Runner, Swarm
+from tickover_schedules.definitions.flows.sop import Sop
 from tickover_store.model.errors import TickoverError
 
 _GIVES = {"when": ("bool", "true or false"), "each": ("list", "a list")}

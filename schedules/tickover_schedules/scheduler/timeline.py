@@ -1,21 +1,21 @@
 """Every slot of a level's life: what the log has settled, then the stretch that is still open."""
 
-from tickover_schedules import policies, stubs
-from tickover_schedules.calendars import calendar
-from tickover_schedules.catalog import Catalog
+from tickover_schedules.scheduler import policies, skips
+from tickover_schedules.scheduler.calendars import calendar
+from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.agents import ticks
 from tickover_store.log.projections import timeline
-from tickover_store.model.agent import Slots
+from tickover_store.model.agent import SlotRange
 from tickover_store.model.errors import NotFound
 from tickover_store.model.task import Level
 from tickover_store.model.times import to_ms, to_time
 from tickover_store.redis.store import Store
 
 
-def slots(store: Store, catalog: Catalog, agent: str, level: Level, limit: int = 0) -> list[Slots]:
+def slots(store: Store, catalog: Catalog, agent: str, level: Level, limit: int = 0) -> list[SlotRange]:
     """The latest rows, oldest first. A limit of 0 is all. An agent that was removed keeps its history."""
     try:
-        start, unsettled = _open_stretch(store, catalog, agent, level)
+        start, unsettled = _open_range(store, catalog, agent, level)
     except NotFound:
         if history := timeline.rows(store, agent, level, limit):
             return history
@@ -26,23 +26,27 @@ def slots(store: Store, catalog: Catalog, agent: str, level: Level, limit: int =
     return [*settled, *unsettled][-limit:]
 
 
-def _open_stretch(store: Store, catalog: Catalog, agent: str, level: Level) -> tuple[int | None, list[Slots]]:
+def _open_range(
+    store: Store, catalog: Catalog, agent: str, level: Level
+) -> tuple[int | None, list[SlotRange]]:
     definition = catalog.agent(agent)
     if definition.unfilled():
         return None, []
     clock = catalog.definitions().clock
     own = calendar(clock, definition, level)
     driver = policies.driver(own, level)
-    stretch, due, mark = ticks.standing(store, agent, level, driver)
-    if stretch is None:
+    skip_range, due, mark = ticks.level_state(store, agent, level, driver)
+    if skip_range is None:
         return None, []
     overdue = store.now() - clock.period(driver) - ticks.LATE_MS
     end = max(mark, overdue)
     if due is not None and due <= end and end == mark:
         end = own.at_or_before(end) - 1  # that slot is being dispatched
-    absorbed = stubs.absorb(own, level, stretch, end, stubs.gaps_until(store, driver, stretch.start, overdue))
-    return stretch.start, [
-        Slots(
+    absorbed = skips.absorb(
+        own, level, skip_range, end, skips.gaps_until(store, driver, skip_range.start, overdue)
+    )
+    return skip_range.start, [
+        SlotRange(
             first=to_time(s.first), last=to_time(s.last), count=s.count, outcome="absorbed", reason=s.reason
         )
         for s in absorbed

@@ -4,8 +4,10 @@ import hashlib
 import json
 from collections import Counter
 
-from tickover_schedules.calendars import calendar
-from tickover_schedules.definitions import Agent, Clock, Probe
+from tickover_schedules.definitions.agents import Agent
+from tickover_schedules.definitions.levels import Probe
+from tickover_schedules.definitions.namespace import Clock
+from tickover_schedules.scheduler.calendars import calendar
 from tickover_store.agents import probes
 from tickover_store.redis.store import Store
 

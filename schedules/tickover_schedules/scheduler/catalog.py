@@ -3,14 +3,15 @@
 import json
 from functools import lru_cache
 
-from tickover_schedules.definitions import Agent, Definitions
+from tickover_schedules.definitions.agents import Agent
+from tickover_schedules.definitions.namespace import Definitions
 from tickover_store.agents import registry
-from tickover_store.model.agent import Origin
+from tickover_store.model.agent import AgentOrigin
 from tickover_store.model.errors import NotFound
 from tickover_store.redis.store import Store
 
 
-class Edition:
+class DefinitionsVersion:
     """The definitions as one `apply` left them."""
 
     def __init__(self, version: str, definitions: Definitions) -> None:
@@ -18,7 +19,7 @@ class Edition:
         self.definitions = definitions
         self.agent = lru_cache(maxsize=1024)(self._agent)
 
-    def _agent(self, name: str, origin: Origin) -> Agent:
+    def _agent(self, name: str, origin: AgentOrigin) -> Agent:
         defined = self.definitions.agents.get(origin.template or name)
         if defined is None:
             raise NotFound(
@@ -32,26 +33,26 @@ class Catalog:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._edition: Edition | None = None
+        self._applied: DefinitionsVersion | None = None
 
-    def edition(self, version: str | None = None) -> Edition:
+    def current(self, version: str | None = None) -> DefinitionsVersion:
         """The current one. Passing the version that a script reported saves asking for it."""
         version = version or registry.version(self._store)
-        edition = self._edition
-        while edition is None or edition.version != version:
-            edition = self._edition = read(self._store)
-            version = edition.version if edition else registry.version(self._store)
-        return edition
+        applied = self._applied
+        while applied is None or applied.version != version:
+            applied = self._applied = read(self._store)
+            version = applied.version if applied else registry.version(self._store)
+        return applied
 
     def definitions(self, version: str | None = None) -> Definitions:
-        return self.edition(version).definitions
+        return self.current(version).definitions
 
     def agent(self, name: str) -> Agent:
         """With its variables filled in, if it was made from a template."""
         origin = registry.require(self._store, name)
-        return self.edition().agent(name, origin)
+        return self.current().agent(name, origin)
 
 
-def read(store: Store) -> Edition | None:
+def read(store: Store) -> DefinitionsVersion | None:
     stored = registry.stored(store)
-    return stored and Edition(stored.version, Definitions.model_validate_json(stored.definitions))
+    return stored and DefinitionsVersion(stored.version, Definitions.model_validate_json(stored.definitions))

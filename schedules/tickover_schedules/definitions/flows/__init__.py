@@ -1,8 +1,8 @@
 """The `[flows.*]` tables of tickover.toml: what each kind of flow may say, and what makes one unsound."""
 
-from tickover_schedules.flows.checks import modules, needed_by, problems, references, warnings
-from tickover_schedules.flows.kinds import Edge, Flow, Graph, Node, Runner, Swarm, parse
-from tickover_schedules.flows.sop import Sop, inline_files
+from tickover_schedules.definitions.flows.checks import modules, needed_by, problems, references, warnings
+from tickover_schedules.definitions.flows.kinds import Edge, Flow, Graph, Node, Runner, Swarm, parse
+from tickover_schedules.definitions.flows.sop import Sop, inline_files
 
 __all__ = [
     "Edge",

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, JsonValue, ValidationError, ValidationInfo, model_validator
 
-from tickover_schedules.fields import (
+from tickover_schedules.definitions.fields import (
     CASELESS,
     Count,
     Many,

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from tickover_schedules.calendars import Calendar
+from tickover_schedules.scheduler.calendars import Calendar
 from tickover_store.agents import ticks
-from tickover_store.agents.ticks import Stretch, Stub
+from tickover_store.agents.ticks import OpenSkipRange, SkippedSlots
 from tickover_store.model.task import Level
 from tickover_store.redis.store import Store
 
@@ -18,29 +18,33 @@ def gaps_until(store: Store, driver: Level, since: int, overdue: int) -> list[Ga
     return [*recorded, (mark + 1, overdue)] if overdue > mark else recorded
 
 
-def absorb(slots: Calendar, level: Level, stretch: Stretch, end: int, gaps: Sequence[Gap]) -> list[Stub]:
+def absorb(
+    slots: Calendar, level: Level, skip_range: OpenSkipRange, end: int, gaps: Sequence[Gap]
+) -> list[SkippedSlots]:
     """Every slot from the start of the stretch to `end`, in the fewest stubs.
 
     A slot in a gap was missed. Otherwise a pause explains it, then inactive hours, then the stretch's reason.
     """
-    found: list[Stub] = []
-    for first, last, reason in _spans(stretch, end, gaps):
-        for run in slots.stretches(first, last):
+    found: list[SkippedSlots] = []
+    for first, last, reason in _spans(skip_range, end, gaps):
+        for run in slots.runs(first, last):
             why = reason if run.active or reason in ("missed", "paused") else "inactive"
             if found and found[-1].reason == why:
                 found[-1] = found[-1].model_copy(
                     update={"last": run.last, "count": found[-1].count + run.slots}
                 )
             else:
-                found.append(Stub(level=level, first=run.first, last=run.last, count=run.slots, reason=why))
+                found.append(
+                    SkippedSlots(level=level, first=run.first, last=run.last, count=run.slots, reason=why)
+                )
     return found
 
 
-def _spans(stretch: Stretch, end: int, gaps: Sequence[Gap]) -> Iterator[tuple[int, int, str]]:
-    start = stretch.start
+def _spans(skip_range: OpenSkipRange, end: int, gaps: Sequence[Gap]) -> Iterator[tuple[int, int, str]]:
+    start = skip_range.start
     for first, last in gaps:
         if last >= start and first <= end:
-            yield start, first - 1, stretch.reason
+            yield start, first - 1, skip_range.reason
             yield max(first, start), min(last, end), "missed"
             start = last + 1
-    yield start, end, stretch.reason
+    yield start, end, skip_range.reason

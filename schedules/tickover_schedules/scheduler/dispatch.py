@@ -1,10 +1,10 @@
 """Turns a tick into tasks. It costs what is due, not how many agents there are."""
 
-from tickover_schedules import stubs
-from tickover_schedules.calendars import calendar
-from tickover_schedules.catalog import Catalog, Edition
+from tickover_schedules.scheduler import skips
+from tickover_schedules.scheduler.calendars import calendar
+from tickover_schedules.scheduler.catalog import Catalog, DefinitionsVersion
 from tickover_store.agents import ticks
-from tickover_store.agents.ticks import Decision, Due, Stretch
+from tickover_store.agents.ticks import DueLevel, OpenSkipRange, SlotDecision
 from tickover_store.model.errors import NotFound
 from tickover_store.model.task import Level
 from tickover_store.redis.store import Store
@@ -19,28 +19,28 @@ def dispatch(store: Store, catalog: Catalog, level: Level, slot: int) -> None:
         opened = ticks.open_slot(store, level, slot)
         if opened is None or not opened.due:
             return
-        edition = catalog.edition(opened.version)
+        applied = catalog.current(opened.version)
         gaps = ticks.gaps(store, level, min(due.start for due in opened.due))
-        decisions = [_decide(edition, due, slot, gaps) for due in opened.due]
-        ticks.dispatch(store, level, edition.version, decisions)
+        decisions = [_decide(applied, due, slot, gaps) for due in opened.due]
+        ticks.dispatch(store, level, applied.version, decisions)
         if len(opened.due) < ticks.BATCH:
             return
 
 
-def _decide(edition: Edition, due: Due, now: int, gaps: list[stubs.Gap]) -> Decision:
+def _decide(applied: DefinitionsVersion, due: DueLevel, now: int, gaps: list[skips.Gap]) -> SlotDecision:
     try:
-        slots = calendar(edition.definitions.clock, edition.agent(due.agent, due.origin), due.level)
+        slots = calendar(applied.definitions.clock, applied.agent(due.agent, due.origin), due.level)
     except NotFound:
-        return Decision(agent=due.agent, level=due.level)
+        return SlotDecision(agent=due.agent, level=due.level)
     if (wanted := slots.at_or_after(due.since)) > now:
-        return Decision(agent=due.agent, level=due.level, next=wanted)
+        return SlotDecision(agent=due.agent, level=due.level, next=wanted)
     slot = slots.at_or_before(now)  # after downtime only the latest one runs
-    return Decision(
+    return SlotDecision(
         agent=due.agent,
         level=due.level,
         slot=slot,
         next=slots.at_or_after(slot + 1),
         active=slots.active(slot),
         start=due.start,
-        stubs=stubs.absorb(slots, due.level, Stretch(due.start, due.reason), slot - 1, gaps),
+        skipped=skips.absorb(slots, due.level, OpenSkipRange(due.start, due.reason), slot - 1, gaps),
     )

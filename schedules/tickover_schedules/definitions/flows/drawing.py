@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from tickover_schedules.flows.kinds import Flow, Graph, Node, Swarm
-from tickover_schedules.flows.sop import Sop
+from tickover_schedules.definitions.flows.kinds import Flow, Graph, Node, Swarm
+from tickover_schedules.definitions.flows.sop import Sop
 
 _UP, _DOWN, _LEFT, _RIGHT = 1, 2, 4, 8
 _STROKES = " │││─╯╮┤─╰╭├─┴┬┼"

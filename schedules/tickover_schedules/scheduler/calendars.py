@@ -16,7 +16,8 @@ from tickover_store.model.task import Level
 from tickover_store.model.times import to_time
 
 if TYPE_CHECKING:
-    from tickover_schedules.definitions import Agent, Clock
+    from tickover_schedules.definitions.agents import Agent
+    from tickover_schedules.definitions.namespace import Clock
 
 DAY = 86_400_000
 _EPOCH = date(1970, 1, 1)
@@ -25,7 +26,7 @@ _SEARCH_DAYS = 41 * 366
 """The rarest date that cron can name, 29 February on a given weekday, comes at least this often."""
 
 
-class Stretch(NamedTuple):
+class SlotRun(NamedTuple):
     """Consecutive slots, ends inclusive, that are all inside active hours or all outside them."""
 
     first: int
@@ -71,13 +72,13 @@ class Calendar(ABC):
             else:
                 slot = self.at_or_after(self._next_edge(slot))
 
-    def stretches(self, first: int, last: int) -> Iterator[Stretch]:
+    def runs(self, first: int, last: int) -> Iterator[SlotRun]:
         """Every slot between two instants, in the fewest runs that do not mix active and inactive."""
-        held: Stretch | None = None
+        held: SlotRun | None = None
         start = self.at_or_after(first)
         while start <= last:
             end = self.at_or_before(last if self.hours is None else min(last, self._next_edge(start) - 1))
-            piece = Stretch(start, end, self.count(start, end), self.active(start))
+            piece = SlotRun(start, end, self.count(start, end), self.active(start))
             if held and held.active == piece.active:
                 piece = piece._replace(first=held.first, slots=held.slots + piece.slots)
             elif held:

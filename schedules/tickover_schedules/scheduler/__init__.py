@@ -1,0 +1,1 @@
+"""Puts the definitions to work: applying them, calendars, the beat, and dispatching each slot."""
