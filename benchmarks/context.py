@@ -18,7 +18,7 @@ from tickover_store.model.status import WorkerIdentity
 from tickover_store.model.task import LEVELS, Lease, Level
 from tickover_store.redis.store import Store
 from tickover_store.tasks import leases, lifecycle, workers
-from tickover_workers import context
+from tickover_workers.node.context.prompt import preview
 
 CONFIG = """
 store.lease = "1h"
@@ -65,7 +65,7 @@ def build(catalog: Catalog, store: Store, level: Level) -> tuple[float, int]:
     """Milliseconds, and tokens."""
     definitions, agent = catalog.definitions(), catalog.agent("ops")
     started = time.perf_counter()
-    built = context.history(store, definitions, "ops", agent, level)
+    built = preview(store, definitions, "ops", agent, level)
     return (time.perf_counter() - started) * 1000, built.tokens
 
 

@@ -15,14 +15,14 @@ import tickover.testing
 from tests import references
 from tickover.api.app import create
 from tickover.config.schema import json_schema
+from tickover.intake.messages import _TASKS
 from tickover_schedules.definitions.tools import GROUPS
 from tickover_store.admin import verify
 from tickover_store.model.agent import AgentListing, SlotRange
 from tickover_store.model.status import Status, UsageRow
 from tickover_store.redis.store import Store
-from tickover_workers.agent.runner_context import RunnerContext
-from tickover_workers.intake.messages import _TASKS
-from tickover_workers.tools.python import Current
+from tickover_workers.child.runners.context import RunnerContext
+from tickover_workers.child.tools.decorator import Current
 
 PINNED = Path(__file__).parent / "fixtures" / "surface.txt"
 RECORDS = {

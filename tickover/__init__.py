@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     )
     from tickover_store.model.event import Event
     from tickover_store.model.task import Task
-    from tickover_workers.tools.python import current, tool
-    from tickover_workers.tools.tool import ToolError
-    from tickover_workers.toolsmith.snapshot import ToolSnapshot
+    from tickover_workers.child.tools.decorator import current, tool
+    from tickover_workers.child.tools.tool import ToolError
+    from tickover_workers.child.toolsmith.snapshot import ToolSnapshot
 
 __all__ = [
     "AsyncClient",
@@ -50,10 +50,10 @@ _HOMES = {
     "Event": "tickover_store.model.event",
     "Receipt": "tickover_store.agents.signals",
     "Task": "tickover_store.model.task",
-    "ToolError": "tickover_workers.tools.tool",
-    "ToolSnapshot": "tickover_workers.toolsmith.snapshot",
-    "current": "tickover_workers.tools.python",
-    "tool": "tickover_workers.tools.python",
+    "ToolError": "tickover_workers.child.tools.tool",
+    "ToolSnapshot": "tickover_workers.child.toolsmith.snapshot",
+    "current": "tickover_workers.child.tools.decorator",
+    "tool": "tickover_workers.child.tools.decorator",
 }
 
 if not TYPE_CHECKING:

@@ -5,6 +5,6 @@ from tickover_store.common.extras import require
 require("strands", "strands")
 require("openai", "strands")
 
-from tickover_workers.strands.adapter import runner  # noqa: E402
+from tickover_workers.child.runners.strands.adapter import runner  # noqa: E402
 
 __all__ = ["runner"]

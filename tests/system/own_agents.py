@@ -12,7 +12,7 @@ from strands_harness import create_harness
 
 from tickover import ToolError, current
 from tickover.strands import runner
-from tickover_workers.strands.model import TickoverModel
+from tickover_workers.child.runners.strands.model import TickoverModel
 
 
 def plain(task, context):

@@ -12,7 +12,7 @@ from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.common.files import read_json
 from tickover_store.model.entries import TaskMessage
 from tickover_store.tasks import inbox, records
-from tickover_workers.flows import snapshots
+from tickover_workers.node.flows import snapshots
 
 STRANDS = Path(__file__).parents[1] / "fixtures/strands"
 

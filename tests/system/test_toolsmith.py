@@ -9,8 +9,8 @@ import pytest
 from tests.system.using_tools import ZETT, agent, begin, call, refused, results, use
 from tickover.testing import System, by_turn, wait_until
 from tickover_store.agents import toolsmith
-from tickover_workers.toolsmith import records
-from tickover_workers.toolsmith.snapshot import PythonTool, ToolSnapshot
+from tickover_workers.child.toolsmith import records
+from tickover_workers.child.toolsmith.snapshot import PythonTool, ToolSnapshot
 
 TOKEN = "hunter2-for-the-shop"
 TOOLS = ["toolsmith", "files", "shop:restart", "people"]

@@ -15,13 +15,13 @@ import pytest
 from tests.fleet.servers import self_signed
 from tests.system.using_tools import agent, begin, call, refused, use
 from tickover.testing import System, wait_until
-from tickover_workers.sandbox.inside import landlock
+from tickover_workers.process.sandbox.inside import landlock
 
 TOKEN = "hunter2-for-the-shop"
 PAGES = {"/big": "x" * 100_000, "/cut": "x" * 1990 + TOKEN}
 RULES = """
     def made() -> int:
-        from tickover_workers.sandbox.orders import _port_rules
+        from tickover_workers.process.sandbox.preparing import _port_rules
         return _port_rules.cache_info().misses
 """
 LOCAL = ["files", "shell"]

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tickover_workers.intake.messages import Malformed, Signal, Submit, decode
+from tickover.intake.messages import Malformed, SignalArguments, SubmitArguments, decode
 
 ARGUMENTS = {"agent": "ops", "text": "hello"}
 
@@ -40,12 +40,12 @@ def message(body=([], ARGUMENTS, {}), *, kind="application/json", **headers) -> 
     ids=["named", "positional", "mixed", "compressed", "bare", "protocol 1"],
 )
 def test_every_form_of_one_message_reads_the_same(raw):
-    assert (decode(raw).id, decode(raw).request) == ("m1", Submit(**ARGUMENTS))
+    assert (decode(raw).id, decode(raw).request) == ("m1", SubmitArguments(**ARGUMENTS))
 
 
 def test_a_number_is_a_fine_key():
     raw = message([[], {**ARGUMENTS, "key": 7}], task="tickover.signal")
-    assert decode(raw).request == Signal(**ARGUMENTS, key="7")
+    assert decode(raw).request == SignalArguments(**ARGUMENTS, key="7")
 
 
 @pytest.mark.parametrize(

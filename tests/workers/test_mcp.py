@@ -11,8 +11,8 @@ import pytest
 
 from tickover_schedules.definitions.endpoints import McpServer
 from tickover_store.model.errors import Invalid
-from tickover_workers.tools.mcp_session import Session
-from tickover_workers.tools.tool import Call, ToolError
+from tickover_workers.child.groups.mcp_session import McpSession
+from tickover_workers.child.tools.tool import Call, ToolError
 
 COMMAND = [sys.executable, str(Path(__file__).parents[1] / "fixtures" / "mcp_server.py")]
 SECRETS = {"SHOP_TOKEN": "open-sesame", "BANK_TOKEN": "for-another-tool"}
@@ -20,7 +20,7 @@ SECRETS = {"SHOP_TOKEN": "open-sesame", "BANK_TOKEN": "for-another-tool"}
 
 @contextmanager
 def opened(folder, **settings):
-    with closing(Session("shop", McpServer(**settings), folder, SECRETS)) as session:
+    with closing(McpSession("shop", McpServer(**settings), folder, SECRETS)) as session:
         yield {tool.name: tool for tool in session.open()}
 
 

@@ -13,7 +13,7 @@ from tickover import config
 from tickover.cli import output
 from tickover.cli.options import Json
 from tickover.cli.setup import NoImport, read_file
-from tickover.config.code import Served, check_code
+from tickover.config.code import check_code
 from tickover.config.warnings import warnings
 from tickover_schedules.definitions.namespace import Definitions
 from tickover_schedules.definitions.tools import MCP
@@ -22,8 +22,9 @@ from tickover_store.common import logs
 from tickover_store.model.errors import Invalid, StoreUnavailable, TickoverError
 from tickover_store.redis import connection
 from tickover_store.tasks import workers
+from tickover_workers.process.trees import describe
 
-_MCP = "tickover_workers.tools.mcp"
+_MCP = "tickover_workers.child.groups.mcp"
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,6 @@ def check(
 def _findings(
     settings: config.Settings, definitions: Definitions, doubts: list[str], *, live: bool, no_import: bool
 ) -> Iterator[Finding]:
-    from tickover_workers import isolation
 
     sizes = {
         "model": len(definitions.models),
@@ -73,7 +73,7 @@ def _findings(
     }
     counts = ", ".join(output.count(size, noun) for noun, size in sizes.items() if size)
     yield Finding("file", True, f"{settings.file} defines {counts or 'no agent'}")
-    yield Finding("isolation", True, isolation.describe())
+    yield Finding("isolation", True, describe())
     for finding in _sandboxes(definitions, settings.folder, doubts):
         if finding.ok or live:
             yield finding
@@ -89,7 +89,7 @@ def _findings(
 def _sandboxes(definitions: Definitions, folder: Path, doubts: list[str]) -> Iterator[Finding]:
     for name, agent in definitions.agents.items():
         if {"files", "shell", "toolsmith"} & set(agent.tool_sources()):
-            from tickover_workers.sandbox.report import inspect
+            from tickover_workers.process.sandbox.report import inspect
 
             if report := inspect(definitions, name, folder):
                 doubts += [f"sandbox of {name}: {gap}" for gap in report.gaps]
@@ -98,23 +98,26 @@ def _sandboxes(definitions: Definitions, folder: Path, doubts: list[str]) -> Ite
 
 def _mcp_servers(settings: config.Settings, definitions: Definitions) -> Iterator[Finding]:
     """Each is tried once for each set of grants. Only then can `approve` be held against its tools."""
-    from tickover_workers.agent.grants import granted
-    from tickover_workers.isolation import ForkServer, Returned
+    from tickover_workers.node.jobs import run_job
+    from tickover_workers.process.environment import granted
+    from tickover_workers.process.exits import Returned
+    from tickover_workers.process.forkserver import ForkServer
+    from tickover_workers.protocol.commands import ListMcpToolsJob, McpToolNames
 
     users: dict[tuple[str, frozenset[str]], list[str]] = {}
     for name, agent in definitions.agents.items():
         for source in agent.tool_sources():
             if source.startswith(MCP) and not placeholders(" ".join([source, *agent.env])):
                 users.setdefault((source, frozenset(agent.env)), []).append(name)
-    served: Served = {}
+    served: McpToolNames = {}
     logs.configure()
     # In a process like a task's, so that nothing which a server starts is left behind.
     with closing(ForkServer(settings.folder, warm=[f"{_MCP}:warm"])) as processes:
         for (source, env), agents in users.items():
             server, secrets = source.removeprefix(MCP), granted(env)
             what = f"MCP server {server} of {output.names(agents)}"
-            payload = {"name": server, "server": definitions.mcp[server], "secrets": secrets}
-            ending = processes.run(f"{_MCP}:names", payload, env=secrets)
+            job = ListMcpToolsJob(name=server, server=definitions.mcp[server], secrets=secrets)
+            ending = run_job(processes, job, env=secrets)
             if not isinstance(ending, Returned):
                 yield Finding(what, False, getattr(ending, "message", "It ran out of memory.").strip())
                 continue
@@ -139,7 +142,7 @@ def _store(settings: config.Settings) -> Finding:
 
 
 def _model(definitions: Definitions, name: str) -> Finding:
-    from tickover_workers.models.client import ping
+    from tickover_workers.llm.client import ping
 
     start = time.monotonic()
     try:

@@ -56,7 +56,7 @@ def snapshot(
     as_json: Json = False,
 ) -> None:
     """Save how far a run has come. The run goes on."""
-    from tickover_workers.flows import snapshots
+    from tickover_workers.node.flows import snapshots
 
     own = None if app_data is None else files.parse_json(app_data, "--app-data")
     if app_data is not None and not isinstance(own, dict):
@@ -83,7 +83,7 @@ def restore(
     """Continue from a snapshot, as a new task. No finished step runs again."""
     from tickover.cli.waiting import report
     from tickover_schedules.scheduler.catalog import Catalog
-    from tickover_workers.flows import snapshots
+    from tickover_workers.node.flows import snapshots
 
     document = files.read_json(file)
     store = config.connect()

@@ -75,11 +75,11 @@ def context(
     """Show the history that a new tick of this level would be given now."""
     from tickover_schedules.scheduler.catalog import Catalog
     from tickover_store.model.task import LEVELS
-    from tickover_workers.context import history
+    from tickover_workers.node.context.prompt import preview as build
 
     name, store = choice(level, LEVELS, "level"), config.connect()
     catalog = Catalog(store)
-    preview = history(store, catalog.definitions(), agent, catalog.agent(agent), name)
+    preview = build(store, catalog.definitions(), agent, catalog.agent(agent), name)
     if as_json:
         shown = {"text": preview.text, "tokens": preview.tokens, "budget": preview.budget}
         messages = [message.model_dump(include={"role", "content"}) for message in preview.messages]

@@ -84,10 +84,12 @@ def worker(
 
     SIGTERM gives running tasks their grace period and hands back the rest.
     """
-    from tickover_workers.worker import run
+    from tickover.intake import consumer, revoking
+    from tickover_workers.node.worker import Worker
 
     store = _begin("worker", as_json, concurrency=concurrency, queue=queue)
-    run(store, folder=config.locate().folder, concurrency=concurrency, queue=queue)
+    revoking.install(store)
+    Worker(store, config.locate().folder, concurrency, queue, {"intake": consumer.run}).run()
 
 
 def projector(as_json: Json = False) -> None:

@@ -3,18 +3,17 @@
 import uuid
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from tickover import config
 from tickover.cli import output
 from tickover.cli.options import AgentName, Json, Limit, text_or_stdin
-from tickover_store.common import files
+from tickover_store.common import files, logs
 from tickover_store.model.errors import Invalid
-
-if TYPE_CHECKING:
-    from tickover_workers.toolsmith.by_hand import Errand
+from tickover_workers.node.tool_commands import ToolCommand
+from tickover_workers.protocol.commands import CallToolJob, ListToolsJob, ShowToolJob, SwitchToolJob
 
 app = typer.Typer(help="See, try, export and import an agent's tools.")
 
@@ -25,13 +24,14 @@ _STYLES = {"loaded": "green", "unloaded": "dim", "missing": "red", "unavailable"
 @app.command("list")
 def list_(agent: AgentName, limit: Limit = 0, as_json: Json = False) -> None:
     """List the tools that an agent has or wrote."""
+    command = _command(agent)
     output.listing(
-        _perform(agent, "rows")[: limit or None],
+        command.run(ListToolsJob(owner=command.owner))[: limit or None],
         as_json,
         {
             "name": lambda row: row["name"],
             "origin": lambda row: row["origin"],
-            "status": lambda row: output.Styled(row["status"], _STYLES[row["status"]]),
+            "status": lambda row: output.Styled(row["status"], _STYLES[str(row["status"])]),
             "description~": lambda row: row["description"],
         },
         empty=f"{agent} has no tools.",
@@ -46,7 +46,8 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show one tool, with its source and versions if the agent wrote it."""
-    about = _perform(agent, "details", name=name, version=version)
+    command = _command(agent)
+    about: Any = command.run(ShowToolJob(owner=command.owner, tool=name, version=version))
     if as_json:
         output.emit(about)
         return
@@ -65,13 +66,13 @@ def show(
 @app.command()
 def load(agent: AgentName, name: ToolName, as_json: Json = False) -> None:
     """Make an unloaded tool callable again. Its source is first tried in the sandbox."""
-    _switch(agent, name, as_json, "load")
+    _switch(agent, name, as_json, loaded=True)
 
 
 @app.command()
 def unload(agent: AgentName, name: ToolName, as_json: Json = False) -> None:
     """Make a tool uncallable. Its source is kept."""
-    _switch(agent, name, as_json, "unload")
+    _switch(agent, name, as_json, loaded=False)
 
 
 @app.command()
@@ -83,7 +84,7 @@ def export(
     """Save the tools that an agent wrote as a snapshot."""
     from tickover_schedules.scheduler.catalog import Catalog
     from tickover_store.agents import toolsmith
-    from tickover_workers.toolsmith import records
+    from tickover_workers.child.toolsmith import records
 
     store = config.connect()
     Catalog(store).agent(agent)
@@ -103,8 +104,8 @@ def import_(
     """Add or update an agent's tools from a snapshot, running none of their code."""
     from tickover_schedules.scheduler.catalog import Catalog
     from tickover_store.agents import toolsmith
-    from tickover_workers.toolsmith import records
-    from tickover_workers.toolsmith.snapshot import ToolSnapshot
+    from tickover_workers.child.toolsmith import records
+    from tickover_workers.child.toolsmith.snapshot import ToolSnapshot
 
     changes = records.changes(ToolSnapshot.load(file))
     store = config.connect()
@@ -129,18 +130,17 @@ def call(
     given = files.parse_json(text_or_stdin(arguments), "The JSON argument")
     if not isinstance(given, dict):
         raise Invalid("""The arguments must be a JSON object, such as '{"text": "hello"}'.""")
-    result = _perform(agent, "call", name=name, arguments=given)
+    command = _command(agent)
+    result = command.run(CallToolJob(owner=command.owner, tool=name, arguments=given))
     output.result({"result": result}, as_json, output.as_text(result).removesuffix("\n"))
 
 
-def _switch(agent: str, name: str, as_json: bool, errand: "Errand") -> None:
-    outcome = _perform(agent, errand, name=name)
+def _switch(agent: str, name: str, as_json: bool, *, loaded: bool) -> None:
+    command = _command(agent)
+    outcome = command.run(SwitchToolJob(owner=command.owner, tool=name, loaded=loaded))
     output.result(outcome, as_json, f"{name} is {outcome['status']}.")
 
 
-def _perform(agent: str, errand: "Errand", /, **arguments: Any) -> Any:
-    from tickover_store.common import logs
-    from tickover_workers.toolsmith.by_hand import perform
-
+def _command(agent: str) -> ToolCommand:
     logs.configure()  # what a tool prints is logged, and must keep off standard output
-    return perform(config.connect(), agent, config.locate().folder, output.remark, errand, **arguments)
+    return ToolCommand(config.connect(), agent, config.locate().folder, output.remark)

@@ -8,7 +8,7 @@ from tickover_schedules.definitions import flows
 from tickover_schedules.definitions.fields import Place, Problem, dotted
 from tickover_schedules.definitions.namespace import Definitions
 from tickover_schedules.definitions.variables import placeholders
-from tickover_workers.tools.masks import SHORTEST, sounds_secret
+from tickover_workers.common.masks import SHORTEST, sounds_secret
 
 
 def warnings(definitions: Definitions) -> list[str]:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import structlog
 
 from tickover_store.model.errors import Invalid
-from tickover_workers.isolation.wakeups import Wakeups
+from tickover_workers.process.wakeups import Wakeups
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 15.0
 _STEADY_SECONDS = 10.0

@@ -9,7 +9,16 @@ from pydantic import AfterValidator, Field
 from tickover_schedules.definitions import variables
 from tickover_schedules.definitions.budgets import Budget, TaskBudget
 from tickover_schedules.definitions.endpoints import check_variable
-from tickover_schedules.definitions.fields import CASELESS, Count, Duration, Many, Section, Size, quoted
+from tickover_schedules.definitions.fields import (
+    CASELESS,
+    Count,
+    Duration,
+    Many,
+    Place,
+    Section,
+    Size,
+    quoted,
+)
 from tickover_schedules.definitions.levels import (
     Code,
     DayLevel,
@@ -114,6 +123,11 @@ class Agent(Section):
 
     def level(self, name: Level) -> LevelSettings:
         return {"second": self.second, "minute": self.minute, "hour": self.hour, "day": self.day}[name]
+
+    def probe_calls(self) -> list[tuple[Place, str]]:
+        """The "module:name" of each probe that calls a function, with its keys within this agent."""
+        probes = enumerate(self.second.probes)
+        return [(("second", "probes", n, "call"), probe.call) for n, probe in probes if probe.call]
 
     def tool_sources(self) -> list[str]:
         """Every entry of its own and its levels' `tools`, once."""

@@ -1,6 +1,5 @@
 """Celery beat, with a scheduler that stamps each tick with its slot. Any number may run."""
 
-import signal
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -13,7 +12,7 @@ from celery.beat import Scheduler, Service
 from tickover_schedules.scheduler.broker import TICK, create_app
 from tickover_store.agents import ticks
 from tickover_store.model.task import Level
-from tickover_store.redis.loops import OutageLog
+from tickover_store.redis.loops import OutageLog, stop_on_signal
 from tickover_store.redis.store import Store
 
 _RESEND_MS = 1_500
@@ -28,22 +27,14 @@ class SlotScheduler(Scheduler):
         self._store = store
         self._stopping = stopping
         self._sent: dict[Level, tuple[int, int]] = {}
-        self._trouble = OutageLog("beat")
+        self._outages = OutageLog(store, "beat")
         super().__init__(*arguments, **options)
 
     def setup_schedule(self) -> None:
         pass
 
     def tick(self, *_: Any, **__: Any) -> float:
-        try:
-            with self._store.reaching():
-                pause = self._send_what_is_due()
-        except Exception as error:
-            self._trouble.met(error)
-            pause = 0.5
-        else:
-            self._trouble.over()
-        if self._stopping.wait(pause):
+        if self._stopping.wait(self._outages.try_step(self._send_what_is_due)):
             raise SystemExit
         return 0
 
@@ -68,9 +59,7 @@ class SlotScheduler(Scheduler):
 
 def run(store: Store) -> None:
     """Until SIGTERM or SIGINT."""
-    stopping = Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stopping.set())
+    stopping = stop_on_signal()
     app = create_app(store)
     scheduler: Any = partial(SlotScheduler, store=store, stopping=stopping)
     service = Service(app, scheduler_cls=scheduler)

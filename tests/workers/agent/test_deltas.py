@@ -1,16 +1,16 @@
 import json
 import socket
 
-from tickover_workers.agent.deltas import Deltas
-from tickover_workers.isolation import Host
-from tickover_workers.tools.masks import Mask
+from tickover_workers.child.agent.deltas import DeltaWriter
+from tickover_workers.common.masks import Mask
+from tickover_workers.process.channel import Channel
 
 
 def test_the_start_of_a_secret_is_held_back_and_the_tail_follows_at_the_end():
     near, far = socket.socketpair()
     with near, far, far.makefile() as worker:
         far.settimeout(60)
-        with Deltas(Host(near), Mask({"TOKEN": "hunter22"})) as deltas:
+        with DeltaWriter(Channel(near), Mask({"TOKEN": "hunter22"})) as deltas:
             deltas.add("content", "It is hunt")
             assert json.loads(worker.readline())[-1]["text"] == "It is "
             deltas.add("content", "er22, not hunt")

@@ -1,8 +1,8 @@
 import pytest
 
 from tickover_schedules.definitions.namespace import Definitions
-from tickover_workers.agent import inventory
-from tickover_workers.agent.brief import Brief
+from tickover_workers.child import inventory
+from tickover_workers.protocol.steps import StepOptions
 
 SHOP = "tests.system.shop_tools"
 
@@ -49,10 +49,10 @@ def test_each_mistake_is_reported_once_with_its_place(settings, said):
 
 
 def test_a_read_only_step_keeps_only_what_changes_nothing():
-    brief = Brief(read_only=True, unattended=True)
-    assert inventory.narrowed(["files", "shell", "mcp:github", "shop:tools", "memory"], brief) == (
+    options = StepOptions(read_only=True, unattended=True)
+    assert inventory.narrowed(["files", "shell", "mcp:github", "shop:tools", "memory"], options) == (
         "files",
         "memory",
     )
-    assert {"write_file", "remember", "ask_human"} <= inventory.denied(brief)
-    assert {"read_file", "recall"}.isdisjoint(inventory.denied(brief))
+    assert {"write_file", "remember", "ask_human"} <= inventory.denied(options)
+    assert {"read_file", "recall"}.isdisjoint(inventory.denied(options))

@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 from tickover.testing.model_script import ModelRequest
 from tickover.testing.model_wire import objection
 from tickover_store.model.entries import Message, Reply, ToolCall, ToolResult
-from tickover_workers.agent import prompt, results
-from tickover_workers.tools.masks import Mask
-from tickover_workers.tools.tool import Call
+from tickover_workers.child.agent import prompt
+from tickover_workers.child.tools import results
+from tickover_workers.child.tools.tool import Call
+from tickover_workers.common.masks import Mask
 
 OPENING = [Message(role="system", content="Be brief."), Message(role="user", content="Do it.")]
 

@@ -8,10 +8,11 @@ from tickover_store.model.outcomes import Done, Failed
 from tickover_store.model.status import WorkerIdentity
 from tickover_store.model.task import Lease, new_id
 from tickover_store.tasks import leases, lifecycle, workers
-from tickover_workers import context
-from tickover_workers.attempts.run import Run
-from tickover_workers.context.recall import Past
-from tickover_workers.isolation import Stop
+from tickover_workers.node.attempt import Attempt
+from tickover_workers.node.context.opening import opening
+from tickover_workers.node.context.prompt import preview
+from tickover_workers.node.context.recall import Recall
+from tickover_workers.process.exits import StopSignal
 
 
 class Desk:
@@ -35,7 +36,7 @@ class Desk:
 
     def claim(self, task):
         claim = leases.claim(self.store, Lease(task.id, new_id()), "desk")
-        return Run(self.store, self.catalog, None, claim, Stop())
+        return Attempt(self.store, self.catalog, None, claim, StopSignal())
 
     def start(self, text, agent="ops"):
         return self.claim(lifecycle.submit(self.store, agent, text).task)
@@ -59,18 +60,16 @@ class Desk:
     def tick(self, level, output="QUIET"):
         """Run a tick to its end, and return all that it was told apart from the system message."""
         run = self.start_tick(level)
-        _, *told = context.opening(run)
+        _, *told = opening(run)
         run.finish(Done(output=output) if isinstance(output, str) else output)
         self.last_tick = run.task.id
         return "\n".join(message.content for message in told)
 
     def preview(self, level):
-        return context.history(
-            self.store, self.catalog.definitions(), "ops", self.catalog.agent("ops"), level
-        )
+        return preview(self.store, self.catalog.definitions(), "ops", self.catalog.agent("ops"), level)
 
     def past(self, task="none"):
-        return Past(self.store, "ops", task, "UTC")
+        return Recall(self.store, "ops", task, "UTC")
 
 
 @pytest.fixture

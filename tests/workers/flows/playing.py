@@ -2,16 +2,16 @@
 
 from tickover_schedules.definitions.flows import parse
 from tickover_store.model.task import TaskError
-from tickover_workers.flows import planning
-from tickover_workers.flows.plans import Situation
-from tickover_workers.flows.progress import Progress, Result
-from tickover_workers.flows.specs import Spec
+from tickover_workers.node.flows import planning
+from tickover_workers.node.flows.plans import PlanInput
+from tickover_workers.node.flows.progress import Progress, StepResult
+from tickover_workers.node.flows.specs import FlowSpec
 
 
 class Play:
     def __init__(self, table, input="go", progress=None, models=None, **others):
         flows = {name: parse(each).model_dump(mode="json") for name, each in {"f": table, **others}.items()}
-        self.spec, self.input, self.models = Spec(flow="f", flows=flows), input, models or {}
+        self.spec, self.input, self.models = FlowSpec(flow="f", flows=flows), input, models or {}
         self.flow = self.spec.definition()
         self.progress = progress or Progress()
         self.steps = []
@@ -19,7 +19,7 @@ class Play:
     @property
     def plan(self):
         return planning.plan(
-            self.flow, Situation("runs/t1", self.spec, self.input, self.progress, self.models)
+            self.flow, PlanInput("runs/t1", self.spec, self.input, self.progress, self.models)
         )
 
     @property
@@ -28,7 +28,7 @@ class Play:
 
     def end(self, name, output=None, error=None):
         self.steps.append(self.wanted[name])
-        result = Result(output=output, error=error and TaskError(code="raised", message=error))
+        result = StepResult(output=output, error=error and TaskError(code="raised", message=error))
         self.progress = self.progress.model_copy(update={"results": self.progress.results | {name: result}})
 
     def run(self, answer, choose=lambda steps: steps[0]):

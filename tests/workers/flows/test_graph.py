@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from tests.workers.flows import random_graphs
 from tests.workers.flows.playing import Play, graph
 from tickover_schedules.definitions.flows import problems
-from tickover_workers.flows import planning
-from tickover_workers.flows.plans import Situation
-from tickover_workers.flows.progress import Progress
+from tickover_workers.node.flows import planning
+from tickover_workers.node.flows.plans import PlanInput
+from tickover_workers.node.flows.progress import Progress
 
 REVIEW = "plan>write; write>check; check>write:nodes.check.output.contains('REDO')"
 
@@ -109,8 +109,8 @@ def test_a_condition_in_a_nested_flow_does_not_take_an_outer_node_for_its_own():
 
 
 def items_of(step):
-    situation = Situation("t2", step.spec, step.input, Progress())
-    return planning.plan(step.spec.definition(), situation).wanted
+    inputs = PlanInput("t2", step.spec, step.input, Progress())
+    return planning.plan(step.spec.definition(), inputs).wanted
 
 
 def test_an_item_of_a_map_gets_everything_but_the_list_itself():
@@ -136,7 +136,7 @@ def test_a_nested_flow_gets_only_the_definitions_that_it_needs():
     play.end("a", "seen")
     spec = play.wanted["n"].spec
     assert list(spec.flows) == ["inner"]
-    (first,) = planning.plan(spec.definition(), Situation("t2", spec, "go", Progress())).wanted
+    (first,) = planning.plan(spec.definition(), PlanInput("t2", spec, "go", Progress())).wanted
     assert "seen" in first.input
 
 

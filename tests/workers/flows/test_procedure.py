@@ -58,17 +58,21 @@ def test_a_model_is_matched_by_table_or_name_and_one_that_is_lacking_leaves_the_
         "temperature": "0.7",
         "thinking_enable": True,
     }
-    brief = Play(release, models={"big": "example-large", "example-small": "x"}).wanted["step-1"].spec
-    assert (brief.model, brief.params, brief.fallback) == ("big", {"temperature": 0.7}, "example-small")
-    brief = Play(release, models={"default": "auto"}).wanted["step-1"].spec
-    assert (brief.model, brief.params, brief.fallback) == (None, {}, None)
+    options = Play(release, models={"big": "example-large", "example-small": "x"}).wanted["step-1"].spec
+    assert (options.model, options.params, options.fallback) == ("big", {"temperature": 0.7}, "example-small")
+    options = Play(release, models={"default": "auto"}).wanted["step-1"].spec
+    assert (options.model, options.params, options.fallback) == (None, {}, None)
 
 
 @pytest.mark.parametrize("mode", ["default", "accept_edits", "explore", "bypass", "dont_ask"])
 def test_a_permission_mode_only_ever_narrows(release, mode):
     release["session_settings"]["drafting"]["permission_mode"] = mode
-    brief = Play(release).wanted["step-1"].spec
-    assert (brief.read_only, brief.unattended, brief.tools) == (mode == "explore", mode == "dont_ask", None)
+    options = Play(release).wanted["step-1"].spec
+    assert (options.read_only, options.unattended, options.tools) == (
+        mode == "explore",
+        mode == "dont_ask",
+        None,
+    )
 
 
 @pytest.mark.parametrize(("grain", "folders"), [("run", 1), ("per_session_key", 3)])

@@ -6,7 +6,7 @@ import pytest
 from tests.workers.flows.playing import graph
 from tickover_schedules.definitions.namespace import Definitions
 from tickover_store.model.errors import Invalid, Refused
-from tickover_workers.flows.snapshots.restoring import resume
+from tickover_workers.node.flows.snapshots.restoring import resume
 
 STRANDS = Path(__file__).parents[2] / "fixtures/strands"
 DIAMOND = "plan>facts; plan>risks; facts>write; risks>write"

@@ -3,11 +3,11 @@ from dataclasses import dataclass
 import pytest
 
 from tickover_store.model.errors import Invalid
-from tickover_workers.flows.runners import Tally, log_type, read_event
+from tickover_workers.child.flows.runner_events import EventTotals, log_type, read_event
 
 
 def added(*events):
-    tally = Tally()
+    tally = EventTotals()
     for event in events:
         tally.add(read_event(event))
     return tally.result()

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tickover_workers.isolation import ForkServer
+from tickover_workers.process.forkserver import ForkServer
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@ import os
 import py_compile
 
 from tickover.testing.waiting import wait_until
-from tickover_workers.isolation import Raised, Returned, TimedOut
+from tickover_workers.process.exits import Raised, Returned, TimedOut
 
 WHERE = "import os\nPID = os.getpid()\ndef preloaded(payload, host): return PID != os.getpid()\n"
 

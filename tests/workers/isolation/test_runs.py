@@ -7,7 +7,8 @@ import pytest
 from structlog.testing import capture_logs
 
 from tickover_store.model.errors import Conflict, LeaseLost
-from tickover_workers.isolation import Crashed, OutOfMemory, Raised, Returned, Stop, Stopped, wire
+from tickover_workers.process import wire
+from tickover_workers.process.exits import Crashed, OutOfMemory, Raised, Returned, Stopped, StopSignal
 
 MB = 1 << 20
 
@@ -93,7 +94,7 @@ def test_a_run_that_lost_its_lease_takes_no_further_step(server, tmp_path):
 
 
 def test_a_run_that_was_stopped_beforehand_never_starts(server, tmp_path):
-    stop = Stop()
+    stop = StopSignal()
     stop.set()
     assert server.run("jobs:evaluate", f"open({str(tmp_path / 'ran')!r}, 'w')", stop=stop) == Stopped()
     assert not (tmp_path / "ran").exists()
@@ -141,7 +142,7 @@ def test_lines_are_the_same_however_the_stream_is_cut():
     for _ in range(200):
         stream = bytes(chance.choices(b"ab\n", k=chance.randrange(60)))
         cuts = sorted(chance.choices(range(len(stream) + 1), k=5))
-        lines = wire.Lines()
+        lines = wire.LineSplitter()
         pieces = [stream[a:b] for a, b in zip([0, *cuts], [*cuts, len(stream)], strict=True)]
         found = [line for piece in pieces for line in lines.feed(piece)]
         assert [*found, lines.rest] == stream.split(b"\n")

@@ -12,7 +12,8 @@ import pytest
 
 from tickover.testing import wait_until
 from tickover.testing.processes import living
-from tickover_workers.isolation import Crashed, Returned, Stop, Stopped, TimedOut, trees
+from tickover_workers.process import trees
+from tickover_workers.process.exits import Crashed, Returned, Stopped, StopSignal, TimedOut
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux can track orphans")
 
@@ -38,7 +39,7 @@ def test_the_deadline_kills_the_tree(server):
 
 
 def test_a_stop_kills_the_tree(server):
-    stop = Stop()
+    stop = StopSignal()
     ending, pids = sprawl(server, meanwhile=lambda _: stop.set(), stop=stop)
     assert ending == Stopped()
     assert not alive(pids["tree"])
@@ -95,7 +96,7 @@ def test_a_tree_is_found_where_proc_does_not_list_children(server, monkeypatch):
 def worker(folder, timeout):
     script = f"""
 import json
-from tickover_workers.isolation import ForkServer
+from tickover_workers.process import ForkServer
 serve = lambda name, pids: print(json.dumps(pids), flush=True)
 print(ForkServer({str(folder)!r}).run("jobs:sprawl", "stay", timeout={timeout}, serve=serve), flush=True)
 """

@@ -7,9 +7,9 @@ import pytest
 
 from tickover.testing.model import Answer, HttpError, ScriptedModel, ToolUse
 from tickover_schedules.definitions.endpoints import Model
-from tickover_workers.models import client
-from tickover_workers.models.endpoint import Endpoint
-from tickover_workers.models.faults import ModelFault
+from tickover_workers.llm import client
+from tickover_workers.llm.endpoint import Endpoint
+from tickover_workers.llm.faults import ModelFault
 
 HELLO = [{"role": "user", "content": "Hello"}]
 

@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tickover_workers.models import framing
-from tickover_workers.models.assembly import Assembly
+from tickover_workers.llm import framing
+from tickover_workers.llm.replies import ReplyBuilder
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 
 
 def assembled(*deltas):
-    assembly = Assembly()
+    assembly = ReplyBuilder()
     for delta in deltas:
         assembly.take({"choices": [{"delta": delta}]})
     return assembly
@@ -87,7 +87,7 @@ ANYTHING = st.recursive(
 @seeded
 @given(ANYTHING)
 def test_fields_of_the_wrong_type_never_finish_a_reply_or_raise(junk):
-    assembly = Assembly()
+    assembly = ReplyBuilder()
     fragment = {"index": junk, "id": junk, "function": {"name": junk, "arguments": junk}}
     assembly.take(
         {

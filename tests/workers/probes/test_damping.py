@@ -1,11 +1,13 @@
 import random
 from itertools import pairwise
 
-from tickover_workers.probes.damping import Timing, judge
-from tickover_workers.probes.looks import FAILED, Look, trouble
+from tickover_workers.node.probes.damping import DampingTimes, judge
+from tickover_workers.protocol.probes import FAILED, Observation, trouble
 
-TIMING = Timing(settle=10, first_reminder=60, longest_reminder=3600)
-UP, DOWN = (Look(condition=status, fingerprint=status, well=status == "200") for status in ("200", "500"))
+TIMING = DampingTimes(settle=10, first_reminder=60, longest_reminder=3600)
+UP, DOWN = (
+    Observation(condition=status, fingerprint=status, well=status == "200") for status in ("200", "500")
+)
 
 
 def heard(looks):
@@ -18,7 +20,7 @@ def heard(looks):
 
 
 def page(status, text):
-    return Look(condition=status, text=str(text), fingerprint=f"{status} {text}")
+    return Observation(condition=status, text=str(text), fingerprint=f"{status} {text}")
 
 
 def test_a_baseline_is_silent_unless_it_is_trouble():

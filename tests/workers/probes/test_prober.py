@@ -16,8 +16,8 @@ from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.agents import probes, signals, ticks
 from tickover_store.log import events
 from tickover_store.model.times import to_time
-from tickover_workers.isolation import ForkServer
-from tickover_workers.probes.prober import CAPACITY, Prober
+from tickover_workers.node.probes.prober import CAPACITY, Prober
+from tickover_workers.process.forkserver import ForkServer
 
 MODULE = """
 import os, pathlib, signal
@@ -40,7 +40,7 @@ def site(tmp_path_factory):
         refusing.bind(("127.0.0.1", 0))  # a proxy cannot reach this machine's services
         patch.setenv("http_proxy", f"http://127.0.0.1:{refusing.getsockname()[1]}")
         patch.setenv("no_proxy", "other.invalid")
-        server = ForkServer(folder, ["tickover_workers.probes.looks:warm"])
+        server = ForkServer(folder, ["tickover_workers.child.probes:warm"])
         yield folder, server
     server.close()
 

@@ -5,9 +5,9 @@ import json
 import sys
 from pathlib import Path
 
-from tickover_workers.sandbox import launch
-from tickover_workers.sandbox.inside import landlock
-from tickover_workers.sandbox.policy import Limits, Policy
+from tickover_workers.process.sandbox import launch
+from tickover_workers.process.sandbox.inside import landlock
+from tickover_workers.process.sandbox.policy import Limits, Policy
 
 backend, workspace, *pretended = sys.argv[1:]
 if pretended:

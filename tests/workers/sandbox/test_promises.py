@@ -23,9 +23,9 @@ import tickover_store
 import tickover_workers
 from tickover.testing.waiting import wait_until
 from tickover_store.model.errors import Refused
-from tickover_workers.sandbox import launch
-from tickover_workers.sandbox.inside import landlock
-from tickover_workers.sandbox.policy import Policy
+from tickover_workers.process.sandbox import launch
+from tickover_workers.process.sandbox.inside import landlock
+from tickover_workers.process.sandbox.policy import Policy
 
 NOBODY = 65534
 SECRET = "only-the-worker-knows"
@@ -63,7 +63,7 @@ class Worker:
         (self.packages / "editable.pth").write_text(f"{self.project}\n")
         (self.packages / "installed.py").write_text("NAME = 'installed'\n")
         workers, store = (Path(package.__file__).parent for package in (tickover_workers, tickover_store))
-        shutil.copytree(workers / "sandbox", self.project / "tickover_workers/sandbox")
+        shutil.copytree(workers / "process/sandbox", self.project / "tickover_workers/process/sandbox")
         (self.project / "tickover_store/model").mkdir(parents=True)
         shutil.copy(store / "model/errors.py", self.project / "tickover_store/model")
         shutil.copy(Path(__file__).with_name("driver.py"), self.project)

@@ -7,12 +7,12 @@ import httpx
 import pytest
 
 from tickover_store.model.errors import Refused
-from tickover_workers.sandbox import launch, view, workspaces
-from tickover_workers.sandbox.inside import landlock
-from tickover_workers.sandbox.paths import entry
-from tickover_workers.sandbox.policy import Limits, Policy
-from tickover_workers.tools.groups.http import _matches
-from tickover_workers.tools.tool import ToolError
+from tickover_workers.child.groups.http import _matches
+from tickover_workers.child.tools.tool import ToolError
+from tickover_workers.child.tools.workspace_paths import entry
+from tickover_workers.process.sandbox import launch, view, workspaces
+from tickover_workers.process.sandbox.inside import landlock
+from tickover_workers.process.sandbox.policy import Limits, Policy
 
 
 @pytest.fixture

@@ -15,11 +15,12 @@ from pydantic import BaseModel, Field
 
 from tickover_store.model.errors import Invalid, Refused
 from tickover_store.model.task import Task
-from tickover_workers.isolation.output import Output
-from tickover_workers.tools.masks import Mask
-from tickover_workers.tools.python import current, from_function, tool
-from tickover_workers.tools.tool import ToolError
-from tickover_workers.tools.toolbox import Toolbox
+from tickover_workers.child.tools.decorator import current, tool
+from tickover_workers.child.tools.python import from_function
+from tickover_workers.child.tools.tool import ToolError
+from tickover_workers.child.tools.toolbox import Toolbox
+from tickover_workers.common.masks import Mask
+from tickover_workers.process.output import OutputLog
 
 TASK = Task(id="t1", agent="ops", kind="task", state="running", created=datetime.now(UTC))
 
@@ -148,7 +149,7 @@ def test_a_secret_is_masked_in_a_traceback_and_in_nested_json(awkward):
     secret = f"hunter{awkward}22"
     for text in (repr(secret), repr(KeyError(repr(secret))), json.dumps(json.dumps(secret)), quote(secret)):
         assert "hunter" not in Mask({"TOKEN": secret})(text)
-        assert "hunter" not in Output("printed", [secret]).mask(text)
+        assert "hunter" not in OutputLog("printed", [secret]).mask(text)
 
 
 def test_a_result_that_json_cannot_carry_becomes_text():
@@ -173,7 +174,5 @@ def test_a_secret_split_across_a_stream_is_masked(step, padding):
 
 
 def test_importing_the_decorator_loads_nothing_heavy():
-    code = (
-        "import sys, tickover_workers.tools.python; print({'pydantic', 'redis', 'httpx'} & set(sys.modules))"
-    )
+    code = "import sys; from tickover import tool; print({'pydantic', 'redis', 'httpx'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import Field, ValidationError
 
-from tickover_workers.toolsmith.inside import parameters
+from tickover_workers.child.toolsmith.inside import parameters
 
 HINTS = [int, float, str, bool, list, dict, list[int], dict[str, float], int | None, float | str, "list[str]"]
 HINTS += [Literal["x", 1], Optional[list[str]], dict[str, Any], Annotated[list, Field(min_length=1)]]  # noqa: UP045

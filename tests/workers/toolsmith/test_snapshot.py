@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tickover_store.model.errors import Invalid
-from tickover_workers.toolsmith import pages, records
-from tickover_workers.toolsmith.snapshot import TextTool, ToolSnapshot
+from tickover_workers.child.toolsmith import pages, records
+from tickover_workers.child.toolsmith.snapshot import TextTool, ToolSnapshot
 
 ZETT = Path(__file__).parents[2] / "fixtures/zett"
 PACKAGE = (ZETT / "format2-package.json").read_text()

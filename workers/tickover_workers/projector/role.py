@@ -1,6 +1,5 @@
 """The projector role: follows the log into every projection, archives it, and sends deliveries."""
 
-import signal
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -14,7 +13,7 @@ from tickover_store.log.projections import Projection, runner
 from tickover_store.log.projections.status import STATUS
 from tickover_store.log.projections.timeline import TIMELINE
 from tickover_store.log.projections.usage import USAGE
-from tickover_store.redis.loops import start_loop
+from tickover_store.redis.loops import start_loop, stop_on_signal
 from tickover_store.redis.store import Store
 from tickover_workers.projector.delivery import routing, senders
 from tickover_workers.projector.results import RESULTS
@@ -34,9 +33,7 @@ def projections(store: Store) -> dict[str, Projection]:
 
 def run(store: Store) -> None:
     """Until SIGTERM or SIGINT. Each projection has its own thread, so that a slow one holds up no other."""
-    stopping = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stopping.set())
+    stopping = stop_on_signal()
     steps: dict[str, Callable[[], float | None]] = {
         f"the {name} projection": partial(_follow, store, projection)
         for name, projection in projections(store).items()

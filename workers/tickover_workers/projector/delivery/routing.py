@@ -14,7 +14,7 @@ from tickover_store.model.event import Event
 from tickover_store.model.task import LEVELS
 from tickover_store.redis.store import Store
 from tickover_store.tasks import records
-from tickover_workers.projector.delivery.wording import News, news_of
+from tickover_workers.projector.delivery.wording import Notification, notification_of
 
 
 def projection(catalog: Catalog) -> Projection:
@@ -22,14 +22,14 @@ def projection(catalog: Catalog) -> Projection:
 
 
 def _apply(catalog: Catalog, store: Store, batch: list[Event]) -> Iterable[Command]:
-    worth_telling = [(event, news) for event in batch if (news := news_of(event))]
-    if not worth_telling or not (definitions := catalog.definitions()).sinks:
+    notable = [(event, notification) for event in batch if (notification := notification_of(event))]
+    if not notable or not (definitions := catalog.definitions()).sinks:
         return []
     new = [
-        _delivery(store, event, news, sink)
-        for event, news in worth_telling
+        _delivery(store, event, notification, sink)
+        for event, notification in notable
         if not _answers_to_parent(store, event)
-        for sink in dict.fromkeys(_sinks(catalog, store, event, news))
+        for sink in dict.fromkeys(_sinks(catalog, store, event, notification))
     ]
     return list(deliveries.adding(store, new, round(definitions.store.keep * 1000)))
 
@@ -45,10 +45,10 @@ def _answers_to_parent(store: Store, event: Event) -> bool:
         return True
 
 
-def _sinks(catalog: Catalog, store: Store, event: Event, news: News) -> Sequence[str]:
+def _sinks(catalog: Catalog, store: Store, event: Event, notification: Notification) -> Sequence[str]:
     if event.type == "budget.exhausted" and event.data.get("scope") == "namespace":
         return list(catalog.definitions().sinks)
-    if news.kind == "result":
+    if notification.kind == "result":
         usual, by_level = _named(catalog, event.agent)
         return by_level.get(event.data.get("level") or "minute", usual)
     # Someone should hear of these, so any sink of the agent will do, or of whatever it works for.
@@ -80,16 +80,16 @@ def _lineage(store: Store, event: Event) -> Iterator[str | None]:
             parent = task.parent
 
 
-def _delivery(store: Store, event: Event, news: News, sink: str) -> Delivery:
+def _delivery(store: Store, event: Event, notification: Notification, sink: str) -> Delivery:
     digest = hashlib.sha256(f"{store.namespace} {event.id} {sink}".encode()).hexdigest()
     return Delivery(
         id=f"msg_{event.seq:010x}{digest[:14]}",
         sink=sink,
-        kind=news.kind,
+        kind=notification.kind,
         type=event.type,
         agent=event.agent,
         task=event.task,
-        state="quiet" if news.quiet else "pending",
+        state="quiet" if notification.quiet else "pending",
         created=event.time,
-        data={"agent": event.agent, "task": event.task, "text": news.text, **news.details},
+        data={"agent": event.agent, "task": event.task, "text": notification.text, **notification.details},
     )

@@ -61,7 +61,7 @@ class _Sender(threading.Thread):
         failure = (
             sinks.send(sink, delivery)
             if sink
-            else sinks.Failure("The sink is no longer defined.", final=True)
+            else sinks.SendFailure("The sink is no longer defined.", final=True)
         )
         if failure is None:
             deliveries.settle(self._store, delivery)

@@ -12,8 +12,8 @@ from tickover_schedules.definitions.endpoints import Sink
 from tickover_store.common.extras import require
 from tickover_store.model.delivery import Delivery
 from tickover_store.model.errors import Invalid, TickoverError
-from tickover_workers import web
-from tickover_workers.models.faults import retry_after
+from tickover_workers.common import web
+from tickover_workers.common.web import retry_after
 from tickover_workers.projector.delivery.signatures import signer
 
 _CHAT_LENGTH = 16_000
@@ -22,20 +22,20 @@ _MENTIONS = re.compile(r"(?<!\w)@(?=[\w&!])|@(?=everyone|here)|<(?=[!#])")
 
 
 @dataclass(frozen=True)
-class Failure:
+class SendFailure:
     reason: str
     """Never holds the sink's address, which may be a secret."""
     retry_after: float = 0
     final: bool = False
 
 
-def send(sink: Sink, delivery: Delivery) -> Failure | None:
+def send(sink: Sink, delivery: Delivery) -> SendFailure | None:
     try:
         return _notify(sink, sink.apprise_env, delivery) if sink.apprise_env else _post(sink, delivery)
     except TickoverError as error:
-        return Failure(str(error))
+        return SendFailure(str(error))
     except Exception as error:  # Only its class is told: a library's message may quote the address.
-        return Failure(f"Sending failed ({type(error).__name__}). Check the sink's address.")
+        return SendFailure(f"Sending failed ({type(error).__name__}). Check the sink's address.")
 
 
 def _variable(name: str) -> str:
@@ -44,7 +44,7 @@ def _variable(name: str) -> str:
     return value
 
 
-def _post(sink: Sink, delivery: Delivery) -> Failure | None:
+def _post(sink: Sink, delivery: Delivery) -> SendFailure | None:
     url = _variable(sink.webhook_env) if sink.webhook_env else str(sink.webhook)
     timestamp = delivery.created.isoformat().replace("+00:00", "Z")
     body = json.dumps({"type": delivery.type, "timestamp": timestamp, "data": delivery.data})
@@ -67,20 +67,20 @@ def _post(sink: Sink, delivery: Delivery) -> Failure | None:
         ):
             status, wait = response.status_code, retry_after(response.headers)
     except httpx.TimeoutException:
-        return Failure(f"No answer within {sink.timeout:g} s.")
+        return SendFailure(f"No answer within {sink.timeout:g} s.")
     except httpx.ConnectError as error:
-        return Failure(f"Could not connect: {error}.")
+        return SendFailure(f"Could not connect: {error}.")
     if httpx.codes.is_success(status):
         return None
     advice = " Redirects are not followed: give the final address." if httpx.codes.is_redirect(status) else ""
-    return Failure(f"HTTP {status}.{advice}", wait, final=status == httpx.codes.GONE)
+    return SendFailure(f"HTTP {status}.{advice}", wait, final=status == httpx.codes.GONE)
 
 
-def _notify(sink: Sink, variable: str, delivery: Delivery) -> Failure | None:
+def _notify(sink: Sink, variable: str, delivery: Delivery) -> SendFailure | None:
     apprise = require("apprise", "apprise")
     services = apprise.Apprise(asset=apprise.AppriseAsset(interpret_emojis=False, async_mode=False))
     if not services.add(_variable(variable)):
-        return Failure(f"{variable} does not hold an address that apprise knows.")
+        return SendFailure(f"{variable} does not hold an address that apprise knows.")
     for service in services:
         service.socket_connect_timeout = service.socket_read_timeout = sink.timeout
     text = str(delivery.data.get("text", ""))
@@ -93,7 +93,11 @@ def _notify(sink: Sink, variable: str, delivery: Delivery) -> Failure | None:
         body_format=apprise.NotifyFormat.TEXT,
         notify_type=apprise.NotifyType.WARNING if delivery.kind == "alert" else apprise.NotifyType.INFO,
     )
-    return None if sent else Failure(f'The service did not take it. Try `apprise -vv -b test "${variable}"`.')
+    return (
+        None
+        if sent
+        else SendFailure(f'The service did not take it. Try `apprise -vv -b test "${variable}"`.')
+    )
 
 
 def plain(text: str) -> str:

@@ -9,14 +9,14 @@ from tickover_store.model.text import as_text
 from tickover_store.model.times import to_time
 
 
-class News(NamedTuple):
+class Notification(NamedTuple):
     kind: DeliveryKind
     text: str
     details: dict[str, Any]
     quiet: bool = False
 
 
-def news_of(event: Event) -> News | None:
+def notification_of(event: Event) -> Notification | None:
     data = event.data
 
     def details(*names: str) -> dict[str, Any]:
@@ -26,15 +26,15 @@ def news_of(event: Event) -> News | None:
         case "task.done":
             text = _said(data.get("output"))
             quiet = bool(data.get("quiet")) or text.strip() in ("", "QUIET")
-            return News("result", text, details("kind", "level", "output"), quiet)
+            return Notification("result", text, details("kind", "level", "output"), quiet)
         case "agent.notified":
-            return News("notice", str(data.get("text", "")), {})
+            return Notification("notice", str(data.get("text", "")), {})
         case "task.failed" if data.get("kind") != "tick":
             text = f"Task {event.task} failed: {_reason(data)}\nTo try again: tickover requeue {event.task}"
-            return News("alert", text, details("error"))
+            return Notification("alert", text, details("error"))
         case "level.failing" if data.get("first"):
             text = f"The {data['level']} level of {event.agent} is failing and backs off: {_reason(data)}"
-            return News("alert", text, details("level", "error"))
+            return Notification("alert", text, details("level", "error"))
         case "budget.exhausted":
             whose = "The namespace" if data["scope"] == "namespace" else event.agent
             renews = f"{to_time(int(data['renews'])):%Y-%m-%dT%H:%M:%SZ}"
@@ -42,9 +42,9 @@ def news_of(event: Event) -> News | None:
                 f"{whose} has used its budget of {data['limit']:,} {data['unit']} per {data['per']}. "
                 f"Work waits until {renews}, or until the budget is raised."
             )
-            return News("alert", text, details("scope", "unit", "limit", "per") | {"renews": renews})
+            return Notification("alert", text, details("scope", "unit", "limit", "per") | {"renews": renews})
         case "task.waiting" if data.get("waiting_for") in ("approval", "answer"):
-            return News("alert", _plea(event), details("waiting_for", "request"))
+            return Notification("alert", _plea(event), details("waiting_for", "request"))
     return None
 
 

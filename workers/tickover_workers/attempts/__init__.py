@@ -1,1 +1,0 @@
-"""One attempt at one task, on the worker that holds its lease."""

@@ -1,0 +1,126 @@
+"""The task's journal and inbox, as its process sees them.
+
+Every write to the store costs an fsync, so entries wait here until the next step that has an effect:
+a model call, a tool call or the end of the attempt.
+"""
+
+import threading
+from collections.abc import Callable
+
+from pydantic import JsonValue
+
+from tickover_store.model.entries import Entry, Message, Note, Reply, TaskMessage, ToolResult, ToolStarted
+from tickover_store.model.outcomes import Outcome
+from tickover_workers.common.masks import Mask
+from tickover_workers.llm.endpoint import Endpoint
+from tickover_workers.protocol.agent import (
+    AgentJob,
+    AgentResult,
+    AppendJournal,
+    ReserveCall,
+)
+from tickover_workers.protocol.base import Answer, WorkerApi, WorkerRequest
+
+DISCARDED = "reply.discarded"
+
+
+class Journal:
+    def __init__(self, job: AgentJob, worker: WorkerApi, mask: Mask) -> None:
+        self.entries: list[Entry] = list(job.journal)
+        self.inbox = list(job.inbox)
+        self._saved = len(job.journal)
+        self._prepaid: set[str | None] = set()
+        self._worker = worker
+        self._mask = mask
+        self._lock = threading.Lock()
+
+    def add(self, *entries: Entry) -> None:
+        self.entries.extend([self._masked(entry) for entry in entries])
+        if any(isinstance(entry, Reply) for entry in entries):
+            self._prepaid.clear()  # the reply settles it
+
+    def note(self, name: str, **data: JsonValue) -> None:
+        self.add(Note(name=name, data=data))
+
+    def save(self) -> None:
+        """Returns only if this process still holds the task's lease."""
+        self._write(AppendJournal)
+
+    def reserve(self, endpoint: Endpoint | None, input_tokens: int, *, ahead: bool = False) -> Outcome | None:
+        """Save, and reserve one model call. Returns what stands in its way.
+
+        A reservation that was made `ahead` of need also serves the next request for the same model.
+        """
+        model = endpoint.name if endpoint else None
+        if model in self._prepaid:
+            self._prepaid.clear()
+            return None
+        output_tokens = endpoint.reply_tokens if endpoint else 0
+        reservation = self._write(
+            lambda unsaved: ReserveCall(
+                entries=unsaved,
+                model=model,
+                tokens=input_tokens + output_tokens,
+                nano_usd=endpoint.cost(input_tokens, output_tokens) if endpoint else 0,
+                inbox_read=len(self.inbox),
+            )
+        )
+        self.inbox += reservation.messages
+        if reservation.refusal is None:
+            self._prepaid = {model} if ahead else set()
+        return reservation.refusal
+
+    def close(self, outcome: Outcome) -> AgentResult:
+        return AgentResult(outcome=outcome, entries=tuple(self.entries[self._saved :]))
+
+    def notes(self, name: str) -> list[dict[str, JsonValue]]:
+        return [entry.data for entry in self.entries if isinstance(entry, Note) and entry.name == name]
+
+    def results(self) -> dict[str, ToolResult]:
+        return {entry.call: entry for entry in self.entries if isinstance(entry, ToolResult)}
+
+    def open_reply(self) -> Reply | None:
+        """The model's latest reply, unless something has been said to it since."""
+        for entry in reversed(self.entries):
+            if isinstance(entry, Reply):
+                return entry
+            if isinstance(entry, Message) or (isinstance(entry, Note) and entry.name == DISCARDED):
+                break
+        return None
+
+    def take_messages(self) -> bool:
+        """Move what people have said into the conversation. Returns whether there was anything."""
+        taken = {entry.letter for entry in self.entries if isinstance(entry, Message)}
+        said = [
+            Message(role="user", content=message.text, letter=position)
+            for position, message in enumerate(self.inbox)
+            if message.type == "say" and position not in taken
+        ]
+        self.add(*said)
+        return bool(said)
+
+    def decision(self, request: str) -> TaskMessage | None:
+        return next((message for message in self.inbox if message.request == request), None)
+
+    def _write(self, request: Callable[[list[Entry]], WorkerRequest[Answer]]) -> Answer:
+        """Send the request that carries the unsaved entries."""
+        with self._lock:
+            unsaved = self.entries[self._saved :]
+            answer = self._worker.ask(request(unsaved))
+            self._saved += len(unsaved)
+            return answer
+
+    def _masked(self, entry: Entry) -> Entry:
+        mask = self._mask
+        if isinstance(entry, Reply):
+            calls = tuple(
+                call.model_copy(update={"name": mask(call.name), "arguments": mask(call.arguments)})
+                for call in entry.tool_calls
+            )
+            said = {"content": mask(entry.content), "reasoning": mask(entry.reasoning)}
+            return entry.model_copy(update={**said, "tool_calls": calls})
+        if isinstance(entry, ToolStarted):
+            return entry.model_copy(update={"arguments": mask(entry.arguments)})
+        if isinstance(entry, ToolResult):
+            return entry.model_copy(update={"content": mask(entry.content)})
+        return entry

@@ -1,0 +1,99 @@
+"""Getting one reply: from the model or a fallback, within the budgets and the context window."""
+
+import os
+from collections.abc import Callable, Sequence
+
+from tickover_store.model.entries import Reply
+from tickover_store.model.outcomes import Deferred, Failed, Outcome
+from tickover_workers.child.agent.deltas import DeltaWriter
+from tickover_workers.child.agent.journal import Journal
+from tickover_workers.child.agent.prompt import Prompt
+from tickover_workers.child.tools.context import ToolContext
+from tickover_workers.llm import client
+from tickover_workers.llm.endpoint import Endpoint
+from tickover_workers.llm.faults import ModelFault
+from tickover_workers.protocol.agent import ReleaseCall
+
+Compose = Callable[[Endpoint, int | None], Prompt]
+"""Makes the prompt for a model, within a number of tokens if it can."""
+
+_OVERFLOWED = "context.overflowed"
+_SHRINK = 0.6
+_LONGEST_ID = 64
+
+
+def ask(
+    endpoints: Sequence[Endpoint], journal: Journal, context: ToolContext, compose: Compose
+) -> Reply | Outcome:
+    """The next reply, added to the journal, or the outcome that the attempt must end with."""
+    setbacks: list[Deferred | Failed] = []
+    for endpoint in endpoints:
+        answer = _ask_one(endpoint, journal, context, compose)
+        if isinstance(answer, Reply):
+            reply = _with_unique_ids(answer, journal)
+            journal.add(reply)
+            return reply
+        if isinstance(answer, Deferred) or (isinstance(answer, Failed) and answer.retry):
+            setbacks.append(answer)
+        elif not setbacks or (isinstance(answer, Failed) and answer.provider):
+            return answer
+        # Otherwise a fallback is too small or too dear for this call, which can wait for the first model.
+    deferrals = [setback for setback in setbacks if isinstance(setback, Deferred)]
+    return min(deferrals, key=lambda deferral: deferral.seconds) if deferrals else setbacks[0]
+
+
+def _ask_one(endpoint: Endpoint, journal: Journal, context: ToolContext, compose: Compose) -> Reply | Outcome:
+    limit = _limit(endpoint, journal)
+    request = compose(endpoint, limit)
+    while True:
+        try:
+            endpoint.check_key()
+            known = len(journal.inbox)
+            if refusal := journal.reserve(endpoint, request.tokens):
+                return refusal
+            if len(journal.inbox) > known:
+                request = compose(endpoint, limit)
+            with DeltaWriter(context.worker, context.toolbox.mask) as deltas:
+                reply = client.complete(endpoint, request.messages, request.tools, deltas.add)
+        except ModelFault as fault:
+            outcome = _report(fault, endpoint, context)
+            if fault.code != "context_overflow":
+                return outcome
+            limit, refused = int(request.tokens * _SHRINK), request
+            request = compose(endpoint, limit)
+            if request.tokens >= refused.tokens:
+                return outcome
+            journal.note(_OVERFLOWED, model=endpoint.name, limit=limit, window=endpoint.model.context_window)
+        else:
+            return reply
+
+
+def _report(fault: ModelFault, endpoint: Endpoint, context: ToolContext) -> Deferred | Failed:
+    """Settle a failed call with the budgets and the breaker, and say what it means for the attempt."""
+    message = context.toolbox.mask(str(fault))
+    outage = fault.code == "model_unavailable"
+    rest = context.worker.ask(ReleaseCall(endpoint.name, message, refund=not fault.lost, outage=outage))
+    if rest or fault.code == "model_throttled":
+        return Deferred(reason=message, seconds=max(rest or 0, fault.wait))
+    ours = fault.code in ("context_overflow", "model_rejected")
+    return Failed(code=fault.code, message=message, retry=outage, provider=not ours)
+
+
+def _limit(endpoint: Endpoint, journal: Journal) -> int | None:
+    """The most tokens to send: what this task has learnt from overflowing, or else what the file says."""
+    window = endpoint.model.context_window
+    for note in reversed(journal.notes(_OVERFLOWED)):
+        if (note["model"], note["window"]) == (endpoint.name, window) and isinstance(note["limit"], int):
+            return note["limit"]
+    return endpoint.prompt_tokens
+
+
+def _with_unique_ids(reply: Reply, journal: Journal) -> Reply:
+    taken = {call.id for entry in journal.entries if isinstance(entry, Reply) for call in entry.tool_calls}
+    calls = []
+    for call in reply.tool_calls:
+        usable = 0 < len(call.id) <= _LONGEST_ID and call.id.isprintable() and call.id not in taken
+        # Nine letters and digits is the one form that every provider takes back.
+        calls.append(call if usable else call.model_copy(update={"id": os.urandom(5).hex()[:9]}))
+        taken.add(calls[-1].id)
+    return reply.model_copy(update={"tool_calls": tuple(calls)})

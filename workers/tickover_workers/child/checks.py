@@ -1,0 +1,34 @@
+"""Tries the Python code that the file names, for `check` and `apply`."""
+
+from collections.abc import Iterator
+
+from tickover_schedules.definitions import flows
+from tickover_schedules.definitions.fields import Problem
+from tickover_schedules.definitions.variables import placeholders
+from tickover_store.model.errors import Invalid
+from tickover_workers.child import inventory
+from tickover_workers.process.modules import resolve
+from tickover_workers.protocol.base import WorkerApi, does
+from tickover_workers.protocol.commands import CheckCodeJob
+
+
+@does(CheckCodeJob)
+def check_code(job: CheckCodeJob, worker: WorkerApi) -> list[Problem]:
+    return [problem for table, name in job.owners for problem in _problems(job, table, name)]
+
+
+def _problems(job: CheckCodeJob, table: str, name: str) -> Iterator[Problem]:
+    definitions = job.definitions
+    if table == "agents":
+        references = definitions.agents[name].probe_calls()
+        for problem in inventory.problems(definitions, name, job.served.get(name)):
+            place, _, why = problem.partition(": ")
+            yield tuple(place.split(".")), why
+    else:
+        references = flows.references(definitions.flows[name])
+    for keys, reference in references:
+        try:
+            if not placeholders(reference) and not callable(resolve(reference)):
+                raise Invalid(f"{reference!r} is not a function.")
+        except Invalid as error:
+            yield (table, name, *keys), str(error)

@@ -1,0 +1,1 @@
+"""The operator's code in a flow: functions and runners."""

@@ -1,0 +1,49 @@
+"""Running the operator's own agent, `runner(task, context)`, in place of the built-in loop."""
+
+import traceback
+
+from pydantic import JsonValue
+
+from tickover_store.model.errors import Invalid, TickoverError
+from tickover_store.model.outcomes import Done, Failed, Outcome
+from tickover_workers.child import inventory
+from tickover_workers.child.agent import outputs
+from tickover_workers.child.agent.journal import Journal
+from tickover_workers.child.runners.context import RunnerContext
+from tickover_workers.child.tools import results
+from tickover_workers.child.tools.context import ToolContext
+from tickover_workers.child.tools.decorator import Current, running
+from tickover_workers.child.tools.returns import as_json, awaited
+from tickover_workers.protocol.agent import AgentJob
+
+
+def run(reference: str, job: AgentJob, journal: Journal, tool_context: ToolContext) -> Outcome:
+    try:
+        function = inventory.runner(reference)
+    except Invalid as error:
+        return Failed(code="runner", message=tool_context.toolbox.mask(str(error)))
+    journal.take_messages()
+    context = RunnerContext(job, journal, tool_context)
+    if refusal := context._begin():
+        return refusal
+    start = len(journal.entries)
+    running.set(Current(job.key("runner"), job.task))
+    try:
+        value = as_json(awaited(function(job.task, context)))
+    except MemoryError:
+        raise
+    except (Exception, SystemExit) as error:
+        if not isinstance(error, TickoverError):
+            traceback.print_exc()  # for the worker's log
+        message = results.error_text(error, tool_context.toolbox.mask).removeprefix("Error: ")
+        return context._end("") or Failed(code="runner", message=f"{reference} raised {message}", retry=True)
+    text = "" if value is None else results.as_text(value, tool_context.toolbox.mask)
+    if halt := context._end(text):
+        return halt
+    if (ending := outputs.step_output(text, job.options, journal.entries[start:])).tool:
+        return Done(output=ending.model_dump())
+    try:
+        output: JsonValue = outputs.output_of(text, job.options)
+    except ValueError as error:
+        return Failed(code="runner", message=f"{reference} missed its step's schema. {error}", retry=True)
+    return Done(output=output)

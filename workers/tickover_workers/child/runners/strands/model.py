@@ -1,0 +1,109 @@
+"""The agent's own model as a Strands model, so that budgets, fallback and fault handling still apply."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator, Iterator
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+from strands.models import Model
+from strands.models.openai import OpenAIModel
+from strands.types.content import Messages
+from strands.types.event_loop import StopReason
+from strands.types.exceptions import ContextWindowOverflowException
+from strands.types.streaming import StreamEvent
+from strands.types.tools import ToolSpec
+
+from tickover_store.model.entries import Reply
+from tickover_workers.child.agent import outputs
+from tickover_workers.child.runners.context import RunnerContext
+from tickover_workers.llm.faults import ModelFault
+
+_Output = TypeVar("_Output", bound=BaseModel)
+_STOPS: dict[str, StopReason] = {"length": "max_tokens", "content_filter": "content_filtered"}
+_ASSUMED_WINDOW = 128_000
+
+
+class TickoverModel(Model):
+    def __init__(self, context: RunnerContext) -> None:
+        self._context = context
+        self._reasoning: dict[str, str] = {}
+        self._config = {
+            "model_id": "tickover",
+            "context_window_limit": context.context_window or _ASSUMED_WINDOW,
+        }
+
+    def get_config(self) -> dict[str, Any]:
+        return self._config
+
+    def update_config(self, **model_config: Any) -> None:
+        self._config.update(model_config)
+
+    async def stream(
+        self,
+        messages: Messages,
+        tool_specs: list[ToolSpec] | None = None,
+        system_prompt: str | None = None,
+        **kwargs: Any,
+    ) -> AsyncGenerator[StreamEvent, None]:
+        for event in _events(await self._ask(messages, tool_specs or [], system_prompt)):
+            yield event
+
+    async def structured_output(
+        self, output_model: type[_Output], prompt: Messages, system_prompt: str | None = None, **kwargs: Any
+    ) -> AsyncGenerator[dict[str, Any], None]:
+        wanted = f"Reply with only JSON that fits this schema: {json.dumps(output_model.model_json_schema())}"
+        reply = await self._ask(prompt, [], f"{system_prompt or ''}\n\n{wanted}".strip())
+        yield {"output": output_model.model_validate(outputs.json_in(reply.content))}
+
+    async def _ask(self, messages: Messages, specs: list[ToolSpec], system_prompt: str | None) -> Reply:
+        chat = [
+            self._plain(message) for message in OpenAIModel.format_request_messages(messages, system_prompt)
+        ]
+        functions = [
+            {
+                "name": spec["name"],
+                "description": spec["description"],
+                "parameters": spec["inputSchema"]["json"],
+            }
+            for spec in specs
+        ]
+        tools = [{"type": "function", "function": function} for function in functions]
+        try:
+            reply = await asyncio.to_thread(self._context.complete, chat, tools)
+        except ModelFault as overflow:
+            raise ContextWindowOverflowException(str(overflow)) from None
+        if reply.reasoning and reply.tool_calls:
+            self._reasoning[reply.tool_calls[0].id] = reply.reasoning
+        return reply
+
+    def _plain(self, message: dict[str, Any]) -> dict[str, Any]:
+        """Text as a string, which every server takes, and reasoning back beside the calls that it led to."""
+        content = message.get("content") or []
+        if isinstance(content, list) and all(part.get("type") == "text" for part in content):
+            message["content"] = "\n".join(part["text"] for part in content)
+        for call in message.get("tool_calls", ()):
+            if call["id"] in self._reasoning:
+                message["reasoning_content"] = self._reasoning[call["id"]]
+        return message
+
+
+def _events(reply: Reply) -> Iterator[StreamEvent]:
+    yield {"messageStart": {"role": "assistant"}}
+    if reply.content:
+        yield {"contentBlockStart": {"start": {}}}
+        yield {"contentBlockDelta": {"delta": {"text": reply.content}}}
+        yield {"contentBlockStop": {}}
+    for call in reply.tool_calls:
+        yield {"contentBlockStart": {"start": {"toolUse": {"name": call.name, "toolUseId": call.id}}}}
+        yield {"contentBlockDelta": {"delta": {"toolUse": {"input": call.arguments}}}}
+        yield {"contentBlockStop": {}}
+    ordinary: StopReason = "tool_use" if reply.tool_calls else "end_turn"
+    yield {"messageStop": {"stopReason": _STOPS.get(reply.finish_reason, ordinary)}}
+    read, written = reply.input_tokens, reply.output_tokens
+    yield {
+        "metadata": {
+            "usage": {"inputTokens": read, "outputTokens": written, "totalTokens": read + written},
+            "metrics": {"latencyMs": 0},
+        }
+    }

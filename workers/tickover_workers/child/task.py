@@ -1,0 +1,47 @@
+"""Where a task's process starts."""
+
+from contextlib import closing
+from pathlib import Path
+
+from tickover_store.model.errors import Invalid
+from tickover_store.model.outcomes import Failed, Outcome
+from tickover_workers.child import inventory
+from tickover_workers.child.agent import loop, outputs
+from tickover_workers.child.agent.journal import Journal
+from tickover_workers.child.runners import runner
+from tickover_workers.child.tools.context import ToolContext
+from tickover_workers.child.tools.tool import ToolError
+from tickover_workers.child.tools.toolbox import Toolbox
+from tickover_workers.protocol.agent import AgentJob, AgentResult
+from tickover_workers.protocol.base import WorkerApi, does
+
+
+@does(AgentJob)
+def main(job: AgentJob, worker: WorkerApi) -> AgentResult:
+    toolbox = Toolbox(
+        task=job.task,
+        approve=job.agent.approve + job.options.approve,
+        deny=job.options.denied_tools(),
+        secrets=job.hidden,
+    )
+    journal = Journal(job, worker, toolbox.mask)
+
+    with closing(ToolContext(job.task, job.agent, Path(job.folder), worker, job.secrets, toolbox)) as context:
+        outcome = _work(job, journal, context)
+        if context.lingers:  # closing may be slow or fatal, and must not cost a reply or a result
+            journal.save()
+    return journal.close(outcome)
+
+
+def _work(job: AgentJob, journal: Journal, context: ToolContext) -> Outcome:
+    try:
+        inventory.load_tools(context, job.sources)
+        for tool in outputs.output_tools(job.options):
+            context.toolbox.add(tool, free=True)
+    except (Invalid, ToolError) as error:
+        return Failed(
+            code="tools", message=context.toolbox.mask(str(error)), retry=isinstance(error, ToolError)
+        )
+    if job.agent.runner:
+        return runner.run(job.agent.runner, job, journal, context)
+    return loop.run(job, journal, context)

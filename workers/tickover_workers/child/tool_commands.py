@@ -1,0 +1,110 @@
+"""What the `tickover tools` commands do with an agent's tools, in a process like a task's."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from tickover_store.model.errors import Invalid, NotFound, Refused
+from tickover_store.model.task import Task
+from tickover_store.model.times import to_time
+from tickover_workers.child import inventory
+from tickover_workers.child.groups.toolsmith import operations
+from tickover_workers.child.tools.context import ToolContext
+from tickover_workers.child.tools.results import error_text
+from tickover_workers.child.tools.tool import Call, ToolError
+from tickover_workers.child.tools.toolbox import Toolbox
+from tickover_workers.child.toolsmith.editor import ToolEditor
+from tickover_workers.child.toolsmith.inspector import ToolInspector
+from tickover_workers.child.toolsmith.registry import GROUP, ToolRegistry
+from tickover_workers.protocol.base import WorkerApi, does
+from tickover_workers.protocol.commands import (
+    CallToolJob,
+    ListToolsJob,
+    ShowToolJob,
+    SwitchToolJob,
+    ToolOwner,
+    WarnOperator,
+)
+from tickover_workers.protocol.tools import ListToolVersions
+
+
+@does(ListToolsJob)
+def list_tools(job: ListToolsJob, worker: WorkerApi) -> list[dict[str, JsonValue]]:
+    with _registry(job.owner, worker) as registry:
+        return registry.context.toolbox.mask(ToolInspector(registry).rows())
+
+
+@does(ShowToolJob)
+def show_tool(job: ShowToolJob, worker: WorkerApi) -> dict[str, JsonValue]:
+    with _registry(job.owner, worker) as registry:
+        inspector, name = ToolInspector(registry), job.tool
+        about = {**inspector.row(name), "parameters": inspector.parameters(name), "versions": []}
+        if about["origin"] != "base":
+            kept = worker.ask(ListToolVersions(registry.entries[name]))
+            chosen = next((one for one in kept if job.version in (None, one.version)), None)
+            if chosen is None:
+                numbers = ", ".join(str(one.version) for one in kept)
+                raise NotFound(f"Version {job.version} of {name} is not kept. These are: {numbers}.")
+            history = [{"version": one.version, "time": to_time(one.time), "task": one.task} for one in kept]
+            about |= {**chosen.definition, "version": chosen.version, "versions": history}
+        return registry.context.toolbox.mask(about)
+
+
+@does(SwitchToolJob)
+def switch_tool(job: SwitchToolJob, worker: WorkerApi) -> dict[str, str]:
+    with _registry(job.owner, worker) as registry:
+        editor, call = ToolEditor(registry), Call({}, uuid.uuid4().hex)
+        if not job.loaded and job.tool in registry.base:
+            _check_unloadable(registry.context, job.tool)
+        switch = editor.load_tool if job.loaded else editor.unload_tool
+        return registry.context.toolbox.mask(switch(call, job.tool))
+
+
+@does(CallToolJob)
+def call_tool(job: CallToolJob, worker: WorkerApi) -> object:
+    with _registry(job.owner, worker) as registry:
+        toolbox, name = registry.context.toolbox, job.tool
+        offered = operations(registry) if GROUP in job.owner.agent.tool_sources() else []
+        if any(operation.name == name for operation in offered):
+            tool, checked = Toolbox(offered).check(name, job.arguments)
+        else:
+            tool, checked = registry.calls.cleared(name, job.arguments)
+        if tool.waits:
+            raise Refused(f"{name} waits, so it works only within a task. Try it with `tickover task`.")
+        return toolbox.mask(toolbox.run(tool, Call(checked, uuid.uuid4().hex)))
+
+
+@contextmanager
+def _registry(owner: ToolOwner, worker: WorkerApi) -> Iterator[ToolRegistry]:
+    """With the tools of all the agent's levels that load on this machine."""
+    agent = owner.agent
+    task = Task(id="by-hand", agent=owner.name, kind="task", state="running", created=datetime.now(UTC))
+    toolbox = Toolbox(task=task, approve=agent.approve, secrets=owner.secrets | owner.model_keys)
+    with closing(ToolContext(task, agent, Path(owner.folder), worker, owner.secrets, toolbox)) as context:
+        for source in agent.tool_sources():
+            try:
+                if source != GROUP:
+                    inventory.add(context, source)
+            except (Invalid, ToolError) as error:
+                worker.ask(WarnOperator(f"Left out {source}: {toolbox.mask(str(error))}"))
+        registry = ToolRegistry(context)
+        registry.refresh()
+        try:
+            yield registry
+        except Exception as error:  # an operator's own tool may raise anything
+            raise Refused(error_text(error, toolbox.mask).removeprefix("Error: ")) from None
+
+
+def _check_unloadable(context: ToolContext, name: str) -> None:
+    """Only a run that has the toolsmith asks the store which tools are unloaded."""
+    source = context.toolbox.source(name)
+    if any(source in sources and GROUP not in sources for sources in inventory.lists(context.agent)):
+        raise Refused(
+            f"{name} would stay callable, because unloading holds only where `tools` also lists "
+            f'"{GROUP}". Take "{source}" out of the `tools` of agents.{context.task.agent}, or add '
+            f'"{name}" to its `approve`.'
+        )

@@ -1,0 +1,1 @@
+"""What the worker, the task process and the projector all use: masking secrets, and outgoing HTTP."""

@@ -1,0 +1,106 @@
+"""An attempt at an agent's task or tick: start its process, and turn the way that it ends into an outcome."""
+
+from functools import partial
+
+from tickover_schedules.definitions.namespace import Definitions
+from tickover_store.model.entries import Message
+from tickover_store.model.errors import Invalid
+from tickover_store.model.outcomes import Failed, Outcome
+from tickover_workers.llm.endpoint import Endpoint
+from tickover_workers.node.attempt import Attempt, Interrupted
+from tickover_workers.node.context.opening import opening
+from tickover_workers.node.handlers.task import TASK
+from tickover_workers.node.jobs import run_job
+from tickover_workers.process.environment import granted
+from tickover_workers.process.exits import Crashed, OutOfMemory, ProcessExit, Raised, Returned, TimedOut
+from tickover_workers.protocol.agent import AgentJob
+from tickover_workers.protocol.steps import StepOptions
+
+
+def execute(attempt: Attempt) -> Outcome:
+    options = StepOptions.model_validate(attempt.spec or {})
+    try:
+        job = _job(attempt, options)
+    except Invalid as error:
+        return Failed(code="model_not_found", message=str(error))
+    exited = run_job(
+        attempt.fork_server,
+        job,
+        completed=partial(_with_prompt, attempt, options, job),
+        serve=TASK.serving(attempt),
+        env=job.secrets,
+        secrets=list(job.hidden.values()),
+        timeout=job.agent.timeout,
+        memory_limit=job.agent.memory_limit,
+        stop=attempt.stop,
+    )
+    if not isinstance(exited, Returned):
+        return _outcome(exited, job)
+    attempt.hold(*exited.value.entries)
+    return exited.value.outcome
+
+
+def _job(attempt: Attempt, options: StepOptions) -> AgentJob:
+    overrides = options.model_dump(include={"workspace", "timeout"}, exclude_none=True)
+    agent = attempt.agent.model_copy(update=overrides) if overrides else attempt.agent
+    level = agent.level(attempt.task.level or "minute")
+    model = options.model or level.model or agent.model
+    modelless = agent.runner and model not in attempt.definitions.models
+    endpoints = () if modelless else _endpoints(attempt.definitions, model, options)
+    return AgentJob(
+        task=attempt.task,
+        agent=agent,
+        options=options.model_copy(update={"history": ()}),
+        folder=str(attempt.folder),
+        sources=options.allowed_sources(agent.tools if level.tools is None else level.tools),
+        endpoints=endpoints,
+        secrets=granted(agent.env),
+        inbox=tuple(attempt.inbox),
+        turns=attempt.turns,
+        round=attempt.round,
+    )
+
+
+def _with_prompt(attempt: Attempt, options: StepOptions, job: AgentJob) -> AgentJob:
+    if not any(isinstance(entry, Message) for entry in attempt.journal):
+        attempt.hold(*_with_step_options(opening(attempt), options))
+    return job.model_copy(update={"journal": tuple(attempt.journal)})
+
+
+def _with_step_options(opening: list[Message], options: StepOptions) -> list[Message]:
+    """There is one system message: many chat templates refuse a second."""
+    parts = [*(message.content for message in opening if message.role == "system"), options.system_text()]
+    system = Message(role="system", content="\n\n".join(filter(None, parts)))
+    return [system, *options.history, *(message for message in opening if message.role != "system")]
+
+
+def _endpoints(definitions: Definitions, first: str, options: StepOptions) -> tuple[Endpoint, ...]:
+    chain: dict[str, Endpoint] = {}
+    name: str | None = first
+    while name and name not in chain:
+        model = definitions.models.get(name)
+        if model is None:
+            raise Invalid(f"There is no [models.{name}] any more. Define it, apply, and requeue the task.")
+        params = options.params if not chain else options.fallback_params if len(chain) == 1 else None
+        chain[name] = Endpoint.of(name, model, params)
+        name = (options.fallback if name == first else None) or model.fallback
+    return tuple(chain.values())
+
+
+def _outcome(exited: ProcessExit[object], job: AgentJob) -> Outcome:
+    setting = f"agents.{job.task.agent}"
+    match exited:
+        case TimedOut():
+            limit = "its step's timeout" if job.options.timeout else f"{setting}.timeout"
+            message = (
+                f"The attempt was stopped after {job.agent.timeout:g} s. If it needs longer, raise {limit}."
+            )
+            return Failed(code="timeout", message=message, retry=True)
+        case OutOfMemory():
+            message = f"The attempt ran out of memory. If it needs more, raise {setting}.memory_limit."
+            return Failed(code="memory_limit", message=message, retry=True)
+        case Crashed(message):
+            return Failed(code="crashed", message=message, retry=True)
+        case Raised(message):
+            return Failed(code="error", message=message, retry=True)
+    raise Interrupted

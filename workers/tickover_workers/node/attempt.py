@@ -1,0 +1,111 @@
+"""What an executor works with while it holds a task."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+from tickover_schedules.definitions.agents import Agent
+from tickover_schedules.scheduler.catalog import Catalog
+from tickover_store.model.entries import Entry
+from tickover_store.model.errors import StoreUnavailable
+from tickover_store.model.outcomes import Outcome
+from tickover_store.model.task import State
+from tickover_store.redis import loops
+from tickover_store.redis.store import Store
+from tickover_store.tasks import budgets, inbox, journal, leases
+from tickover_store.tasks.budgets import Reservation
+from tickover_store.tasks.leases import TaskClaim
+from tickover_workers.node.fork_servers import ForkServerCache
+from tickover_workers.process.exits import StopSignal
+from tickover_workers.process.forkserver import ForkServer
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+class Interrupted(Exception):
+    """The worker is stopping, or has lost the lease. Executors let this pass."""
+
+
+class Attempt:
+    """One claim of one task, from the claim to its outcome. It is used by one thread."""
+
+    def __init__(
+        self,
+        store: Store,
+        catalog: Catalog,
+        fork_servers: ForkServerCache,
+        claim: TaskClaim,
+        stop: StopSignal,
+    ) -> None:
+        self.store = store
+        self.catalog = catalog
+        self.lease = claim.lease
+        self.task = claim.task
+        self.agent_name = claim.task.agent
+        self.spec = claim.spec
+        self.window = claim.window
+        self.turns = claim.turns
+        self.requeues = claim.requeues
+        self.round = claim.round
+        self.journal = list(claim.journal)
+        self.inbox = list(claim.inbox)
+        self._origin = claim.origin
+        self._fork_servers = fork_servers
+        self.stop = stop
+        self._written = len(claim.journal)
+        self._applied = self.retry_while_unavailable(catalog.current, claim.version)
+        self.definitions = self._applied.definitions
+
+    @property
+    def agent(self) -> Agent:
+        return self._applied.agent(self.task.agent, self._origin)
+
+    @property
+    def folder(self) -> Path:
+        """Where the operator's modules are, and where relative paths start."""
+        return self._fork_servers.folder(self._applied)
+
+    @property
+    def fork_server(self) -> ForkServer:
+        return self._fork_servers.fork_server(self._applied)
+
+    def hold(self, *entries: Entry) -> None:
+        """Journal these with the next write, to save a wait for the disk. Do nothing lasting meanwhile."""
+        self.journal.extend(entries)
+
+    def record(self, *entries: Entry) -> None:
+        self.hold(*entries)
+        self._wrote(self.retry_while_unavailable(journal.append, self.store, self.lease, *self._unwritten()))
+
+    def reserve(self, call: Reservation, *entries: Entry) -> Outcome | None:
+        """Journal the entries and reserve a model call. Returns how to end if that is refused."""
+        self.hold(*entries)
+        reply = self.retry_while_unavailable(
+            budgets.reserve, self.store, self.lease, call, *self._unwritten()
+        )
+        self._wrote(reply.inbox_length)
+        return reply.refusal
+
+    def finish(self, outcome: Outcome) -> State:
+        return self.retry_while_unavailable(
+            leases.finish, self.store, self.lease, outcome, *self._unwritten()
+        )
+
+    def retry_while_unavailable(
+        self, call: Callable[_Arguments, _Result], /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
+    ) -> _Result:
+        """Repeat a store call through an outage. It must be one that is safe to repeat."""
+        try:
+            return loops.retry_while_unavailable(partial(call, *args, **kwargs), give_up=self.stop.is_set)
+        except StoreUnavailable:
+            raise Interrupted from None
+
+    def _unwritten(self) -> tuple[int, list[Entry]]:
+        return self._written, self.journal[self._written :]
+
+    def _wrote(self, inbox_length: int) -> None:
+        self._written = len(self.journal)
+        if inbox_length > len(self.inbox):
+            self.inbox = self.retry_while_unavailable(inbox.read, self.store, self.task.id)

@@ -1,0 +1,1 @@
+"""What the model is told. It grows with the level, and never with the log."""

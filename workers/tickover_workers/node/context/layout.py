@@ -1,0 +1,116 @@
+"""Fits sections of history into a number of bytes. Pure.
+
+Sizes are UTF-8 bytes, at three to a token. English prose runs nearer four, but ids, numbers and other
+scripts do not, and the estimate must hold for a model whose tokenizer we cannot know.
+"""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from tickover_store.model.text import size
+
+BYTES_PER_TOKEN = 3
+CUT = "[...]"
+_SHORTEST = 100
+"""A text is not cut below this many bytes while a whole item could be left out instead."""
+_TAGS = re.compile(
+    r"<(?=\s*/?\s*(?:signals?|failed|open|results|memory|entry|guidance|earlier|digests?|reports?)\b)",
+    re.IGNORECASE,
+)
+
+
+def tokens(text: str) -> int:
+    return -(-size(text) // BYTES_PER_TOKEN)
+
+
+def inert(text: str) -> str:
+    """Text that cannot open or close one of our tags, and is otherwise as it was."""
+    return _TAGS.sub("&lt;", text) if "<" in text else text
+
+
+def cut(text: str, most: int, keep_end: bool = False) -> str:
+    if size(text) <= most:
+        return text
+    data, kept = text.encode(errors="replace"), max(0, most - len(CUT))
+    end = kept // 2 if keep_end else 0
+    return data[: kept - end].decode(errors="ignore") + CUT + data[len(data) - end :].decode(errors="ignore")
+
+
+class PromptItem(NamedTuple):
+    """One thing to show: labels that stay whole, each followed by a text that may be cut."""
+
+    parts: tuple[tuple[str, str], ...]
+    place: tuple[int, int] | str = ""
+    """Where it is shown, once it is chosen."""
+    keep_end: bool = False
+
+    def render(self, most: int | None = None) -> str:
+        if most is None:
+            return "".join(label + text for label, text in self.parts)
+        return "".join(label + cut(text, most, self.keep_end) for label, text in self.parts)
+
+    def size(self, most: int) -> int:
+        return 1 + sum(size(label) + min(size(text), most) for label, text in self.parts)
+
+
+@dataclass
+class PromptSection:
+    tag: str
+    items: Sequence[PromptItem]
+    """The most important first."""
+    share: float
+    """The part of the room that it can count on."""
+    stub: Callable[[int], str] = lambda shown: ""
+    """A line for what is left out when only so many items are shown, or nothing if that is all there is."""
+    shortest: int = _SHORTEST
+    denser: "Callable[[], PromptSection] | None" = None
+    """A coarser telling, to use before leaving items out."""
+
+    @cached_property
+    def whole(self) -> str:
+        return self._render(len(self.items), None)
+
+    def within(self, room: int) -> str:
+        """Cuts the longest texts first, then leaves out the least important items."""
+        if size(self.whole) <= room:
+            return self.whole
+        stubs = (size(self.stub(shown)) for shown in (0, len(self.items)))
+        room -= 2 * len(self.tag) + len("<>\n</>\n\n") + max(stubs) + 16  # a stub's numbers vary in length
+        if room < 0:
+            return ""
+        shown, left = 0, room
+        while shown < len(self.items) and (left := left - self.items[shown].size(self.shortest)) >= 0:
+            shown += 1
+        if shown < len(self.items) and self.denser:
+            return self.denser().within(room)
+        if not shown and self.items and self.items[0].size(_SHORTEST // 2) <= room:
+            shown = 1
+        chosen = self.items[:shown]
+        labels = sum(item.size(0) for item in chosen)
+        texts = [size(text) for item in chosen for _, text in item.parts]
+        too_long = bisect_left(
+            range(room + 1), True, key=lambda n: labels + sum(min(n, t) for t in texts) > room
+        )
+        return self._render(shown, too_long - 1)
+
+    def _render(self, shown: int, most: int | None) -> str:
+        lines = [item.render(most) for item in sorted(self.items[:shown], key=lambda item: item.place)]
+        if stub := self.stub(shown):
+            lines.append(stub)
+        return "\n".join([f"<{self.tag}>", *lines, f"</{self.tag}>\n\n"]) if lines else ""
+
+
+def fit(sections: Sequence[PromptSection], room: int) -> dict[str, str]:
+    """The texts, by tag. A section gets its share if it needs it; what is over goes to the first in need."""
+    needs = [size(section.whole) for section in sections]
+    given = [min(need, int(section.share * room)) for section, need in zip(sections, needs, strict=True)]
+    spare = room - sum(given)
+    texts = {}
+    for section, allowance in zip(sections, given, strict=True):
+        texts[section.tag] = section.within(allowance + spare)
+        spare += allowance - size(texts[section.tag])
+    return texts

@@ -1,0 +1,160 @@
+"""What each level sees, and what gives way first when there is too much."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tickover_store.agents.history import END, History, ReadLimits, TaskExcerpt, TaskPage
+from tickover_store.model.agent import Signal, Summary
+from tickover_store.model.task import FINISHED, Level
+from tickover_store.model.text import size
+from tickover_workers.node.context import items, layout
+from tickover_workers.node.context.items import ItemWriter, counted
+from tickover_workers.node.context.layout import PromptSection
+
+WANTS: dict[Level, ReadLimits] = {
+    "second": ReadLimits(signals=20),
+    "minute": ReadLimits(signals=1000, failed=10, open=10, results=30),
+    "hour": ReadLimits(failed=50, open=50, results=1000, digests=6, preview=1200, whole=True),
+    "day": ReadLimits(failed=50, open=50, results=1000, digests=200, reports=7, preview=1200, whole=True),
+}
+TASK_WANTS = ReadLimits(failed=5, open=0, results=8)
+"""A submitted task might take signals or other open work for its own. It is only told how much is open."""
+STEP_WANTS = ReadLimits()
+"""A step is told what it needs by its parent, and must not depend on which sibling finished first."""
+
+SIGNALS_SHARE = 0.6
+_SIGNALS_FRAME = 120
+
+
+class _LevelLayout(NamedTuple):
+    sections: list[PromptSection]
+    """The most important first."""
+    order: tuple[str, ...]
+    """Their tags as they are shown, those that change least first."""
+
+
+def text(level: Level, past: History, write: ItemWriter, room: int) -> str:
+    """The level's history in at most `room` bytes. If a signal is new, it shows one."""
+    view = _view(level, past, write)
+    texts = layout.fit(view.sections, room)
+    if "signals" in texts and view.sections[0].items and "<signal " not in texts["signals"]:
+        return items.bare(past.signals[0], room)
+    return "".join(texts[tag] for tag in view.order).rstrip()
+
+
+def _view(level: Level, past: History, write: ItemWriter) -> _LevelLayout:
+    if level == "second":
+        new = [signal for signal in past.signals if signal.seq > past.after]
+        earlier = _signals("earlier", past.signals[len(new) :], 0, write, 0.2)
+        return _LevelLayout([_signals("signals", new, 0, write, 0.8), earlier], ("earlier", "signals"))
+
+    if level == "minute":
+        sections = [
+            _signals("signals", past.signals, past.unread, write, SIGNALS_SHARE),
+            _summaries("guidance", [*past.reports, *past.digests], write, 0.15),
+            _tasks("failed", past.failed, write, 0.06),
+            _tasks("open", past.open, write, 0.04),
+            _memory(past, 0.1),
+            _results(past, write, 0.05),
+        ]
+        return _LevelLayout(sections, ("memory", "guidance", "results", "failed", "open", "signals"))
+
+    work = [_tasks("failed", past.failed, write, 0.15), _tasks("open", past.open, write, 0.05)]
+    if level == "hour":
+        guidance = _summaries("guidance", [*past.reports, *past.digests[:1]], write, 0.15)
+        earlier = _summaries("earlier", past.digests[1:], write, 0.05, "digests")
+        sections = [*work, _results(past, write, 0.55), guidance, _memory(past, 0.05), earlier]
+        return _LevelLayout(sections, ("memory", "earlier", "guidance", "failed", "open", "results"))
+
+    digests = _summaries(
+        "digests", [one for one in past.digests if one.seq > past.after], write, 0.35, "digests"
+    )
+    earlier = _summaries("earlier", past.reports, write, 0.1, "reports")
+    sections = [*work, digests, _results(past, write, 0.2), _memory(past, 0.15), earlier]
+    return _LevelLayout(sections, ("memory", "earlier", "failed", "open", "digests", "results"))
+
+
+def signals_that_fit(signals: Sequence[Signal], write: ItemWriter, room: int) -> int:
+    """How many of the oldest signals can be shown whole. Never none: one that is too long gets cut."""
+    room = int(room * SIGNALS_SHARE) - _SIGNALS_FRAME
+    seen: dict[tuple[str | None, str], int] = {}
+    for index, signal in enumerate(signals):
+        key = (signal.source, signal.text)
+        seen[key] = seen.get(key, 0) + 1
+        if seen[key] == 1:
+            room -= size(write.signal([signal]).render()) + 1
+        elif seen[key] == 2:
+            room -= len(' urgent="yes" times="1000" since="2000-01-01 00:00"0000')
+        if room < 0:
+            return max(1, index)
+    return len(signals)
+
+
+def _signals(
+    tag: str, signals: Sequence[Signal], waiting: int, write: ItemWriter, share: float
+) -> PromptSection:
+    groups = items.repeats(signals)
+
+    def stub(shown: int) -> str:
+        left = [f"{counted(len(groups) - shown, 'more signal')}: id signals"] if shown < len(groups) else []
+        left += [f"{waiting} more will come with the next tick"] if waiting else []
+        return f"[{'; '.join(left)}]" if left else ""
+
+    return PromptSection(tag, [write.signal(same) for same in groups], share, stub)
+
+
+def _summaries(
+    tag: str, summaries: Sequence[Summary], write: ItemWriter, share: float, more: str = ""
+) -> PromptSection:
+    def stub(shown: int) -> str:
+        left = summaries[shown:]
+        return f"[{len(left)} more: id {more or ', '.join(one.task for one in left)}]" if left else ""
+
+    return PromptSection(tag, [write.summary(summary) for summary in summaries], share, stub)
+
+
+def _memory(past: History, share: float) -> PromptSection:
+    def stub(shown: int) -> str:
+        return f"[{past.memories - shown} more: id memory]" if shown < past.memories else ""
+
+    return PromptSection(
+        "memory", [items.memory(key, text) for key, text in past.memory], share, stub, shortest=400
+    )
+
+
+def _tasks(tag: str, page: TaskPage, write: ItemWriter, share: float) -> PromptSection:
+    return _grouped(tag, page.items, page.total, tag, write, share)
+
+
+def _results(past: History, write: ItemWriter, share: float) -> PromptSection:
+    listed = {task.id for task in past.failed.items}
+    results = [task for task in past.results.items if task.id not in listed and task.state in FINISHED]
+    total = past.results.total - (len(past.results.items) - len(results))
+    newest = past.results.items[0].seq if past.results.items and past.through == END else past.through
+    return _grouped("results", results, total, items.results_id(past.after, newest), write, share)
+
+
+def _grouped(
+    tag: str,
+    tasks: Sequence[TaskExcerpt],
+    total: int,
+    rest: str,
+    write: ItemWriter,
+    share: float,
+    loosely: bool = False,
+) -> PromptSection:
+    """Failures first, then whatever happened only once, so that routine work is what gives way."""
+    groups = items.alike(tasks, loosely)
+    groups.sort(key=lambda same: (same[0].state != "failed", len(same) > 1 and not loosely, _quiet(same[0])))
+
+    def stub(shown: int) -> str:
+        left = total - sum(map(len, groups[:shown]))
+        folded = loosely and any(len(same) > 1 for same in groups[:shown])
+        return f"[{left} more: id {rest}]" if left > 0 else f"[all {total}: id {rest}]" if folded else ""
+
+    denser = None if loosely else lambda: _grouped(tag, tasks, total, rest, write, share, loosely=True)
+    return PromptSection(tag, [write.task(same) for same in groups], share, stub, denser=denser)
+
+
+def _quiet(task: TaskExcerpt) -> bool:
+    return task.kind == "tick" and task.output.strip() in ("", "QUIET")

@@ -1,0 +1,178 @@
+"""One turn of a flow's task: collect what has ended, plan, spawn what is missing, and wait."""
+
+import structlog
+from pydantic import JsonValue
+
+from tickover_schedules.definitions.flows import Flow, Runner, Sop
+from tickover_store.common.batches import batched
+from tickover_store.model.entries import Note
+from tickover_store.model.errors import Invalid, LimitExceeded, NotFound
+from tickover_store.model.inputs import encode_input
+from tickover_store.model.outcomes import Done, Failed, Outcome, Waiting
+from tickover_store.model.task import FINISHED, Task
+from tickover_store.tasks import leases, records
+from tickover_workers.node.attempt import Attempt
+from tickover_workers.node.flows import leaves, planning, workspaces
+from tickover_workers.node.flows.notes import FlowNotes, event, result_of, totals
+from tickover_workers.node.flows.plans import FlowFailure, Plan, PlanInput, Step
+from tickover_workers.node.flows.specs import FlowSpec, FunctionPart, MapPart, QuestionPart
+
+log = structlog.get_logger()
+
+_BATCH = 200
+"""A large map must not hold up the store for everyone else."""
+
+
+def execute(attempt: Attempt) -> Outcome:
+    spec = FlowSpec.model_validate(attempt.spec)
+    if isinstance(spec.part, FunctionPart):
+        return leaves.call(attempt, spec, spec.part)
+    if isinstance(spec.part, QuestionPart):
+        return leaves.ask(attempt, spec, spec.part)
+    flow = spec.definition()
+    if isinstance(flow, Runner):
+        return leaves.stream(attempt, spec, flow)
+    return _FlowTurn(attempt, spec, flow).take()
+
+
+class _FlowTurn:
+    def __init__(self, attempt: Attempt, spec: FlowSpec, flow: Flow) -> None:
+        self.attempt, self.spec, self.flow = attempt, spec, flow
+        self.flow_notes = FlowNotes.read(attempt.journal, spec.saved)
+        self.mapping = isinstance(spec.part, MapPart)
+        self.models = {table: model.name for table, model in attempt.definitions.models.items()}
+        self.notes: list[Note] = []
+
+    def take(self) -> Outcome:
+        starting = self.attempt.task.attempts != self.flow_notes.attempt
+        if starting:
+            self._start()
+        children = self.attempt.retry_while_unavailable(
+            records.steps, self.attempt.store, self.attempt.task.id, list(self.flow_notes.open)
+        )
+        failure = self._collect(children, starting)
+        if failure:
+            return self._fail(failure)
+        progress = self.flow_notes.progress()
+        workspace = workspaces.of_run(self.attempt.store.namespace, self.attempt.task.id, self.attempt.round)
+        inputs = PlanInput(workspace, self.spec, self.attempt.task.input, progress, self.models)
+        plan = planning.plan(self.flow, inputs)
+        if halt := plan.halt or _unfit([step for step in plan.wanted if step.name not in children]):
+            return self._fail(halt)
+        if not plan.wanted:
+            return self._finish(plan)
+        left = self._time_left()
+        if left is not None and left <= 0:
+            return self._fail(
+                FlowFailure("timeout", f"It took over {self.spec.timeout:g} s. Raise its node's timeout.")
+            )
+        try:
+            self._launch(plan.wanted, children)
+        except (Invalid, LimitExceeded, NotFound) as refusal:
+            return self._fail(FlowFailure("step_refused", f"A step could not start. {refusal}"))
+        names = ", ".join(step.name for step in plan.wanted[:5]) + (", ..." if plan.wanted[5:] else "")
+        return Waiting(
+            waiting_for="children", reason=names, until="all" if self.mapping else "any", seconds=left
+        )
+
+    def _start(self) -> None:
+        resumed = bool(self.flow_notes.attempt or self.spec.saved)
+        start: dict[str, JsonValue] = {"flow": self.spec.flow, "kind": self.flow.kind, "resumed": resumed}
+        self._note("flow_start", start | {"attempt": self.attempt.task.attempts, "at": self._now()})
+        if isinstance(self.flow, Sop):
+            keep = self.attempt.definitions.store.keep
+            self.attempt.retry_while_unavailable(
+                workspaces.sweep, self.attempt.store, self.attempt.folder, keep
+            )
+            for warning in self.flow.missing_models(self.models):
+                log.warning(warning, flow=self.spec.flow)
+                self._note("warning", {"message": warning})
+
+    def _collect(self, children: dict[str, Task], starting: bool) -> FlowFailure | None:
+        """Note each result. On a new start, the steps that did not finish are left to be revived."""
+        setbacks = []
+        for name, child in sorted(children.items(), key=lambda item: item[1].finished or item[1].created):
+            node = self.flow_notes.open[name]
+            if child.state not in FINISHED or (starting and child.state != "done"):
+                continue
+            if child.error and not planning.survives(self.flow, node):
+                why = f"Step {name!r} (task {child.id}) ended as {child.state}: {child.error.message}"
+                code = "step_cancelled" if child.state == "cancelled" else child.error.code
+                setbacks.append(FlowFailure(code, why, node))
+                continue
+            result = result_of(child).model_dump(mode="json")
+            self._note("node_done", {"node": node, "step": name, "task": child.id, **result})
+        return next(iter(setbacks), None)
+
+    def _launch(self, wanted: list[Step], children: dict[str, Task]) -> None:
+        # Steps are revived before the start is written: after it, a failed one counts as a new failure.
+        stopped = [child.id for step in wanted if (child := children.get(step.name)) and child.error]
+        for batch in batched(stopped, _BATCH):
+            self.attempt.retry_while_unavailable(leases.revive, self.attempt.store, self.attempt.lease, batch)
+        for step in wanted:
+            if step.name not in self.flow_notes.open:
+                self._note("node_start", {"node": step.node, "step": step.name})
+        self._write()
+        for steps in batched((step for step in wanted if step.name not in children), _BATCH):
+            self.attempt.retry_while_unavailable(
+                leases.spawn, self.attempt.store, self.attempt.lease, list(map(self._child, steps))
+            )
+
+    def _child(self, step: Step) -> leases.ChildTask:
+        spec = step.spec
+        if isinstance(spec, FlowSpec) and (saved := self.flow_notes.saved.inside.get(step.name)):
+            spec = spec.model_copy(update={"saved": saved})
+        return leases.ChildTask(
+            agent=step.agent,
+            kind="flow" if isinstance(spec, FlowSpec) else "task",
+            input=step.input,
+            step=step.name,
+            spec=spec.model_dump(mode="json"),
+            max_attempts=step.max_attempts,
+        )
+
+    def _now(self) -> int:
+        return self.attempt.retry_while_unavailable(self.attempt.store.now)
+
+    def _time_left(self) -> float | None:
+        if self.spec.timeout is None:
+            return None
+        return self.spec.timeout - (self._now() - self.flow_notes.began) / 1000
+
+    def _finish(self, plan: Plan) -> Done:
+        sums = totals(self.attempt.task, len(plan.finished), self._now())
+        self._end("flow_done", {"output": plan.output["output"], **sums})
+        return Done(output=plan.output)
+
+    def _fail(self, halt: FlowFailure) -> Failed:
+        self._end(
+            "error", {"code": halt.code, "message": halt.message, "node": halt.node, "limit": halt.limit}
+        )
+        return Failed(code=halt.code, message=halt.message, retry=self.spec.retry)
+
+    def _end(self, name: str, data: dict[str, JsonValue]) -> None:
+        """The last notes are written with the outcome, so the log never tells of an end that did not hold."""
+        if len(self.notes) > _BATCH:
+            self._write()
+        self._note(name, data)
+        self.attempt.hold(*self.notes)
+
+    def _note(self, name: str, data: dict[str, JsonValue]) -> None:
+        """A map is one step of its graph, so it adds no events of its own."""
+        note = Note(name=name, data=data) if self.mapping else event(name, data)
+        self.flow_notes.add(note)
+        self.notes.append(note)
+
+    def _write(self) -> None:
+        for batch in batched(self.notes, _BATCH):
+            self.attempt.record(*batch)
+        self.notes = []
+
+
+def _unfit(steps: list[Step]) -> FlowFailure | None:
+    for step in steps:
+        try:
+            encode_input(step.input)
+        except (Invalid, LimitExceeded) as refusal:
+            return FlowFailure("step_refused", f"Step {step.name!r} could not start. {refusal}", step.node)
+    return None

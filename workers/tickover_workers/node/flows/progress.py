@@ -1,0 +1,51 @@
+"""What a run has achieved. With the flow's definition and input, it decides all that happens next."""
+
+from pydantic import Field, JsonValue
+
+from tickover_store.model.task import TaskError, Usage, Value
+from tickover_store.model.text import as_text
+from tickover_workers.protocol.steps import StepOutput
+
+
+class StepResult(Value):
+    """How one step ended. It has an error only if the flow goes on in spite of it."""
+
+    output: JsonValue = None
+    error: TaskError | None = None
+    usage: Usage = Usage()
+    seconds: float = 0
+
+    def shown(self) -> dict[str, JsonValue]:
+        """As users meet it, under the node's name in `nodes`."""
+        return {"output": self.output} | ({"error": self.error.model_dump()} if self.error else {})
+
+
+class StrandsPosition(Value):
+    """Where Strands left off. It keeps only each node's latest result, so its steps cannot be replayed."""
+
+    history: tuple[str, ...]
+    results: dict[str, StepResult]
+    next: tuple[str, ...]
+    finished: bool
+    shared: dict[str, dict[str, JsonValue]] = Field(default_factory=dict)
+    message: str | None = None
+
+
+class Progress(Value):
+    results: dict[str, StepResult] = Field(default_factory=dict)
+    """By step name."""
+    renewals: tuple[str, ...] = ()
+    """The limits that ended the run, each granted afresh by a requeue."""
+    origin: StrandsPosition | None = None
+    inside: dict[str, "Progress"] = Field(default_factory=dict)
+    """From a snapshot: how far each unfinished map and nested flow had come."""
+
+    def allowance(self, limit: str, size: int) -> int:
+        return size * (1 + self.renewals.count(limit))
+
+
+def turn(output: JsonValue) -> StepOutput:
+    """A step that called no ending, or that Strands ran, has a bare output."""
+    if isinstance(output, dict) and output.keys() == StepOutput.model_fields.keys():
+        return StepOutput.model_validate(output)
+    return StepOutput(text="" if output is None else as_text(output))

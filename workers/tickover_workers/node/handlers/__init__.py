@@ -1,0 +1,1 @@
+"""How the worker answers a task process's requests."""

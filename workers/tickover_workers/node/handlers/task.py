@@ -1,0 +1,159 @@
+"""The requests of a running task. Each write shows the attempt's lease."""
+
+import json
+from typing import Literal
+
+from tickover_schedules.definitions.fields import suggest
+from tickover_schedules.scheduler.policies import flow_spec
+from tickover_schedules.scheduler.timing import read_time
+from tickover_store.agents import memory, tool_calls
+from tickover_store.model import limits
+from tickover_store.model.entries import Note
+from tickover_store.model.errors import Invalid, Refused
+from tickover_store.model.task import Kind, Task, new_id
+from tickover_store.model.times import to_time
+from tickover_store.tasks import budgets, deltas, leases, records
+from tickover_workers.node.attempt import Attempt
+from tickover_workers.node.context.recall import Recall
+from tickover_workers.node.handlers.shared import SHARED
+from tickover_workers.node.handlers.table import Handlers
+from tickover_workers.protocol import agent, flows, tools
+
+TASK = Handlers[Attempt](SHARED)
+
+
+@TASK.on(agent.AppendJournal)
+def _append_journal(attempt: Attempt, request: agent.AppendJournal) -> None:
+    attempt.record(*request.entries)
+
+
+@TASK.on(agent.ReserveCall)
+def _reserve_call(attempt: Attempt, request: agent.ReserveCall) -> agent.ReservationResult:
+    model = request.model
+    reservation = budgets.Reservation(
+        id=new_id(),
+        model=model or "runner",
+        tokens=request.tokens,
+        nano_usd=request.nano_usd,
+        requests_per_minute=attempt.definitions.models[model].requests_per_minute if model else None,
+    )
+    refusal = attempt.reserve(reservation, *request.entries)
+    return agent.ReservationResult(refusal=refusal, messages=tuple(attempt.inbox[request.inbox_read :]))
+
+
+@TASK.on(agent.ReleaseCall)
+def _release_call(attempt: Attempt, request: agent.ReleaseCall) -> float | None:
+    return attempt.retry_while_unavailable(budgets.release, attempt.store, attempt.lease, **vars(request))
+
+
+@TASK.on(agent.WriteDelta)
+def _write_delta(attempt: Attempt, request: agent.WriteDelta) -> None:
+    deltas.write(attempt.store, attempt.lease, request.stream, request.text, request.reasoning)
+
+
+@TASK.on(flows.RelayEvent)
+def _relay_event(attempt: Attempt, request: flows.RelayEvent) -> None:
+    limits.check_size("runner's event", json.dumps(request.data, ensure_ascii=False), limits.TASK_BYTES)
+    limits.check_nesting("runner's event", request.data)
+    attempt.record(Note(name="relayed", event=request.type.replace(".", "_"), data=request.data))
+
+
+@TASK.on(tools.Remember)
+def _remember(attempt: Attempt, request: tools.Remember) -> str:
+    return attempt.retry_while_unavailable(
+        memory.remember, attempt.store, attempt.agent_name, request.key, request.text, attempt.lease
+    ).key
+
+
+@TASK.on(tools.Forget)
+def _forget(attempt: Attempt, request: tools.Forget) -> bool:
+    return attempt.retry_while_unavailable(
+        memory.forget, attempt.store, attempt.agent_name, request.key, attempt.lease
+    )
+
+
+@TASK.on(tools.SearchPast)
+def _search_past(attempt: Attempt, request: tools.SearchPast) -> str:
+    def search() -> str:
+        past = Recall(attempt.store, attempt.agent_name, attempt.task.id, attempt.agent.timezone)
+        if request.id:
+            return past.open(request.id)
+        return past.search(request.query) if request.query else past.open("memory")
+
+    return attempt.retry_while_unavailable(search)
+
+
+@TASK.on(tools.Notify)
+def _notify(attempt: Attempt, request: tools.Notify) -> None:
+    """Logged through the journal, so a call that runs again sends nothing twice."""
+    limits.check_size("notice", request.text, limits.SIGNAL_BYTES)
+    name = f"notified {request.key}"
+    if not any(isinstance(entry, Note) and entry.name == name for entry in attempt.journal):
+        attempt.record(
+            Note(name=name, data={"text": request.text, "level": attempt.task.level}, event="agent.notified")
+        )
+
+
+@TASK.on(tools.RecordToolCall)
+def _record_tool_call(attempt: Attempt, request: tools.RecordToolCall) -> None:
+    attempt.retry_while_unavailable(
+        tool_calls.record, attempt.store, attempt.agent_name, attempt.lease, request.call, request.message
+    )
+
+
+@TASK.on(tools.AddTask)
+def _add_task(attempt: Attempt, request: tools.AddTask) -> Task:
+    """A child, so that it is made once whatever the attempts, and a chain of them has a limit."""
+    start = None
+    if request.at:
+        now = to_time(attempt.retry_while_unavailable(attempt.store.now))
+        start = read_time(request.at, now, attempt.agent.timezone)
+    text = _checked(request.text)
+    return _spawn(
+        attempt,
+        leases.ChildTask(step=request.key, agent=attempt.agent_name, input=text, at=start, detached=True),
+    )
+
+
+@TASK.on(tools.ListTasks)
+def _list_tasks(attempt: Attempt, request: tools.ListTasks) -> list[Task]:
+    kind: Kind | None = None if request.state == "failed" else "task"
+    return attempt.retry_while_unavailable(
+        records.find,
+        attempt.store,
+        agent=attempt.agent_name,
+        state=request.state,
+        kind=kind,
+        limit=request.limit,
+    )
+
+
+@TASK.on(tools.RequeueTask)
+def _requeue_task(attempt: Attempt, request: tools.RequeueTask) -> Task:
+    return attempt.retry_while_unavailable(
+        leases.requeue_own, attempt.store, attempt.lease, attempt.agent_name, request.id, request.key
+    )
+
+
+@TASK.on(tools.Delegate)
+def _delegate(attempt: Attempt, request: tools.Delegate) -> Task:
+    name, allowed = request.agent, attempt.agent.delegates
+    if name not in allowed:
+        raise Refused(f"You may not delegate to {name!r}. {suggest(name, allowed)}")
+    spec = flow_spec(attempt.definitions, name) if name in attempt.definitions.flows else None
+    kind: Literal["flow", "task"] = "flow" if spec else "task"
+    return _spawn(
+        attempt,
+        leases.ChildTask(step=request.key, agent=name, input=_checked(request.text), kind=kind, spec=spec),
+    )
+
+
+def _checked(text: str) -> str:
+    if not text.strip():
+        raise Invalid("The task has no text. Say what is to be done.")
+    return text
+
+
+def _spawn(attempt: Attempt, child: leases.ChildTask) -> Task:
+    [child_id] = attempt.retry_while_unavailable(leases.spawn, attempt.store, attempt.lease, [child])
+    return attempt.retry_while_unavailable(records.get, attempt.store, child_id)

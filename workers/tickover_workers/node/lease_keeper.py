@@ -1,0 +1,129 @@
+"""The tasks that one worker holds: claiming them, renewing their leases and handing them back."""
+
+import threading
+import time
+from contextlib import suppress
+
+import structlog
+
+from tickover_schedules.scheduler.catalog import Catalog
+from tickover_store.model.errors import LeaseLost, StoreLost, StoreUnavailable
+from tickover_store.model.outcomes import Failed
+from tickover_store.model.status import WorkerIdentity
+from tickover_store.model.task import Lease, new_id
+from tickover_store.redis.loops import retry_while_unavailable
+from tickover_store.redis.store import Store
+from tickover_store.tasks import leases, workers
+from tickover_store.tasks.workers import HeartbeatReply
+from tickover_workers.node import executors
+from tickover_workers.node.attempt import Attempt, Interrupted
+from tickover_workers.node.fork_servers import ForkServerCache
+from tickover_workers.process.exits import StopSignal
+
+_CLAIM_SECONDS = 10.0
+
+log = structlog.get_logger()
+
+
+class RunFailed(Exception):
+    """Makes Celery, and so Flower, show the run as a failure. It carries the error's code and no text."""
+
+
+class LeaseKeeper:
+    def __init__(
+        self,
+        store: Store,
+        catalog: Catalog,
+        fork_servers: ForkServerCache,
+        identity: WorkerIdentity,
+        slots: int,
+    ) -> None:
+        self._store = store
+        self._catalog = catalog
+        self._fork_servers = fork_servers
+        self._identity = identity
+        self._slots = slots
+        self._held: dict[Lease, StopSignal] = {}
+        self._claiming = 0
+        self._changed = threading.Condition()
+        self.timer_set = threading.Event()
+        """Tells the sweep to look sooner than it had planned."""
+
+    def answer_doorbell(self, task_id: str) -> str:
+        """Claim the task and make one attempt at it. Returns the state that the task was left in."""
+        lease, stop = Lease(task_id, new_id()), StopSignal()
+        with self._changed:
+            if not self._slots:
+                return "handed back"
+            self._claiming += 1
+        try:
+            claim = self._claim(lease, stop)
+            if claim is None:
+                return "taken elsewhere"
+            task = claim.task
+            with structlog.contextvars.bound_contextvars(task=task.id, agent=task.agent, tick=task.level):
+                return self._run(Attempt(self._store, self._catalog, self._fork_servers, claim, stop))
+        except (LeaseLost, StoreLost, Interrupted):
+            log.info("attempt stopped: cancelled, or its lease was lost", task=task_id)
+            raise RunFailed("cancelled or taken over") from None
+        finally:
+            with self._changed:
+                self._held.pop(lease, None)
+                self._changed.notify_all()
+
+    def heartbeat(self) -> HeartbeatReply:
+        with self._changed:
+            held = dict(self._held)
+        pulse = workers.heartbeat(self._store, self._identity, self._slots, held)
+        for lease, stop in held.items():
+            if lease.token in pulse.lost:
+                stop.set()
+        return pulse
+
+    def drain(self) -> None:
+        """Take no more tasks."""
+        with self._changed:
+            self._slots = 0
+        with suppress(StoreUnavailable, StoreLost):
+            self.heartbeat()
+
+    def wait_until_idle(self, seconds: float) -> bool:
+        with self._changed:
+            return self._changed.wait_for(lambda: not self._held and not self._claiming, seconds)
+
+    def hand_back(self) -> None:
+        with self._changed:
+            stops = list(self._held.values())
+        for stop in stops:
+            stop.set()
+
+    def _claim(self, lease: Lease, stop: StopSignal) -> leases.TaskClaim | None:
+        # A claim whose reply was lost may have succeeded, and the same token gets it again.
+        claim, deadline = None, time.monotonic() + _CLAIM_SECONDS
+        try:
+            with suppress(StoreUnavailable):
+                claim = retry_while_unavailable(
+                    lambda: leases.claim(self._store, lease, self._identity.name),
+                    give_up=lambda: not self._slots or time.monotonic() >= deadline,
+                )
+        finally:
+            with self._changed:
+                self._claiming -= 1
+                if claim:
+                    self._held[lease] = stop
+        return claim
+
+    def _run(self, attempt: Attempt) -> str:
+        began = time.monotonic()
+        outcome = executors.execute(attempt)
+        state = attempt.finish(outcome)
+        if state in ("scheduled", "waiting"):
+            self.timer_set.set()
+        seconds = round(time.monotonic() - began, 3)
+        if isinstance(outcome, Failed):
+            log.warning(
+                "attempt failed", state=state, seconds=seconds, code=outcome.code, error=outcome.message
+            )
+            raise RunFailed(outcome.code)
+        log.info("attempt ended", state=state, seconds=seconds)
+        return state

@@ -1,0 +1,1 @@
+"""The second level: deciding when each probe looks, and which of its looks become signals."""

@@ -1,0 +1,18 @@
+"""What sandboxes must be kept from, of which only the worker knows: the project's folders and the store."""
+
+from pathlib import Path
+
+from tickover_schedules.definitions.namespace import Definitions
+from tickover_store.redis import connection
+from tickover_store.redis.store import Store
+from tickover_workers.protocol.tools import SandboxBounds
+
+
+def bounds(store: Store, definitions: Definitions, folder: Path) -> SandboxBounds:
+    named = {agent.workspace for agent in definitions.agents.values()} | {definitions.store.archive}
+    folders = {folder, *(folder / Path(name).expanduser() for name in named if name)}
+    return SandboxBounds(folders=sorted(map(str, folders)), ports=store_ports(store))
+
+
+def store_ports(store: Store) -> list[int]:
+    return sorted({port for url in {store.url, store.broker_url} for port in connection.ports(url)})

@@ -1,0 +1,176 @@
+"""The worker role: a Celery worker that dispatches ticks and runs tasks, with its heartbeat and sweep."""
+
+import os
+import signal
+import socket
+import threading
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import structlog
+from celery.exceptions import CPendingDeprecationWarning
+from celery.worker import WorkController, state
+from kombu import Queue
+
+from tickover_schedules.scheduler.broker import TICK, create_app
+from tickover_schedules.scheduler.catalog import Catalog
+from tickover_schedules.scheduler.dispatch import dispatch
+from tickover_store.model.errors import StoreLost, StoreUnavailable, TickoverError
+from tickover_store.model.status import WorkerIdentity
+from tickover_store.model.task import Level
+from tickover_store.redis.keys import doorbell_queue, tick_queue
+from tickover_store.redis.loops import start_loop
+from tickover_store.redis.store import Store
+from tickover_store.tasks import doorbells, workers
+from tickover_workers.node.consumer import ECHO, BrokerWatchdog, WorkerConsumer
+from tickover_workers.node.fork_servers import ForkServerCache
+from tickover_workers.node.lease_keeper import LeaseKeeper, RunFailed
+from tickover_workers.node.probes.prober import Prober
+
+_TICK_THREADS = 8
+"""Threads beyond the task slots, so that a tick never waits behind a model call."""
+_HAND_BACK_SECONDS = 5.0
+
+log = structlog.get_logger()
+
+
+Service = Callable[[Store, threading.Event], None]
+"""Runs on a thread of its own beside the tasks, until the event is set."""
+
+
+class Worker:
+    """Consumes ticks and doorbells from Celery, and keeps up its heartbeat and the sweep."""
+
+    def __init__(
+        self, store: Store, folder: Path, concurrency: int, queue: str, services: Mapping[str, Service]
+    ) -> None:
+        host = socket.gethostname()
+        name = f"{queue}-{os.urandom(3).hex()}@{host}"
+        self._identity = WorkerIdentity(name=name, host=host, pid=os.getpid(), queue=queue)
+        self._store = store
+        self._concurrency = concurrency
+        self._catalog = Catalog(store)
+        self._fork_servers = ForkServerCache(store, folder)
+        self._leases = LeaseKeeper(store, self._catalog, self._fork_servers, self._identity, concurrency)
+        self._app = create_app(store)
+        self._doorbells = doorbell_queue(store.namespace, name)
+        self._watchdog = BrokerWatchdog(self._app, self._doorbells)
+        self._prober = Prober(
+            store, self._catalog, lambda: self._fork_servers.fork_server(self._catalog.current()), [queue]
+        )
+        self._services = services
+        self._interval = 1.0
+        self._grace = 0.0
+        self._signals = 0
+        self._stopped = threading.Event()
+        self._started = False
+
+    def run(self) -> None:
+        """Until SIGTERM or SIGINT."""
+        self._register_tasks()
+        self._app.set_current()
+        self._app.set_default()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._on_signal)
+        warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
+        controller = WorkController(
+            app=self._app,
+            hostname=self._identity.name,
+            pool_cls="threads",
+            concurrency=self._concurrency + _TICK_THREADS,
+            consumer_cls=WorkerConsumer,
+            ready_callback=self._on_ready,
+            without_mingle=True,
+            without_gossip=True,
+        )
+        try:
+            controller.start()
+        finally:
+            self._shut_down()
+        if controller.exitcode:
+            raise SystemExit(controller.exitcode)
+
+    def _register_tasks(self) -> None:
+        app = self._app
+        app.conf.task_queues = [Queue(name) for name in (tick_queue(self._store.namespace), self._doorbells)]
+
+        @app.task(name=doorbells.RUN, throws=(RunFailed,), shared=False)
+        def run(task: str) -> str:
+            self._watchdog.heard()
+            return self._leases.answer_doorbell(task)
+
+        @app.task(name=TICK, send_events=False, shared=False)
+        def tick(level: Level, slot: int) -> None:
+            self._watchdog.heard()
+            if level == "second":
+                self._prober.poke()
+            with suppress(StoreUnavailable, StoreLost):  # the beat sends it again
+                dispatch(self._store, self._catalog, level, slot)
+
+        @app.task(name=ECHO, send_events=False, shared=False)
+        def echo() -> None:
+            self._watchdog.heard()
+
+    def _on_ready(self, consumer: Any) -> None:
+        if self._started:
+            return
+        self._started = True
+        self._loop("heartbeat", self._heartbeat)
+        self._loop("sweep", self._sweep)
+        self._loop("broker check", partial(self._watchdog.check, consumer))
+        for name, service in self._services.items():
+            threading.Thread(
+                target=service, args=(self._store, self._stopped), name=name, daemon=True
+            ).start()
+        log.info("worker started", worker=self._identity.name, concurrency=self._concurrency)
+
+    def _loop(self, name: str, step: Callable[[], float | None]) -> None:
+        start_loop(self._store, name, step, self._stopped)
+
+    def _heartbeat(self) -> float:
+        pulse = self._leases.heartbeat()
+        applied = self._catalog.current(pulse.version)
+        self._fork_servers.fork_server(applied)  # warm before the first task needs it
+        self._grace = applied.definitions.store.grace
+        self._interval = min(1.0, pulse.lease / 6)
+        return self._interval
+
+    def _sweep(self) -> float:
+        self._leases.timer_set.clear()
+        soonest = workers.sweep(self._store)
+        self._prober.poke()
+        self._leases.timer_set.wait(self._interval if soonest is None else min(soonest, self._interval))
+        return 0.02
+
+    def _on_signal(self, *_: object) -> None:
+        self._signals += 1
+        if self._signals == 1:
+            threading.Thread(target=self._wind_down, name="wind down", daemon=True).start()
+
+    def _wind_down(self) -> None:
+        """Let tasks finish for the grace period, or until a second signal."""
+        log.info("worker stopping", grace=self._grace)
+        self._leases.drain()
+        deadline = time.monotonic() + self._grace
+        while not self._leases.wait_until_idle(0.1) and self._signals == 1 and time.monotonic() < deadline:
+            pass
+        self._leases.hand_back()
+        state.should_stop = 0  # type: ignore[assignment]  # Celery's exit status
+        with suppress(Exception):  # wakes Celery's loop, which otherwise looks within two seconds
+            self._app.send_task(ECHO, queue=self._doorbells, ignore_result=True)
+
+    def _shut_down(self) -> None:
+        self._leases.drain()
+        self._leases.hand_back()
+        self._leases.wait_until_idle(_HAND_BACK_SECONDS)
+        self._stopped.set()
+        self._prober.close()
+        self._fork_servers.close()
+        with suppress(TickoverError):
+            workers.deregister(self._store, self._identity.name)
+        log.info("worker stopped", worker=self._identity.name)

@@ -1,0 +1,108 @@
+"""One attempt at a task or a tick, and what the agent loop asks of its worker meanwhile."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import ClassVar
+
+from pydantic import Field, field_serializer
+
+from tickover_schedules.definitions.agents import Agent
+from tickover_store.model.entries import Entry, TaskMessage
+from tickover_store.model.outcomes import Outcome
+from tickover_store.model.task import Task, Value
+from tickover_workers.common.masks import unguessable
+from tickover_workers.llm.endpoint import Endpoint
+from tickover_workers.protocol.base import Job, WorkerRequest
+from tickover_workers.protocol.steps import StepOptions
+
+
+class AgentResult(Value):
+    """How the attempt ended."""
+
+    outcome: Outcome
+    entries: tuple[Entry, ...] = ()
+    """Not yet journalled: they are written together with the outcome."""
+
+
+class AgentJob(Value, Job[AgentResult]):
+    """Everything that the process needs in order to go on from the journal."""
+
+    entry: ClassVar[str] = "tickover_workers.child.task:main"
+
+    task: Task
+    agent: Agent
+    options: StepOptions
+    folder: str
+    sources: tuple[str, ...]
+    """The `tools` of this level or step."""
+    endpoints: tuple[Endpoint, ...]
+    """The model, then its fallbacks."""
+    secrets: dict[str, str] = Field(default_factory=dict, repr=False)
+    journal: tuple[Entry, ...] = ()
+    inbox: tuple[TaskMessage, ...] = ()
+    turns: int = 0
+    """Model replies since the task was submitted or last requeued."""
+    round: int = 0
+    """How often the task was started afresh."""
+
+    @field_serializer("agent")
+    def _without_defaults(self, agent: Agent) -> dict[str, object]:
+        """Each value that the process validates costs it pages that it must copy."""
+        return agent.model_dump(mode="json", exclude_defaults=True)
+
+    def key(self, name: str) -> str:
+        """An idempotency key: the same in every attempt, but new when the task starts afresh."""
+        return hashlib.sha256(f"{self.task.id} {self.round} {name}".encode()).hexdigest()[:32]
+
+    @property
+    def hidden(self) -> dict[str, str]:
+        """Everything to mask: the granted secrets and the models' keys."""
+        return self.secrets | unguessable(
+            {name: key for end in self.endpoints for name, key in end.secrets.items()}
+        )
+
+
+class ReservationResult(Value):
+    """The answer to a request for one model call."""
+
+    refusal: Outcome | None = None
+    messages: tuple[TaskMessage, ...] = ()
+    """Mail that the process has not seen."""
+
+
+@dataclass(frozen=True)
+class AppendJournal(WorkerRequest[None]):
+    """Returns only if this process still holds the lease."""
+
+    entries: list[Entry]
+
+
+@dataclass(frozen=True)
+class ReserveCall(WorkerRequest[ReservationResult]):
+    """Journal the entries, and ask the budgets, the breaker and the rate limit for one model call."""
+
+    entries: list[Entry]
+    model: str | None
+    """None for a runner that has no model of ours, and so no rate limit."""
+    tokens: int
+    nano_usd: int
+    inbox_read: int
+
+
+@dataclass(frozen=True)
+class ReleaseCall(WorkerRequest[float | None]):
+    """Settle a call that failed. The reply is the seconds to wait, if its model is now held to be down."""
+
+    model: str
+    message: str
+    refund: bool
+    outage: bool
+
+
+@dataclass(frozen=True)
+class WriteDelta(WorkerRequest[None]):
+    """Show viewers a piece of a reply."""
+
+    stream: str
+    text: str
+    reasoning: str

@@ -1,0 +1,93 @@
+"""What an operator's command does in a process like a task's, so that it meets what a task would meet."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from pydantic import Field, JsonValue
+
+from tickover_schedules.definitions.agents import Agent
+from tickover_schedules.definitions.endpoints import McpServer
+from tickover_schedules.definitions.fields import Problem
+from tickover_schedules.definitions.namespace import Definitions
+from tickover_store.model.task import Value
+from tickover_workers.protocol.base import Job, WorkerRequest
+
+McpToolNames = dict[str, dict[str, list[str]]]
+"""The names of MCP servers' tools, by agent and then by the entry in its `tools`."""
+
+
+class CheckCodeJob(Value, Job[list[Problem]]):
+    """Import what these agents and flows name, and say what is wrong with it."""
+
+    entry: ClassVar[str] = "tickover_workers.child.checks:check_code"
+
+    definitions: Definitions
+    owners: list[tuple[str, str]]
+    """Each is "agents" or "flows", and a name."""
+    served: McpToolNames
+
+
+class ListMcpToolsJob(Value, Job[list[str]]):
+    """Start or reach a server, only to learn what its tools are called."""
+
+    entry: ClassVar[str] = "tickover_workers.child.groups.mcp:list_names"
+
+    name: str
+    server: McpServer
+    secrets: dict[str, str] = Field(repr=False)
+
+
+class ToolOwner(Value):
+    """The agent whose tools a `tickover tools` command works on, with what a task of its would be given."""
+
+    name: str
+    agent: Agent
+    folder: str
+    secrets: dict[str, str] = Field(repr=False)
+    model_keys: dict[str, str] = Field(repr=False)
+    """Only so that they can be masked."""
+
+
+class ListToolsJob(Value, Job[list[dict[str, JsonValue]]]):
+    """The name, origin, status and description of each tool."""
+
+    entry: ClassVar[str] = "tickover_workers.child.tool_commands:list_tools"
+
+    owner: ToolOwner
+
+
+class ShowToolJob(Value, Job[dict[str, JsonValue]]):
+    """A tool's row and parameters and, if it was written, one version's whole definition."""
+
+    entry: ClassVar[str] = "tickover_workers.child.tool_commands:show_tool"
+
+    owner: ToolOwner
+    tool: str
+    version: int | None
+
+
+class SwitchToolJob(Value, Job[dict[str, str]]):
+    """Load or unload a tool. The result has its name and its new status."""
+
+    entry: ClassVar[str] = "tickover_workers.child.tool_commands:switch_tool"
+
+    owner: ToolOwner
+    tool: str
+    loaded: bool
+
+
+class CallToolJob(Value, Job[object]):
+    """Call a tool, which may return JSON of any depth."""
+
+    entry: ClassVar[str] = "tickover_workers.child.tool_commands:call_tool"
+
+    owner: ToolOwner
+    tool: str
+    arguments: dict[str, JsonValue]
+
+
+@dataclass(frozen=True)
+class WarnOperator(WorkerRequest[None]):
+    """Tell the person who runs the command something beside its result."""
+
+    text: str
