@@ -3,7 +3,6 @@
 The store is the embedded one, which syncs each write to disk. The model answers at once.
 """
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -33,16 +32,9 @@ def drain(system: System, count: int, name: str) -> tuple[float, float]:
 
 
 def latencies(system: System, model: InstantModel, count: int) -> list[float]:
-    """In ms, for one task at a time on an idle system."""
-    submitted = {}
-    for n in range(count):
-        time.sleep(0.05)
-        submitted[f"mark-{n}"] = time.time()
-        task = lifecycle.submit(system.store, "bench", f"Task mark-{n}").task
-        time.sleep(0.05)  # asking at once would compete with the task for a core
-        system.wait(task)
-    arrived = {arrival.mark: arrival.time for arrival in model.arrivals()}
-    return [(arrived[mark] - at) * 1000 for mark, at in submitted.items()]
+    return harness.latencies(
+        lambda text: lifecycle.submit(system.store, "bench", text).task, system.wait, model, count
+    )
 
 
 @contextmanager

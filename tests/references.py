@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 
 from tests.pages import DOCS
-from tickover.cli import app, output, table
+from tickover import formatting
+from tickover.cli import app, table
 from tickover.config.schema import json_schema
 from tickover_schedules.definitions.agents import Agent, SandboxLimits
 from tickover_schedules.definitions.budgets import Budget
@@ -48,7 +49,7 @@ def default_of(field) -> str:
     if field.default_factory or value in (None, ()):
         return ""
     if isinstance(value, float):
-        value = output.span(value)
+        value = formatting.span(value)
     elif isinstance(value, int) and value >= 1 << 20:
         value = f"{value >> 30}GiB" if value >= 1 << 30 else f"{value >> 20}MiB"
     return f"`{json.dumps(value)}`"

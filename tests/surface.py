@@ -17,9 +17,8 @@ from tickover.api.app import create
 from tickover.config.schema import json_schema
 from tickover.intake.messages import _TASKS
 from tickover_schedules.definitions.tools import GROUPS
-from tickover_store.admin import verify
 from tickover_store.model.agent import AgentListing, SlotRange
-from tickover_store.model.status import Status, UsageRow
+from tickover_store.model.status import Status, UsageRow, Verification
 from tickover_store.redis.store import Store
 from tickover_workers.child.runners.context import RunnerContext
 from tickover_workers.child.tools.decorator import Current
@@ -32,7 +31,7 @@ RECORDS = {
     "ticks": SlotRange,
     "usage": UsageRow,
     "agents": AgentListing,
-    "verify": verify.Verification,
+    "verify": Verification,
 }
 
 

@@ -8,7 +8,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tickover.client import AsyncClient, Client
+    from tickover.client.awaitable import AsyncClient
+    from tickover.client.blocking import Client
     from tickover_store.model.agent import Receipt
     from tickover_store.model.errors import (
         Conflict,
@@ -45,10 +46,10 @@ __all__ = [
 ]
 
 _HOMES = {
-    "AsyncClient": "tickover.client",
-    "Client": "tickover.client",
+    "AsyncClient": "tickover.client.awaitable",
+    "Client": "tickover.client.blocking",
     "Event": "tickover_store.model.event",
-    "Receipt": "tickover_store.agents.signals",
+    "Receipt": "tickover_store.model.agent",
     "Task": "tickover_store.model.task",
     "ToolError": "tickover_workers.child.tools.tool",
     "ToolSnapshot": "tickover_workers.child.toolsmith.snapshot",

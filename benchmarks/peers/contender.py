@@ -84,11 +84,6 @@ class Contender(ABC):
             raise
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
-
-
 def wait_for_port(port: int) -> None:
     def answers() -> bool:
         with socket.socket() as probe:

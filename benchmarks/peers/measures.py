@@ -1,7 +1,6 @@
 """What is measured of every system."""
 
 import time
-import uuid
 from collections.abc import Sequence
 
 from benchmarks import harness
@@ -28,16 +27,7 @@ def drain(system: Contender, count: int) -> float:
 
 def latencies(system: Contender, count: int) -> list[float]:
     """Milliseconds from submit to the model's request, for one task at a time."""
-    submitted = {}
-    for n in range(count):
-        time.sleep(0.1 + n % 10 * 0.005)  # out of step with anything that polls
-        mark = f"mark-{uuid.uuid4().hex}"
-        submitted[mark] = time.time()
-        handle = system.submit(f"Task {mark}")
-        time.sleep(0.1)  # asking at once would compete with the task for a core
-        system.result(handle)
-    arrived = {arrival.mark: arrival.time for arrival in system.model.arrivals()}
-    return [(arrived[mark] - at) * 1000 for mark, at in submitted.items()]
+    return harness.latencies(system.submit, system.result, system.model, count)
 
 
 def idle_cpu(systems: Sequence[Contender], seconds: float) -> list[float]:

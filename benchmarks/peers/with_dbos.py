@@ -10,7 +10,7 @@ from typing import Any
 from dbos import DBOS, DBOSClient
 
 from benchmarks.peers import work
-from benchmarks.peers.contender import CONCURRENCY, Contender, free_port, program, wait_for_port
+from benchmarks.peers.contender import CONCURRENCY, Contender, program, wait_for_port
 
 
 class DbosOnSqlite(Contender):
@@ -39,7 +39,7 @@ class DbosOnPostgres(DbosOnSqlite):
     name = "DBOS, Postgres"
 
     def database(self) -> str:
-        data, port = self.folder / "data", free_port()
+        data, port = self.folder / "data"()
         data.mkdir()
         user = "nobody" if os.geteuid() == 0 else None  # Postgres refuses to run as root
         if user:

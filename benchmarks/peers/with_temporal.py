@@ -18,7 +18,8 @@ from temporalio.client import (
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from benchmarks.peers import work
-from benchmarks.peers.contender import CONCURRENCY, Contender, free_port, program, wait_for_port
+from benchmarks.peers.contender import CONCURRENCY, Contender, program, wait_for_port
+from tickover_store.redis.embedded.holding import lasting_port
 
 
 @activity.defn
@@ -44,7 +45,7 @@ class Temporal(Contender):
     name = "Temporal"
 
     def start(self) -> None:
-        port = free_port()
+        port = lasting_port()
         self.spawn(
             *(
                 program("temporal", "temporalio-cli"),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tests.chaos import network
 from tests.fleet.servers import until
-from tickover import config
+from tickover.config.loading import load
 from tickover.testing import Process
 from tickover_schedules.scheduler import registration
 from tickover_store.redis.embedded import find_server
@@ -81,7 +81,7 @@ class Fleet:
     def start(self) -> None:
         self._redis.start()
         until(self.store.now)
-        registration.apply(self.store, config.load(self.folder / "tickover.toml"))
+        registration.apply(self.store, load(self.folder / "tickover.toml"))
         for role in self._roles.values():
             role.start()
         until(lambda: len(workers.live(self.store)) == len(PLACES["worker"]))

@@ -14,10 +14,10 @@ import yaml
 
 from tests.chaos import network
 from tests.fleet.servers import until
+from tests.paths import ROOT
 from tickover.testing import Process, ScriptedModel
 from tickover_store.redis.embedded import find_server
 
-ROOT = Path(__file__).parents[2]
 SECRETS = {"REDIS_PASSWORD": "0a1b2c", "TICKOVER_TOKEN": "a-long-random-token"}
 _FILE = '[models.default]\nbase_url = "{}"\nname = "scripted"\n[agents.ops]\ninstructions = "Work."\n'
 

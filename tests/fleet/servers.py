@@ -1,7 +1,6 @@
 """Redis in the set-ups that operators have: with settings of its own, behind Sentinel, or over TLS."""
 
 import contextlib
-import random
 import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,7 +12,7 @@ from tickover.testing import Process, wait_until
 from tickover_store.model.errors import StoreUnavailable
 from tickover_store.redis.connection import connect
 from tickover_store.redis.embedded import find_server
-from tickover_store.redis.embedded.keeper import port_is_free
+from tickover_store.redis.embedded.holding import lasting_port
 
 T = TypeVar("T")
 PASSWORD = "s3cret/@"
@@ -30,15 +29,10 @@ def until(condition: Callable[[], T], timeout: float = 90) -> T:
     return wait_until(attempt, str(condition), timeout=timeout)
 
 
-def free_port() -> int:
-    """One that the kernel will not hand to a client while its server is being restarted."""
-    return next(filter(port_is_free, random.SystemRandom().sample(range(10_000, 15_000), 100)))
-
-
 class Server(Process):
     def __init__(self, folder: Path, *config: str, sentinel: bool = False) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self.port = free_port()
+        self.port = lasting_port()
         self.url = f"redis://{LOGIN}127.0.0.1:{self.port}/0"
         self.redis = connect(self.url)
         lines = ["bind 127.0.0.1", f"port {self.port}", f"requirepass {PASSWORD}", *config]
@@ -80,7 +74,7 @@ def replicated(folder: Path) -> Iterator[tuple[str, Server, Server]]:
             until(
                 lambda: any(r["master-link-status"] == "ok" for r in sentinel.redis.sentinel_slaves("main"))
             )
-            hosts = f"127.0.0.1:{free_port()},127.0.0.1:{sentinel.port}"
+            hosts = f"127.0.0.1:{lasting_port()},127.0.0.1:{sentinel.port}"
             yield f"redis+sentinel://{LOGIN}{hosts}/main/2?sentinel_password={LOGIN[1:-1]}", primary, replica
 
 
@@ -99,7 +93,7 @@ def self_signed(folder: Path) -> tuple[Path, Path]:
 @contextlib.contextmanager
 def encrypted(folder: Path) -> Iterator[str]:
     """The URL of a server that speaks TLS and demands a client certificate."""
-    (certificate, key), port = self_signed(folder), free_port()
+    (certificate, key), port = self_signed(folder), lasting_port()
     files = (f"tls-cert-file {certificate}", f"tls-key-file {key}", f"tls-ca-cert-file {certificate}")
     with Server(folder, f"tls-port {port}", *files):
         query = f"ssl_ca_certs={certificate}&ssl_certfile={certificate}&ssl_keyfile={key}"

@@ -3,10 +3,10 @@
 import json
 import sys
 import threading
-from pathlib import Path
 
 import pytest
 
+from tests.paths import FIXTURES
 from tests.system.shop import FILES, echo, effects, release, work
 from tickover.testing import Answer, HttpError, System, ToolUse, by_turn
 from tickover.testing.waiting import wait_until
@@ -46,7 +46,7 @@ kind = "graph"
 nodes.only.agent = "helper"
 
 [mcp.shop]
-command = {json.dumps([sys.executable, str(Path(__file__).parents[1] / "fixtures" / "mcp_server.py")])}
+command = {json.dumps([sys.executable, str(FIXTURES / "mcp_server.py")])}
 """
 RESTART = ToolUse("restart", {"service": "web", "force": "true"})
 

@@ -10,13 +10,13 @@ import subprocess
 import threading
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
-from pathlib import Path
 
 import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from standardwebhooks import Webhook
 
+from tests.paths import ROOT
 from tickover.api import sse
 from tickover.testing import Answer, HttpError, System, ToolUse, by_turn, wait_until
 from tickover_store.admin import gauges
@@ -40,7 +40,6 @@ stuck = { instructions = "Wait.", queue = "unserved" }
 """
 TOKEN = "a-long-random-token"
 SECRET = "whsec_" + base64.b64encode(b"a secret of the sender").decode()
-ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="module")

@@ -4,15 +4,13 @@ import subprocess
 import tomllib
 import venv
 from importlib import metadata
-from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
 
+from tests.paths import ROOT
 from tickover.testing import Answer, HttpError, ScriptedModel
 from tickover.testing.processes import with_variable
-
-ROOT = Path(__file__).parents[2]
 
 
 def needed(requirements, extras=()):

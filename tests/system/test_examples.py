@@ -6,15 +6,15 @@ import shutil
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
 
+from tests.paths import ROOT
 from tickover.testing import Answer, System, ToolUse, by_turn, wait_until
 from tickover_store.agents import history, memory, signals, ticks
 from tickover_store.tasks import records
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = ROOT / "examples"
 
 
 @pytest.fixture(scope="module")

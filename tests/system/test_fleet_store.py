@@ -12,6 +12,7 @@ import pytest
 from tests.fleet.contents import contents
 from tests.fleet.scripts import submit_scripted
 from tests.fleet.servers import until
+from tests.paths import ROOT
 from tests.system.engine import FILES, agent, assert_sound, let_go, lingering, traces
 from tickover.testing import Answer, Process, System, ToolUse
 from tickover_store.admin import health
@@ -22,7 +23,7 @@ from tickover_store.tasks import records
 FILE = '[store]\nlease = "4s"\ngrace = 0\narchive = "archive"\nkeep = "{keep}"\n' + agent(
     "ops", "concurrency = 8"
 )
-OPERATIONS = Path(__file__).parents[2] / "docs" / "operations.md"
+OPERATIONS = ROOT / "docs" / "operations.md"
 
 
 @pytest.fixture(scope="module")

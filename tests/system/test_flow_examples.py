@@ -2,16 +2,16 @@
 
 import json
 import re
-from pathlib import Path
 
 import httpx
 import pytest
 
+from tests.paths import ROOT
 from tests.system.flow_steps import asking
 from tickover.testing import Answer, System, ToolUse, wait_until
 from tickover_store.tasks import records
 
-EXAMPLES = Path(__file__).parents[2] / "examples/flows"
+EXAMPLES = ROOT / "examples/flows"
 
 
 def model(request):

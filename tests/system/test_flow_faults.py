@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.inline import toml
 from tests.system.flow_steps import CODE, asking, descendants, trail
-from tests.workers.flows import random_graphs
+from tests.workers.node.flows import random_graphs
 from tickover.testing import System, ToolUse, by_turn
 from tickover.testing.waiting import wait_until
 from tickover_store.admin.verify import verify

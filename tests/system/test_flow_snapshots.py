@@ -1,10 +1,10 @@
 """Runs that move: between two installations, and between Tickover and Strands."""
 
 import json
-from pathlib import Path
 
 import pytest
 
+from tests.paths import FIXTURES
 from tests.system.flow_steps import CODE, asking, descendants, trail
 from tickover.testing import System, ToolUse
 from tickover.testing.waiting import wait_until
@@ -14,7 +14,7 @@ from tickover_store.model.entries import TaskMessage
 from tickover_store.tasks import inbox, records
 from tickover_workers.node.flows import snapshots
 
-STRANDS = Path(__file__).parents[1] / "fixtures/strands"
+STRANDS = FIXTURES / "strands"
 
 CONFIG = """
 [agents]

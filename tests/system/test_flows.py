@@ -2,10 +2,10 @@
 
 import json
 import os
-from pathlib import Path
 
 import pytest
 
+from tests.paths import FIXTURES
 from tests.system.flow_steps import CODE, asking, descendants, trail
 from tickover import Client
 from tickover.testing import Answer, HttpError, System, ToolUse, by_turn
@@ -15,7 +15,7 @@ from tickover_store.model.entries import TaskMessage
 from tickover_store.model.errors import Refused
 from tickover_store.tasks import inbox, lifecycle, records
 
-AGENTSCOPE = Path(__file__).parents[1] / "fixtures/agentscope"
+AGENTSCOPE = FIXTURES / "agentscope"
 SECRET = "granted-value-123"
 
 CONFIG = """

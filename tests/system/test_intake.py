@@ -4,13 +4,13 @@ import threading
 import uuid
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import pytest
 from celery import Celery
 from kombu import Connection
 
 import tickover
+from tests.paths import ROOT
 from tickover.testing import Answer, HttpError, System, wait_until
 from tickover.testing.redis_server import RedisServer
 from tickover_store.admin import health
@@ -32,7 +32,7 @@ queue = "gpu"
 kind = "graph"
 nodes.one = { agent = "ops" }
 """
-GUIDE = (Path(__file__).parents[2] / "docs" / "integrating.md").read_text()
+GUIDE = (ROOT / "docs" / "integrating.md").read_text()
 
 
 @pytest.fixture(scope="module")

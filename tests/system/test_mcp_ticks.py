@@ -1,13 +1,13 @@
 import json
 import sys
-from pathlib import Path
 
+from tests.paths import FIXTURES
 from tests.system.using_tools import agent, call, refused, use
 from tickover.testing import System, ToolUse, by_turn, wait_until
 from tickover.testing.processes import living
 from tickover_store.agents import ticks
 
-SERVER = Path(__file__).parents[1] / "fixtures" / "mcp_server.py"
+SERVER = FIXTURES / "mcp_server.py"
 
 # The SDK's server takes most of a second to import. This one starts at once, and is the worst kind to clean
 # up after: it leaves a child behind in a session of its own.

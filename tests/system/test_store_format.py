@@ -1,10 +1,9 @@
 """A store in format 1 opens, reads the same and carries on, in this release as in the first."""
 
-from pathlib import Path
-
 import pytest
 
 from tests.fleet.sample import FILES, FOR_EVER
+from tests.paths import FIXTURES
 from tests.system.engine import assert_sound
 from tickover.testing import System
 from tickover_store.admin import backup, health
@@ -14,7 +13,7 @@ from tickover_store.log.projections import usage
 from tickover_store.model.entries import TaskMessage
 from tickover_store.tasks import inbox, intake, lifecycle, records
 
-SAMPLE = Path(__file__).parents[1] / "fixtures" / "backup-format-1.gz"
+SAMPLE = FIXTURES / "backup-format-1.gz"
 
 
 @pytest.fixture(scope="module")

@@ -2,11 +2,11 @@
 
 import json
 import uuid
-from pathlib import Path
 
+from tests.paths import FIXTURES
 from tickover.testing import ToolUse, by_turn
 
-ZETT = Path(__file__).parents[1] / "fixtures/zett"
+ZETT = FIXTURES / "zett"
 
 
 def agent(name, tools, *settings):

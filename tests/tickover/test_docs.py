@@ -11,7 +11,8 @@ from importlib import import_module
 import pytest
 
 from tests import references
-from tests.pages import DOCS, FENCE, PAGES, ROOT, blocks
+from tests.pages import DOCS, FENCE, PAGES, blocks
+from tests.paths import ROOT
 from tickover.cli import table
 from tickover_schedules.definitions.namespace import Definitions
 

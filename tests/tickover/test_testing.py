@@ -3,10 +3,10 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from tests.paths import ROOT
 from tickover.testing import System, wait_until
 from tickover.testing import system as system_module
 from tickover.testing.processes import living
@@ -16,7 +16,7 @@ CONFIG = '[agents.ops]\ninstructions = "Work."\n'
 
 
 def test_the_example_in_the_manual_passes():
-    page = (Path(__file__).parents[2] / "docs" / "testing.md").read_text()
+    page = (ROOT / "docs" / "testing.md").read_text()
     example = {}
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], example)
     example["test_the_agent_restarts_checkout"]()

@@ -10,15 +10,17 @@ from fastapi.responses import JSONResponse, PlainTextResponse
 
 from tickover.api import errors, metrics, routes
 from tickover.api.gate import Gate
-from tickover.api.sse import Streams, allow_open_files
-from tickover_store.agents import registry
+from tickover.api.sse import Streams
+from tickover.operations import Store, monitoring
+from tickover_store.common.resources import allow_open_files
 from tickover_store.model.errors import TickoverError
-from tickover_store.redis.store import Store
 
 _PARTING_SECONDS = 3
 
 
 class _Api(FastAPI):
+    """FastAPI, with the token in its OpenAPI schema."""
+
     def openapi(self) -> dict[str, Any]:
         """The gate checks the token before FastAPI sees a request, so FastAPI does not know of it."""
         schema = super().openapi()
@@ -50,7 +52,7 @@ def create(store: Store, token: str | None) -> FastAPI:
     def healthz() -> JSONResponse:
         """200 if this server can use the store, else 503. It needs no token, so it gives no reason."""
         try:
-            registry.version(store)
+            monitoring.check_store(store)
         except TickoverError:
             return JSONResponse({"ok": False}, 503)
         return JSONResponse({"ok": True})
@@ -64,7 +66,7 @@ def create(store: Store, token: str | None) -> FastAPI:
 
 
 def serve(store: Store, token: str | None, listener: socket.socket) -> None:
-    allow_open_files()
+    allow_open_files(8192)  # a stream holds two sockets
     config = uvicorn.Config(
         create(store, token),
         log_config=None,

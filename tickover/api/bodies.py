@@ -4,10 +4,14 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue
 
 
 class _Body(BaseModel):
+    """Refuses unknown fields."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 class NewTask(_Body):
+    """A task to submit."""
+
     agent: str = Field(description="An agent or a flow.")
     text: str | None = None
     input: JsonValue = Field(None, description="For a flow, in place of `text`.")
@@ -18,33 +22,47 @@ class NewTask(_Body):
 
 
 class NewSignal(_Body):
+    """A signal to send."""
+
     text: str
     key: str | None = Field(None, description="The same as the `Idempotency-Key` header.")
     urgent: bool = Field(False, description="Wake the agent now.")
 
 
 class Requeue(_Body):
+    """How to run a task again."""
+
     fresh: bool = Field(False, description="Start over, rather than resume from the journal.")
 
 
 class Approval(_Body):
+    """Lets a waiting task go ahead."""
+
     request: str | None = Field(None, description="Count only if this is still the task's `request.id`.")
     by: str | None = Field(None, max_length=200, description="Who decided, for the log.")
 
 
 class Rejection(Approval):
+    """Refuses what a waiting task asks for."""
+
     reason: str = ""
 
 
 class Answer(Approval):
+    """Answers a waiting task's question."""
+
     text: str
 
 
 class Remark(_Body):
+    """A message for an unfinished task."""
+
     text: str
     by: str | None = Field(None, max_length=200, description="Who said it, for the log.")
 
 
 class SignalReceipt(BaseModel):
+    """The signal that a request led to."""
+
     id: str
     created: bool

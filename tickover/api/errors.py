@@ -6,6 +6,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from tickover_store.model import errors
+from tickover_store.model.text import describe_faults
 
 HANDLED = (errors.TickoverError, HTTPException, RequestValidationError)
 
@@ -22,11 +23,15 @@ _CODES = {401: "unauthorized", 403: "forbidden", 404: "not_found", 413: "limit"}
 
 
 class Cause(BaseModel):
+    """A code for programs, and a message for people."""
+
     code: str
     message: str
 
 
 class Failure(BaseModel):
+    """The body of every refusal."""
+
     error: Cause
 
 
@@ -41,9 +46,7 @@ def failure(error: Exception) -> Response:
 def describe(error: Exception) -> tuple[int, Failure]:
     if isinstance(error, RequestValidationError):
         status, code = 422, "invalid"
-        message = "; ".join(
-            f"{'.'.join(map(str, fault['loc'][:4]))}: {fault['msg']}" for fault in list(error.errors())[:5]
-        )
+        message = describe_faults(error.errors()[:5], depth=4)
     elif isinstance(error, HTTPException):
         status = 422 if error.status_code == 400 else error.status_code  # 400 is a body that cannot be parsed
         code, message = _CODES.get(status, "invalid"), error.detail

@@ -15,6 +15,8 @@ _SIGNED = re.compile(r"/v1/agents/[^/]+/webhook")
 
 
 class Gate:
+    """Middleware that checks the token and the size of the body."""
+
     def __init__(self, app: ASGIApp, token: str | None) -> None:
         self._app = app
         self._token = token

@@ -8,40 +8,39 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from tickover_store.admin import gauges, health
-from tickover_store.log import deliveries
-from tickover_store.log.projections import status, usage
+from tickover.operations import Store, monitoring
 from tickover_store.model.errors import TickoverError
-from tickover_store.redis.store import Store
-from tickover_store.tasks import intake
 
 
 def render(store: Store) -> bytes:
     registry = CollectorRegistry(auto_describe=False)
-    registry.register(_Readings(store))
+    registry.register(_StoreCollector(store))
     return generate_latest(registry)
 
 
-class _Readings(Collector):
+class _StoreCollector(Collector):
+    """Reads the metrics from the store at each scrape."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
 
     def collect(self) -> Iterator[Metric]:
         try:
-            readings = [*_work(self._store), *_spending(self._store)]
+            found = monitoring.metrics(self._store)
+            readings = [*_work(found), *_spending(found)]
         except TickoverError:  # A scrape that answers can say why there is nothing else.
             readings = []
         yield _gauge("store_up", "Whether the store could be read.", bool(readings))
         yield from readings
 
 
-def _work(store: Store) -> Iterator[Metric]:
-    report, now, sinks = health.status(store), gauges.read(store), deliveries.backlogs(store)
+def _work(found: monitoring.Metrics) -> Iterator[Metric]:
+    report, now, sinks = found.status, found.gauges, found.sinks
     yield _gauge("healthy", "Whether `tickover status` finds no problem.", report.healthy)
     yield _gauge("tasks", "Tasks in the store.", now.tasks, "state")
     yield _gauge("queue_depth", "Tasks that wait for a slot.", now.tasks["queued"])
     yield _gauge("queue_age_seconds", "How long the oldest of them has waited.", now.queue_age)
-    yield _gauge("intake_depth", "Celery messages not yet submitted.", intake.depth(store))
+    yield _gauge("intake_depth", "Celery messages not yet submitted.", found.intake_depth)
     yield _gauge("workers", "Live workers.", len(report.workers))
     yield _gauge("worker_slots", "Their slots.", sum(worker.concurrency for worker in report.workers))
     if now.beat_age is not None:
@@ -57,14 +56,14 @@ def _work(store: Store) -> Iterator[Metric]:
     yield _gauge("deliveries_failed", "Deliveries given up.", {s.sink: s.failed for s in sinks}, "sink")
     # Prometheus sees no increase in a series that first appears at 1, so those worth an alert start at 0.
     totals = dict.fromkeys(("task.done", "task.failed", "budget.exhausted", "message.rejected"), 0)
-    yield _counter("events", "Events logged.", totals | status.totals(store), "type")
+    yield _counter("events", "Events logged.", totals | found.event_totals, "type")
 
 
-def _spending(store: Store) -> Iterator[Metric]:
+def _spending(found: monitoring.Metrics) -> Iterator[Metric]:
     calls: Counter[tuple[str, ...]] = Counter()
     tokens: Counter[tuple[str, ...]] = Counter()
     cost: dict[tuple[str, ...], float] = {}
-    for row in usage.rows(store):
+    for row in found.usage:
         who = (row.agent, row.model)
         calls[who] += row.calls
         tokens[*who, "input"] += row.input_tokens

@@ -7,17 +7,11 @@ from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from tickover.api import bodies, webhooks
 from tickover.api.errors import Failure
 from tickover.api.sse import Streams
-from tickover.client import feeds, streams
-from tickover_store.agents import signals
-from tickover_store.log import events
+from tickover.operations import Store, agents, events, streams, tasks
 from tickover_store.model.agent import Receipt
-from tickover_store.model.entries import TaskMessage
 from tickover_store.model.errors import Invalid, NotFound
-from tickover_store.model.event import Event, position
-from tickover_store.model.inputs import text_or_input
+from tickover_store.model.event import Event
 from tickover_store.model.task import Kind, State, Task
-from tickover_store.redis.store import Store
-from tickover_store.tasks import inbox, lifecycle, records
 
 _SSE = "text/event-stream"
 
@@ -66,10 +60,11 @@ def _one_key(header: str | None, field: str | None) -> str | None:
 def submit(store: TheStore, body: bodies.NewTask, response: Response, idempotency_key: Key = None) -> Task:
     """Give an agent or a flow a task."""
     try:
-        task, created = lifecycle.submit(
+        task, created = tasks.submit(
             store,
             body.agent,
-            text_or_input(body.text, body.input),
+            body.text,
+            input=body.input,
             key=_one_key(idempotency_key, body.key),
             at=body.at,
             next_tick=body.next_tick,
@@ -92,12 +87,12 @@ def list_tasks(
     limit: Limit = 50,
 ) -> list[Task]:
     """Newest first, ticks included."""
-    return records.find(store, agent=agent, state=state, kind=kind, parent=parent, limit=limit)
+    return tasks.find(store, agent=agent, state=state, kind=kind, parent=parent, limit=limit)
 
 
 @router.get("/tasks/{id}")
 def get_task(store: TheStore, id: str) -> Task:
-    return records.get(store, id)
+    return tasks.get(store, id)
 
 
 @router.get(
@@ -115,7 +110,7 @@ def stream_task(
     after = last_event_id or after
     feed = streams.stream(store, id, after)
     # A browser reconnects whenever a stream ends, unless it is told that there is no more.
-    if records.get(store, id).finished and after and not any(streams.stream(store, id, after)):
+    if streams.is_over(store, id, after):
         return Response(status_code=204)
     return sse.respond(feed)
 
@@ -123,40 +118,38 @@ def stream_task(
 @router.post("/tasks/{id}/cancel")
 def cancel(store: TheStore, id: str) -> Task:
     """Stop a task and its descendants."""
-    return lifecycle.cancel(store, id)
+    return tasks.cancel(store, id)
 
 
 @router.post("/tasks/{id}/requeue")
 def requeue(store: TheStore, id: str, body: bodies.Requeue | None = None) -> Task:
     """Run a failed or cancelled task again."""
-    return lifecycle.requeue(store, id, fresh=bool(body and body.fresh))
+    return tasks.requeue(store, id, fresh=bool(body and body.fresh))
 
 
 @router.post("/tasks/{id}/approve")
 def approve(store: TheStore, id: str, body: bodies.Approval | None = None) -> Task:
     """Let a waiting task go ahead."""
-    return inbox.send(store, id, TaskMessage(type="approve", **(body.model_dump() if body else {})))
+    return tasks.decide(store, id, "approve", **(body.model_dump() if body else {}))
 
 
 @router.post("/tasks/{id}/reject")
 def reject(store: TheStore, id: str, body: bodies.Rejection | None = None) -> Task:
     """Refuse what a waiting task asks for. The model reads the reason and carries on."""
     given = body or bodies.Rejection()
-    return inbox.send(
-        store, id, TaskMessage(type="reject", text=given.reason, request=given.request, by=given.by)
-    )
+    return tasks.decide(store, id, "reject", given.reason, request=given.request, by=given.by)
 
 
 @router.post("/tasks/{id}/answer")
 def answer(store: TheStore, id: str, body: bodies.Answer) -> Task:
     """Answer a waiting task's question."""
-    return inbox.send(store, id, TaskMessage(type="answer", **body.model_dump()))
+    return tasks.decide(store, id, "answer", body.text, request=body.request, by=body.by)
 
 
 @router.post("/tasks/{id}/say")
 def say(store: TheStore, id: str, body: bodies.Remark) -> Task:
     """Add a message to an unfinished task."""
-    return inbox.send(store, id, TaskMessage(type="say", **body.model_dump()))
+    return tasks.say(store, id, body.text, by=body.by)
 
 
 @router.post("/agents/{name}/signals", status_code=201, responses=_repeated(bodies.SignalReceipt))
@@ -166,7 +159,7 @@ def signal(
     """Tell an agent something for its next minute tick."""
     key = _one_key(idempotency_key, body.key)
     return _receipt(
-        signals.send(store, name, body.text, key=key, urgent=body.urgent, source="http"), response
+        agents.signal(store, name, body.text, key=key, urgent=body.urgent, source="http"), response
     )
 
 
@@ -187,7 +180,7 @@ def webhook(
     """Turn the body into a signal. A Standard Webhooks or GitHub signature stands in for the token."""
     key = webhooks.verify(name, body, request.headers)
     text = body.decode(errors="replace")
-    return _receipt(signals.send(store, name, text, key=key, urgent=urgent, source="webhook"), response)
+    return _receipt(agents.signal(store, name, text, key=key, urgent=urgent, source="webhook"), response)
 
 
 def _receipt(receipt: Receipt, response: Response) -> bodies.SignalReceipt:
@@ -211,7 +204,6 @@ def list_events(
     """The log, oldest first: the latest `limit` events, or the first `limit` after an id."""
     after = last_event_id or after
     follow = follow or _SSE in request.headers.get("accept", "")
-    # A bad id or a store that is away is refused before a stream begins.
-    position(after or events.last_id(store))
-    feed = feeds.read(store, after=after, agent=agent, task=task, type=type, limit=limit, follow=follow)
+    events.check_start(store, after)
+    feed = events.read(store, after=after, agent=agent, task=task, type=type, limit=limit, follow=follow)
     return sse.respond(feed) if follow else list(filter(None, feed))

@@ -1,7 +1,6 @@
 """A feed as server-sent events."""
 
 import asyncio
-import resource
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 
@@ -9,20 +8,12 @@ from sse_starlette import EventSourceResponse, ServerSentEvent
 from starlette.types import Receive, Scope, Send
 
 from tickover.api.errors import describe
-from tickover.client.awaitable import drain
-from tickover.client.feeds import Feed
+from tickover.operations.async_feeds import drain
+from tickover.operations.events import Feed
 from tickover_store.model.errors import LimitExceeded, TickoverError
 
 MOST = 500
 _SEND_SECONDS = 60
-_OPEN_FILES = 8192
-
-
-def allow_open_files() -> None:
-    """A stream holds two sockets, so the usual soft limit of 1,024 leaves none for other requests."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < _OPEN_FILES:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (hard if 0 <= hard < _OPEN_FILES else _OPEN_FILES, hard))
 
 
 class _Response(EventSourceResponse):

@@ -9,7 +9,7 @@ from standardwebhooks.webhooks import WebhookVerificationError
 from starlette.exceptions import HTTPException
 
 from tickover_store.model.errors import Invalid
-from tickover_workers.projector.delivery.signatures import signer
+from tickover_workers.common.signatures import signer
 
 _VARIABLE = "TICKOVER_WEBHOOK_SECRET"
 

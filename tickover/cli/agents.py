@@ -4,11 +4,10 @@ from typing import Annotated
 
 import typer
 
-from tickover.cli import output, wording
+from tickover import formatting
 from tickover.cli.options import AgentName, Json
-from tickover.config import connect
-from tickover_store.agents import registry, ticks
-from tickover_store.log.projections.status import last_active
+from tickover.operations import agents, connect
+from tickover.terminal import output, wording
 from tickover_store.model.agent import AgentListing
 from tickover_store.model.errors import Invalid
 from tickover_store.model.task import LEVELS
@@ -28,9 +27,9 @@ def list_agents(
     if context.invoked_subcommand:
         return
     store = connect()
-    names = registry.names(store)
-    found = registry.listing(store, names[: limit or None])
-    active = {} if as_json else last_active(store)
+    names = agents.names(store)
+    found = agents.listing(store, names[: limit or None])
+    active = {} if as_json else agents.last_active(store)
     output.listing(
         found,
         as_json,
@@ -70,16 +69,17 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Add agents that follow a template. Each has its own memory and budget, and `apply` keeps them."""
-    from tickover_schedules.scheduler import registration
+
+    from tickover.operations import definitions  # noqa: PLC0415 (slow, and listing does without it)
 
     variables = _variables(settings or [])
     store = connect()
-    new = registration.add(store, names, like, variables)
+    new = definitions.add_agents(store, names, like, variables)
     if as_json:
-        for agent in registry.listing(store, names):
+        for agent in agents.listing(store, names):
             output.emit(agent)
     else:
-        output.line(f"Added {output.names(new)}, like {like}." if new else "They were there already.")
+        output.line(f"Added {formatting.names(new)}, like {like}." if new else "They were there already.")
 
 
 def _variables(settings: list[str]) -> dict[str, str]:
@@ -99,15 +99,16 @@ def remove(
     as_json: Json = False,
 ) -> None:
     """Remove an added agent and cancel its unfinished tasks. Its history stays."""
-    from tickover_schedules.scheduler import registration
 
-    registration.remove(connect(), name)
+    from tickover.operations import definitions  # noqa: PLC0415 (slow, and listing does without it)
+
+    definitions.remove_agent(connect(), name)
     output.result({"name": name, "removed": True}, as_json, f"Removed {name}.")
 
 
 def pause(agent: AgentName, as_json: Json = False) -> None:
     """Stop an agent's ticks. Its signals are kept, and submitted tasks still run."""
-    ticks.pause(connect(), agent)
+    agents.pause(connect(), agent)
     output.result(
         {"name": agent, "paused": True}, as_json, f"Paused the ticks of {agent}. Its tasks still run."
     )
@@ -115,5 +116,5 @@ def pause(agent: AgentName, as_json: Json = False) -> None:
 
 def resume(agent: AgentName, as_json: Json = False) -> None:
     """Start a paused agent's ticks again."""
-    ticks.pause(connect(), agent, paused=False)
+    agents.resume(connect(), agent)
     output.result({"name": agent, "paused": False}, as_json, f"Resumed the ticks of {agent}.")

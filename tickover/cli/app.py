@@ -11,8 +11,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from tickover.cli import output
 from tickover.cli.table import COMMANDS, SECTIONS
+from tickover.terminal import output
 from tickover_store.model.errors import Invalid, TickoverError
 
 _CLOSED_PIPE = 141  # what a shell reports for a program that SIGPIPE ended
@@ -70,7 +70,7 @@ class _Root(TyperGroup):
 
 def _version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
+        from importlib.metadata import version  # noqa: PLC0415 (17 ms)
 
         print(f"tickover {version('tickover')}")
         raise typer.Exit

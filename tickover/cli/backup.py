@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from tickover import config
-from tickover.cli import output
+from tickover import formatting
 from tickover.cli.options import Json
-from tickover_store.admin import backup as backups
+from tickover.config.settings import locate
+from tickover.operations import backups, connect
+from tickover.terminal import output
 
 
 def backup(
@@ -19,7 +20,7 @@ def backup(
     as_json: Json = False,
 ) -> None:
     """Save the namespace as it is at one instant, archive included. The system keeps running."""
-    header = backups.save(config.connect(), file, with_archive=not no_archive)
+    header = backups.save(connect(), file, with_archive=not no_archive)
     output.result(_facts(header, file, header.namespace), as_json, f"Saved {_amount(header)} to {file}.")
 
 
@@ -34,18 +35,10 @@ def restore(
     as_json: Json = False,
 ) -> None:
     """Load a backup into an empty namespace of any name. Unfinished tasks carry on from their journals."""
-    store = config.connect()
-    header = backups.restore(store, file, archive.absolute() if archive else _configured_archive())
-    words = f"Restored {_amount(header)} into {store.namespace}, as of {output.moment(header.time)}."
+    store = connect()
+    header = backups.restore(store, file, locate(), archive)
+    words = f"Restored {_amount(header)} into {store.namespace}, as of {formatting.moment(header.time)}."
     output.result(_facts(header, file, store.namespace), as_json, words)
-
-
-def _configured_archive() -> Path | None:
-    settings = config.locate()
-    if not settings.file.exists():
-        return None
-    archive = config.load(settings.file, embedded=not settings.redis_url).store.archive
-    return settings.folder / archive if archive else None
 
 
 def _facts(header: backups.BackupHeader, file: Path, namespace: str) -> dict[str, object]:
@@ -54,4 +47,4 @@ def _facts(header: backups.BackupHeader, file: Path, namespace: str) -> dict[str
 
 
 def _amount(header: backups.BackupHeader) -> str:
-    return f"{output.count(header.tasks, 'task')} and {output.count(header.events, 'event')}"
+    return f"{formatting.count(header.tasks, 'task')} and {formatting.count(header.events, 'event')}"

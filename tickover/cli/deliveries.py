@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from tickover.cli import output
+from tickover import formatting
 from tickover.cli.options import AgentFilter, Json, Limit, choice
-from tickover.config import connect
-from tickover_store.agents import registry
-from tickover_store.log import deliveries as outbox
+from tickover.operations import connect
+from tickover.operations import deliveries as outbox
+from tickover.terminal import output
 from tickover_store.model.delivery import DELIVERY_STATES
 from tickover_store.model.errors import Invalid
 
@@ -33,11 +33,8 @@ def deliveries(
     if retry and discard:
         raise Invalid("A delivery is either retried or discarded. Choose one.")
     store = connect()
-    registry.version(store)
     if retry or discard:
-        owed = [each for each in DELIVERY_STATES if each in ("pending", "failed") and wanted in (None, each)]
-        found = [d for each in owed for d in outbox.find(store, sink=sink, agent=agent, state=each, limit=0)]
-        count = sum(outbox.revise(store, delivery, discard=discard) for delivery in found)
+        count = outbox.revise(store, sink=sink, agent=agent, state=wanted, discard=discard)
         verb = "discarded" if discard else "retried"
         output.result({verb: count}, as_json, f"{count:,} {verb}")
         return
@@ -46,7 +43,7 @@ def deliveries(
         as_json,
         {
             "id": lambda delivery: delivery.id,
-            "created": lambda delivery: output.moment(delivery.created),
+            "created": lambda delivery: formatting.moment(delivery.created),
             "sink": lambda delivery: delivery.sink,
             "agent": lambda delivery: delivery.agent,
             "type": lambda delivery: delivery.type,

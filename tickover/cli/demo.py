@@ -3,21 +3,25 @@
 import signal
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from tickover.cli import output
+from tickover import formatting, live
 from tickover.cli.options import Json
-from tickover.cli.output import Styled
+from tickover.config.env import load_env
+from tickover.demo import setting
+from tickover.demo.narration import Narrator
+from tickover.demo.setting import OwnModel, periods
+from tickover.demo.story import DemoSummary, Story, StoryInterrupted
+from tickover.operations import Store
+from tickover.terminal import output
+from tickover.terminal.output import Styled
+from tickover_store.common.extras import require
 from tickover_store.model.errors import Invalid
-
-if TYPE_CHECKING:
-    from tickover.demo.setting import OwnModel
-    from tickover.demo.story import Story, Summary
-    from tickover_store.redis.store import Store
 
 _USUAL_SECONDS = 30
 
@@ -41,10 +45,6 @@ def demo(
     It uses your model if TICKOVER_MODEL_URL and TICKOVER_MODEL are set, with TICKOVER_MODEL_KEY if it needs
     one. Otherwise the model is a script. Redis, the workers, the tools and the crash are real either way.
     """
-    from tickover.config.env import load_env
-    from tickover.demo import setting
-    from tickover.demo.narration import Narrator
-    from tickover.demo.story import Story
 
     until = time.monotonic() + (seconds or 0)
     if watch:
@@ -65,10 +65,9 @@ def demo(
         raise typer.Exit(1)
 
 
-def _introduce(model: "OwnModel | None", minute: float) -> None:
-    from tickover.demo.setting import periods
+def _introduce(model: OwnModel | None, minute: float) -> None:
 
-    clock = {level: output.span(period) for level, period in periods(minute).items()}
+    clock = {level: formatting.span(period) for level, period in periods(minute).items()}
     output.line(
         Styled("An agent looks after a toy shop.", "bold"),
         "Starting Redis, beat, a projector and two workers.",
@@ -81,17 +80,17 @@ def _introduce(model: "OwnModel | None", minute: float) -> None:
         output.line(Styled("Set TICKOVER_MODEL_URL and TICKOVER_MODEL to use yours.", "dim"))
 
 
-def _conclude(summary: "Summary") -> None:
+def _conclude(summary: DemoSummary) -> None:
     used = summary.usage
     tokens = f"{used.input_tokens:,} tokens in and {used.output_tokens:,} out"
-    price = f", {output.money(used.usd)} at an example price" if summary.scripted else ""
+    price = f", {formatting.money(used.usd)} at an example price" if summary.scripted else ""
     verdict = "agree" if summary.verified else "DISAGREE"
     output.line()
     output.line(Styled("The cost", "bold"))
     output.fields(
         {
             "  slots": f"{summary.slots:,} in four levels, of which {summary.absorbed:,} absorbed for free",
-            "  model": f"{output.count(used.calls, 'call')}, {tokens}{price}",
+            "  model": f"{formatting.count(used.calls, 'call')}, {tokens}{price}",
             "  verify": f"the state and the log's {summary.events} events {verdict}",
         }
     )
@@ -102,26 +101,23 @@ def _conclude(summary: "Summary") -> None:
 
 
 def _check_watch(as_json: bool) -> None:
-    from tickover_store.common.extras import require
 
     if as_json or not sys.stdout.isatty():
         raise Invalid("--watch needs a terminal, and cannot go with --json.")
     require("textual", "watch")
 
 
-def _watch(story: "Story", store: "Store", until: float | None) -> "Summary | None":
+def _watch(story: Story, store: Store, until: float | None) -> DemoSummary | None:
     """The view stays until it is closed, or until the time is up."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    from tickover.demo.story import Interrupted
-    from tickover.live import watch
 
     with ThreadPoolExecutor(1) as pool:
         telling = pool.submit(story.tell, until or 0)
         try:
-            watch(store, until=lambda: telling.done() and (until is not None or bool(telling.exception())))
+            live.watch(
+                store, until=lambda: telling.done() and (until is not None or bool(telling.exception()))
+            )
         finally:
             story.leaving.set()
-    with suppress(Interrupted):
+    with suppress(StoryInterrupted):
         return telling.result()
     return None

@@ -6,11 +6,13 @@ from typing import Annotated
 
 import typer
 
-from tickover.cli import output, wording
-from tickover.cli.options import AgentFilter, Json, Limit, doubt_agent
-from tickover.cli.output import Styled
-from tickover.client import feeds
-from tickover.config import connect
+from tickover import formatting
+from tickover.cli.hints import doubt_agent
+from tickover.cli.options import AgentFilter, Json, Limit
+from tickover.operations import connect
+from tickover.operations import events as log
+from tickover.terminal import output, wording
+from tickover.terminal.output import Styled
 from tickover_store.model.event import Event
 
 _TROUBLE = ("failed", "failing", "down", "exhausted", "set_aside")
@@ -35,7 +37,7 @@ def events(
     """Print the log, oldest first: the latest events, or the first after an id. The archive is included."""
     pattern = kind and kind.strip().lower()
     store = connect()
-    feed = feeds.read(store, after=after, agent=agent, task=task, type=pattern, limit=limit, follow=follow)
+    feed = log.read(store, after=after, agent=agent, task=task, type=pattern, limit=limit, follow=follow)
     width, event = 0, None
     for event in filter(None, feed):
         if as_json:
@@ -52,7 +54,7 @@ def events(
 def _print(event: Event, agent_width: int) -> None:
     ending = event.type.rpartition(".")[2]
     cells = [
-        Styled(output.moment(event.time), "dim"),
+        Styled(formatting.moment(event.time), "dim"),
         Styled(event.type.ljust(16), "red" if ending in _TROUBLE else output.state(ending).style),
         Styled((event.agent or "-").ljust(agent_width), ""),
         Styled((event.task or "-").ljust(16), "dim"),

@@ -1,21 +1,19 @@
 """`tickover flow`: draw a flow, save a run to a file, and continue from one."""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from tickover import config
-from tickover.cli import output
 from tickover.cli.options import Json, TaskId
+from tickover.cli.waiting import report
+from tickover.config.settings import locate
+from tickover.operations import connect, flows
+from tickover.terminal import output
+from tickover_schedules.definitions.flows import drawing
 from tickover_store.common import files
-from tickover_store.model import limits
-from tickover_store.model.errors import Invalid, LimitExceeded, NotFound
-
-if TYPE_CHECKING:
-    from tickover_schedules.definitions.flows import Flow
+from tickover_store.model.errors import Invalid
 
 app = typer.Typer(help="Draw a flow, save a run of one to a file, or continue from such a file.")
 
@@ -29,9 +27,8 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Draw a flow in the terminal and as Mermaid."""
-    from tickover_schedules.definitions.flows import drawing
 
-    flow = _find(name)
+    flow = flows.find(locate(), name)
     picture = drawing.picture(flow)
     mermaid = drawing.mermaid(picture)
     if as_json:
@@ -56,20 +53,11 @@ def snapshot(
     as_json: Json = False,
 ) -> None:
     """Save how far a run has come. The run goes on."""
-    from tickover_workers.node.flows import snapshots
 
     own = None if app_data is None else files.parse_json(app_data, "--app-data")
     if app_data is not None and not isinstance(own, dict):
         raise Invalid("""--app-data must be a JSON object, such as '{"ticket": 7}'.""")
-    document = snapshots.take(config.connect(), task_id, own)
-    content = (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
-    limits.check_nesting("snapshot", document)
-    if len(content) > limits.FILE_BYTES:
-        raise LimitExceeded(
-            f"The snapshot would be {len(content):,} bytes, and only a file of up to "
-            f"{limits.FILE_BYTES >> 20} MiB can be restored. `tickover backup` copies runs of any size."
-        )
-    files.write_atomic(file, content)
+    files.write_atomic(file, flows.snapshot(connect(), task_id, own))
     output.result({"task": task_id, "file": str(file)}, as_json, f"Saved task {task_id} to {file}.")
 
 
@@ -81,23 +69,7 @@ def restore(
     as_json: Json = False,
 ) -> None:
     """Continue from a snapshot, as a new task. No finished step runs again."""
-    from tickover.cli.waiting import report
-    from tickover_schedules.scheduler.catalog import Catalog
-    from tickover_workers.node.flows import snapshots
 
     document = files.read_json(file)
-    store = config.connect()
-    report(store, snapshots.restore(store, Catalog(store).definitions(), name, document), wait, as_json)
-
-
-def _find(name: str) -> "Flow":
-    """From the file where there is one, so that a flow can be drawn before it is applied."""
-    from tickover_schedules.definitions.fields import quoted, suggest
-    from tickover_schedules.scheduler.catalog import Catalog
-
-    settings = config.locate()
-    local = settings.file.is_file()
-    flows = (config.load(settings.file) if local else Catalog(config.connect()).definitions()).flows
-    if name not in flows:
-        raise NotFound(f"There is no flow {quoted(name)}. {suggest(name, flows)}")
-    return flows[name]
+    store = connect()
+    report(store, flows.restore(store, name, document), wait, as_json)

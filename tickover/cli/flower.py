@@ -1,10 +1,12 @@
 """`tickover flower`."""
 
 from tickover.api import listening
-from tickover.cli import output
 from tickover.cli.options import Json
 from tickover.cli.serve import Host, Port
-from tickover.config import connect, locate
+from tickover.config.settings import locate
+from tickover.operations import connect
+from tickover.terminal import output
+from tickover_store.common import logs
 from tickover_store.common.extras import require
 
 
@@ -12,8 +14,7 @@ def flower(port: Port = 5555, host: Host = "127.0.0.1", as_json: Json = False) -
     """Run Flower, Celery's dashboard. Beyond loopback it needs TICKOVER_TOKEN or FLOWER_BASIC_AUTH."""
     token = locate().token
     require("flower", "flower")
-    from tickover.api import flower as dashboard
-    from tickover_store.common import logs
+    from tickover.roles import flower as dashboard  # noqa: PLC0415 (it needs the extra)
 
     logs.configure()
     dashboard.configure(host, token)

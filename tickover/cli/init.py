@@ -1,4 +1,4 @@
-"""`tickover init`."""
+"""`tickover init` and `tickover schema`."""
 
 import json
 import os
@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from tickover.cli import output
 from tickover.cli.options import Json
-from tickover.config import locate
+from tickover.config.settings import locate
+from tickover.terminal import output
 from tickover_schedules.definitions.endpoints import check_url
 from tickover_store.common import files
 from tickover_store.model.errors import Invalid, Refused
@@ -78,3 +78,11 @@ def init(
 
 def _literal(text: str) -> str:
     return json.dumps(output.safe(text), ensure_ascii=False)
+
+
+def schema(as_json: Json = False) -> None:
+    """Print the JSON Schema of tickover.toml, for an editor."""
+
+    from tickover.config.schema import json_schema  # noqa: PLC0415 (`init` does without the definitions)
+
+    output.line(json.dumps(json_schema(), indent=None if as_json else 2))

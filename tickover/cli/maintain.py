@@ -4,12 +4,10 @@ from typing import Annotated
 
 import typer
 
-from tickover.cli import output
+from tickover import formatting
 from tickover.cli.options import Json
-from tickover.config import connect
-from tickover_store.admin import verify as verification
-from tickover_store.log.projections import runner
-from tickover_store.model.errors import NotFound, Refused
+from tickover.operations import connect, maintenance
+from tickover.terminal import output
 
 
 def verify(as_json: Json = False) -> None:
@@ -17,8 +15,8 @@ def verify(as_json: Json = False) -> None:
 
     The exit status is 1 if the two disagree.
     """
-    report = verification.verify(connect())
-    amount = f"{output.count(report.events, 'event')}, {output.count(report.tasks, 'task')}"
+    report = maintenance.verify(connect())
+    amount = f"{formatting.count(report.events, 'event')}, {formatting.count(report.tasks, 'task')}"
     verdict = f"The log and the state {'agree' if report.ok else 'disagree'} ({amount})."
     problems = "".join(f"\n  - {problem}" for problem in report.problems)
     output.result(report, as_json, output.Styled(verdict + problems, "green" if report.ok else "red"))
@@ -31,17 +29,7 @@ def rebuild(
     as_json: Json = False,
 ) -> None:
     """Delete what a projection has written, and replay the whole log into it."""
-    from tickover_workers.projector.role import projections
-
-    name, store = projection.strip().lower(), connect()
-    known = projections(store)
-    if name == "archive":
-        raise Refused(
-            "The archive is the older part of the log itself, so there is nothing to rebuild it from."
-        )
-    if name not in known:
-        choices = ", ".join(each.name for each in known.values() if each.rebuildable)
-        raise NotFound(f"There is no projection {projection[:80]!r}. Choose from: {choices}.")
-    events = runner.rebuild(store, known[name])
-    said = f"Rebuilt {name} from {output.count(events, 'event')}."
+    name = projection.strip().lower()
+    events = maintenance.rebuild(connect(), name)
+    said = f"Rebuilt {name} from {formatting.count(events, 'event')}."
     output.result({"projection": name, "events": events}, as_json, said)

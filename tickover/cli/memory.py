@@ -4,11 +4,10 @@ from typing import Annotated
 
 import typer
 
-from tickover import config
-from tickover.cli import output
+from tickover import formatting
 from tickover.cli.options import AgentName, Json, Limit, text_or_stdin
-from tickover_store.agents import memory, registry
-from tickover_store.model.errors import NotFound
+from tickover.operations import agents, connect
+from tickover.terminal import output
 
 _Key = Annotated[str, typer.Argument(metavar="KEY", help="The entry's name.")]
 
@@ -24,13 +23,11 @@ def list_(
     as_json: Json = False,
 ) -> None:
     """List what the agent remembers, by key. A limit keeps the entries that changed last."""
-    store = config.connect()
-    registry.require(store, agent)
-    entries = [entry for entry in memory.entries(store, agent) if key in (None, entry.key)]
-    if key is not None and not entries:
-        raise _no_entry(agent, key)
+    store = connect()
     if key is not None:
-        return output.result(entries[0], as_json, entries[0].text)
+        entry = agents.recall(store, agent, key)
+        return output.result(entry, as_json, entry.text)
+    entries = agents.memories(store, agent)
     latest = sorted(entries, key=lambda one: one.updated)[-limit:]
     if len(latest) < len(entries):
         output.remark(f"The latest {limit} of {len(entries)}. `--limit 0` lists them all.")
@@ -39,7 +36,7 @@ def list_(
         as_json,
         {
             "key": lambda one: one.key,
-            "updated": lambda one: output.moment(one.updated),
+            "updated": lambda one: formatting.moment(one.updated),
             "text~": lambda one: one.text,
         },
         empty=f"{agent} remembers nothing yet.",
@@ -54,19 +51,12 @@ def set_(
     as_json: Json = False,
 ) -> None:
     """Add an entry, or replace one."""
-    entry = memory.remember(config.connect(), agent, key, text_or_stdin(text))
+    entry = agents.remember(connect(), agent, key, text_or_stdin(text))
     output.result(entry, as_json, f"{agent} will remember {entry.key}.")
 
 
 @app.command()
 def forget(agent: AgentName, key: _Key, as_json: Json = False) -> None:
     """Remove an entry."""
-    if not memory.forget(config.connect(), agent, key):
-        raise _no_entry(agent, key)
+    agents.forget(connect(), agent, key)
     output.result({"key": key, "forgotten": True}, as_json, f"{agent} has forgotten {key}.")
-
-
-def _no_entry(agent: str, key: str) -> NotFound:
-    return NotFound(
-        f"{agent} remembers nothing under {key[:100]!r}. `tickover memory list {agent}` shows its keys."
-    )

@@ -2,17 +2,13 @@
 
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated, TypeVar
 
 import typer
 
-from tickover.cli import output
 from tickover_store.common import files
 from tickover_store.model import limits
 from tickover_store.model.errors import Invalid, LimitExceeded
-
-if TYPE_CHECKING:
-    from tickover_store.redis.store import Store
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON: one object, or one per line for a list.")]
 Limit = Annotated[int, typer.Option("--limit", "-n", min=0, metavar="N", help="How many to list; 0 is all.")]
@@ -44,9 +40,6 @@ def text_or_stdin(text: str) -> str:
     return files.decode(data, "Standard input").removesuffix("\n").removesuffix("\r")
 
 
-def doubt_agent(store: "Store", agent: str | None) -> None:
-    """For a listing that came out empty: say so if its `--agent` names nothing."""
-    from tickover_store.agents import registry
-
-    if agent and not any(record for _, record in registry.records(store, [agent])):
-        output.remark(f"No agent or flow is named {agent[:80]!r}. `tickover agents` lists the names.")
+NoImport = Annotated[
+    bool, typer.Option("--no-import", help="Do not try your modules, as when only the workers have them.")
+]

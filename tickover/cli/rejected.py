@@ -4,11 +4,10 @@ from typing import Annotated
 
 import typer
 
-from tickover.cli import output
+from tickover import formatting
 from tickover.cli.options import Json, Limit
-from tickover.config import connect
-from tickover_store.agents import registry
-from tickover_store.tasks import intake
+from tickover.operations import connect, intake
+from tickover.terminal import output
 
 
 def rejected(
@@ -18,16 +17,15 @@ def rejected(
 ) -> None:
     """Show the Celery messages that were set aside, newest first. With --json, what they held too."""
     store = connect()
-    registry.version(store)
     if clear:
-        count = intake.clear_rejects(store)
+        count = intake.clear_rejected(store)
         output.result({"cleared": count}, as_json, f"{count:,} cleared")
         return
     output.listing(
-        intake.rejects(store, limit),
+        intake.rejected(store, limit),
         as_json,
         {
-            "time": lambda reject: output.moment(reject.time),
+            "time": lambda reject: formatting.moment(reject.time),
             "id": lambda reject: reject.id,
             "reason~": lambda reject: reject.reason,
         },

@@ -6,9 +6,11 @@ from typing import Annotated
 import typer
 
 from tickover.api import listening
-from tickover.cli import output
 from tickover.cli.options import Json
-from tickover.config import connect, locate
+from tickover.config.settings import locate
+from tickover.operations import connect
+from tickover.terminal import output
+from tickover_store.common import logs
 from tickover_store.common.extras import require
 from tickover_store.model.errors import Invalid
 
@@ -25,8 +27,7 @@ def serve(port: Port = 8000, host: Host = "127.0.0.1", as_json: Json = False) ->
         )
     for module in ("fastapi", "prometheus_client", "sse_starlette", "uvicorn"):
         require(module, "api")
-    from tickover.api import app
-    from tickover_store.common import logs
+    from tickover.api import app  # noqa: PLC0415 (it needs the extra)
 
     logs.configure()
     store = connect()

@@ -2,17 +2,17 @@
 
 import typer
 
-from tickover.cli import output
+from tickover import formatting
 from tickover.cli.options import Json
-from tickover.cli.output import Styled
-from tickover.config import connect
-from tickover_store.admin import health
+from tickover.operations import connect, monitoring
+from tickover.terminal import output
+from tickover.terminal.output import Styled
 from tickover_store.model.status import Status, WorkerInfo
 
 
 def status(as_json: Json = False) -> None:
     """Say whether the system is healthy, and if not, why. The exit status is 1 if it is not."""
-    found = health.status(connect())
+    found = monitoring.status(connect())
     if as_json:
         output.emit(found)
     else:
@@ -29,7 +29,9 @@ def _print(found: Status) -> None:
         return
     output.line()
     behind = [
-        f"{each.name} is {output.count(each.lag, 'event')} behind" for each in found.projections if each.lag
+        f"{each.name} is {formatting.count(each.lag, 'event')} behind"
+        for each in found.projections
+        if each.lag
     ]
     counts = [f"{count:,} {state}" for state, count in found.tasks.items() if count]
     output.fields(

@@ -1,16 +1,15 @@
 """Commands that act on a task: requeue, cancel, approve, reject, answer and say."""
 
-import getpass
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from tickover.cli import output, wording
 from tickover.cli.options import AgentFilter, Json, TaskId, text_or_stdin
-from tickover.config import connect
-from tickover_store.model.entries import TaskMessage
+from tickover.operations import connect, tasks
+from tickover.terminal import output, wording
+from tickover.terminal.user import login_name
+from tickover_store.model.entries import Decision
 from tickover_store.model.errors import Invalid, NotFound, Refused
-from tickover_store.tasks import inbox, lifecycle, records
 
 Text = Annotated[str, typer.Argument(metavar="TEXT", help="What to send; `-` reads standard input.")]
 RequestId = Annotated[
@@ -35,14 +34,13 @@ def requeue(
         raise Invalid("Name the tasks to requeue, or else give --failed, which --agent can narrow.")
     store = connect()
     if not task_ids:
-        found = records.find(store, agent=agent, state="failed", limit=0)
-        task_ids = [task.id for task in reversed(found) if task.parent is None]
+        task_ids = tasks.failed(store, agent)
         if not task_ids:
             output.remark("No task has failed.")
     refused = False
     for task_id in dict.fromkeys(task_ids):
         try:
-            task = lifecycle.requeue(store, task_id, fresh=fresh)
+            task = tasks.requeue(store, task_id, fresh=fresh)
         except (NotFound, Refused) as error:
             output.error(str(error))
             refused = True
@@ -54,13 +52,13 @@ def requeue(
 
 def cancel(task_id: TaskId, as_json: Json = False) -> None:
     """Stop a task and its descendants, with every process that they started."""
-    task = lifecycle.cancel(connect(), task_id)
+    task = tasks.cancel(connect(), task_id)
     output.result(task, as_json, task.id, output.state(task.state))
 
 
 def approve(task_id: TaskId, request: RequestId = None, as_json: Json = False) -> None:
     """Let a waiting task go ahead, with exactly the arguments that `tickover show` lists."""
-    _send(task_id, "approve", "", request, as_json)
+    _decide(task_id, "approve", "", request, as_json)
 
 
 def reject(
@@ -70,38 +68,26 @@ def reject(
     as_json: Json = False,
 ) -> None:
     """Refuse what a waiting task asks for. The model is told, and carries on."""
-    _send(task_id, "reject", reason, request, as_json)
+    _decide(task_id, "reject", reason, request, as_json)
 
 
 def answer(task_id: TaskId, text: Text, request: RequestId = None, as_json: Json = False) -> None:
     """Answer the question that a task waits on."""
-    _send(task_id, "answer", text_or_stdin(text), request, as_json)
+    _decide(task_id, "answer", text_or_stdin(text), request, as_json)
 
 
 def say(task_id: TaskId, text: Text, as_json: Json = False) -> None:
     """Add a message to an unfinished task. The model reads it before its next reply."""
-    _send(task_id, "say", text_or_stdin(text), None, as_json)
+    said = text_or_stdin(text)
+    task = tasks.say(connect(), task_id, said, by=login_name())
+    output.result(task, as_json, task.id, "has the message")
 
 
-def _send(
-    task_id: str,
-    kind: Literal["approve", "reject", "answer", "say"],
-    text: str,
-    request: str | None,
-    as_json: bool,
-) -> None:
+def _decide(task_id: str, decision: Decision, text: str, request: str | None, as_json: bool) -> None:
     store = connect()
-    asked = None if kind == "say" else records.get(store, task_id).request
+    asked = tasks.get(store, task_id).request
     # Naming the request keeps what is printed and what is decided the same.
-    message = TaskMessage(type=kind, text=text, request=request or (asked.id if asked else None), by=person())
-    task = inbox.send(store, task_id, message)
-    done = {"approve": "approved", "reject": "rejected", "answer": "answered", "say": "has the message"}[kind]
-    what = f": {output.brief(wording.asked(asked))}" if asked and asked.id == message.request else ""
-    output.result(task, as_json, task.id, done + what)
-
-
-def person() -> str | None:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container may run under a number that has no name
-        return None
+    request = request or (asked.id if asked else None)
+    task = tasks.decide(store, task_id, decision, text, request=request, by=login_name())
+    what = f": {output.brief(wording.asked(asked))}" if asked and asked.id == request else ""
+    output.result(task, as_json, task.id, wording.DECIDED[decision] + what)

@@ -6,15 +6,12 @@ from typing import Annotated
 import typer
 from pydantic import JsonValue
 
-from tickover.cli import output, waiting
+from tickover.cli import waiting
 from tickover.cli.options import AgentName, Json, text_or_stdin
-from tickover.config import connect
-from tickover_store.agents import signals
+from tickover.operations import Store, agents, connect, tasks
+from tickover.terminal import output
 from tickover_store.common import files
-from tickover_store.model.errors import Invalid, NotFound, Refused
-from tickover_store.model.times import to_time
-from tickover_store.redis.store import Store
-from tickover_store.tasks import lifecycle
+from tickover_store.model.errors import Invalid
 
 Key = Annotated[
     str | None, typer.Option("--key", metavar="KEY", help="Makes it safe to repeat: one key counts once.")
@@ -56,9 +53,7 @@ def task(
     seconds = None if timeout is None else _seconds(timeout)
     store = connect()
     start = None if at is None else _start(store, name, at)
-    submitted = lifecycle.submit(
-        store, name, given, key=key, at=start, next_tick=next_tick, priority=priority
-    )
+    submitted = tasks.submit(store, name, given, key=key, at=start, next_tick=next_tick, priority=priority)
     if not submitted.created and not as_json:
         output.remark("This key was used before, so this is the first task and no new one was made.")
     waiting.report(store, submitted.task, wait or seconds is not None, as_json, seconds)
@@ -72,7 +67,7 @@ def signal(
     as_json: Json = False,
 ) -> None:
     """Tell an agent something. It reads its signals together, at its next minute tick."""
-    receipt = signals.send(connect(), agent, text_or_stdin(text), key=key, urgent=urgent)
+    receipt = agents.signal(connect(), agent, text_or_stdin(text), key=key, urgent=urgent)
     said = f"Sent, {'as urgent' if urgent else 'for the next minute tick'}."
     repeated = "This key was used before, so nothing new was sent."
     output.result({"agent": agent, **receipt._asdict()}, as_json, said if receipt.created else repeated)
@@ -90,7 +85,8 @@ def _given(text: str | None, input_json: str | None) -> JsonValue:
 
 
 def _seconds(duration: str) -> float:
-    from tickover_schedules.definitions.fields import parse_duration
+
+    from tickover_schedules.definitions.fields import parse_duration  # noqa: PLC0415 (slow, and only --timeout needs it)
 
     try:
         return parse_duration(duration)
@@ -99,12 +95,6 @@ def _seconds(duration: str) -> float:
 
 
 def _start(store: Store, name: str, at: str) -> datetime:
-    from tickover_schedules.scheduler.catalog import Catalog
-    from tickover_schedules.scheduler.timing import read_time
+    from tickover.operations import slots  # noqa: PLC0415 (slow, and only --at needs it)
 
-    try:
-        agent = Catalog(store).agent(name)
-        zone = "UTC" if agent.unfilled() else agent.timezone
-    except (NotFound, Refused):  # a flow has no time zone, and submitting reports a name that is neither
-        zone = "UTC"
-    return read_time(at, to_time(store.now()), zone)
+    return slots.start_time(store, name, at)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 
 class Command(NamedTuple):
+    """A command's name, its "module:attribute", and its line in the help."""
+
     name: str
     target: str
     summary: str
@@ -17,12 +19,12 @@ SECTIONS = {
         Command("demo", "demo:demo", "See the whole system on a fast clock."),
         Command("init", "init:init", "Write a starter tickover.toml."),
         Command("check", "check:check", "Validate the file; with --live, try what it names."),
-        Command("apply", "setup:apply", "Store the file's definitions, without a restart."),
-        Command("url", "setup:url", "Print the store's address."),
-        Command("schema", "setup:schema", "Print the JSON Schema of tickover.toml."),
+        Command("apply", "apply:apply", "Store the file's definitions, without a restart."),
+        Command("url", "url:url", "Print the store's address."),
+        Command("schema", "init:schema", "Print the JSON Schema of tickover.toml."),
     ],
     "Run": [
-        Command("up", "roles:up", "Apply the file, then run and supervise every role."),
+        Command("up", "up:up", "Apply the file, then run and supervise every role."),
         Command("beat", "roles:beat", "Run the clock."),
         Command("worker", "roles:worker", "Run a worker."),
         Command("projector", "roles:projector", "Run the projections."),
@@ -45,11 +47,11 @@ SECTIONS = {
         Command("agents", "agents:app", "List agents, add them from a template, or remove them."),
         Command("pause", "agents:pause", "Stop an agent's ticks."),
         Command("resume", "agents:resume", "Start a paused agent's ticks again."),
-        Command("tick", "ticks:tick", "Run a level now."),
-        Command("ticks", "ticks:ticks", "Account for every slot of a level."),
-        Command("next", "levels:next_", "List a level's coming slots."),
-        Command("context", "levels:context", "Show the history that the model would get."),
-        Command("report", "levels:report", "Show an agent's latest digest and report."),
+        Command("tick", "tick:tick", "Run a level now."),
+        Command("ticks", "slots:ticks", "Account for every slot of a level."),
+        Command("next", "slots:next_", "List a level's coming slots."),
+        Command("context", "context:context", "Show the history that the model would get."),
+        Command("report", "report:report", "Show an agent's latest digest and report."),
         Command("memory", "memory:app", "Read and correct what an agent remembers."),
         Command("tools", "tools:app", "List, call, export and import an agent's tools."),
         Command("flow", "flow:app", "Draw a flow, or save and restore a run."),

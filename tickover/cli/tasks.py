@@ -1,21 +1,18 @@
 """`tickover tasks` and `tickover show`."""
 
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Annotated, Any, get_args
+from typing import Annotated
 
 import typer
 
-from tickover.cli import output, wording
-from tickover.cli.options import AgentFilter, Json, Limit, TaskId, choice, doubt_agent
-from tickover.cli.output import Styled
-from tickover.config import connect
-from tickover_store.model.task import STATES, Kind, Task, bare_output
-from tickover_store.tasks import records
+from tickover import formatting
+from tickover.cli.hints import doubt_agent
+from tickover.cli.options import AgentFilter, Json, Limit, TaskId, choice
+from tickover.operations import connect
+from tickover.operations import tasks as stored
+from tickover.terminal import output, wording
+from tickover.terminal.output import Styled
+from tickover_store.model.task import KINDS, STATES, Task, bare_output
 
-if TYPE_CHECKING:
-    from tickover_store.model.entries import Entry
-
-_KINDS: tuple[Kind, ...] = get_args(Kind)
 _ROLE_STYLES = {"system": "dim", "user": "cyan", "assistant": "green", "tool": "yellow"}
 _SHOWN_LINES, _SHOWN_CHARACTERS = 20, 2_000
 
@@ -32,9 +29,9 @@ def tasks(
 ) -> None:
     """List tasks, newest first. A tick that had work is a task too."""
     wanted_state = None if state is None else choice(state, STATES, "state")
-    wanted_kind = None if kind is None else choice(kind, _KINDS, "kind")
+    wanted_kind = None if kind is None else choice(kind, KINDS, "kind")
     store = connect()
-    found = records.find(store, agent=agent, state=wanted_state, kind=wanted_kind, parent=parent, limit=limit)
+    found = stored.find(store, agent=agent, state=wanted_state, kind=wanted_kind, parent=parent, limit=limit)
     filtered = agent or state or kind or parent
     output.listing(
         found,
@@ -44,7 +41,7 @@ def tasks(
             "agent": lambda task: task.agent,
             "state": lambda task: output.state(task.state),
             ">created": lambda task: Styled(wording.when(task.created), "dim"),
-            ">cost": lambda task: output.money(task.usage.usd) if task.usage.usd else None,
+            ">cost": lambda task: formatting.money(task.usage.usd) if task.usage.usd else None,
             "task~": _subject,
             "result~": _result,
         },
@@ -80,11 +77,10 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show a task, and everything that its model read and wrote."""
-    from tickover_store.tasks import journal
 
     store = connect()
-    task = records.get(store, task_id)
-    transcript = list(_transcript(journal.read(store, task_id)))
+    task = stored.get(store, task_id)
+    transcript = list(stored.transcript(store, task_id))
     if as_json:
         output.emit(task.model_dump(mode="json") | {"transcript": transcript})
         return
@@ -93,21 +89,21 @@ def show(
         {
             "task": Styled(task.id, "bold"),
             "flow" if task.kind == "flow" else "agent": task.agent,
-            "tick": task.level and f"{task.level} {output.moment(task.slot)}",
+            "tick": task.level and f"{task.level} {formatting.moment(task.slot)}",
             "parent": task.parent and f"{task.parent} {task.step or ''}".rstrip(),
             "key": task.key,
             "state": output.state(task.state),
             "held": wording.held(task),
             "error": task.error and Styled(f"{task.error.message} ({task.error.code})", "red"),
-            "created": f"{output.moment(task.created)} ({wording.when(task.created)})",
-            "took": None if took is None else output.span(took),
+            "created": f"{formatting.moment(task.created)} ({wording.when(task.created)})",
+            "took": None if took is None else formatting.span(took),
             "attempts": task.attempts or None,
             "usage": wording.spent(task.usage),
             "input": _cut(task.input, full),
             "output": bare_output(task),
         }
     )
-    for step in reversed(records.find(store, parent=task.id, limit=0)):
+    for step in reversed(stored.find(store, parent=task.id, limit=0)):
         output.line("  step", step.id, output.state(step.state), step.step or step.agent)
     for message in transcript:
         title = " ".join(filter(None, [message["role"], message.get("name")]))
@@ -119,19 +115,6 @@ def show(
         ]
         for part in filter(None, [message["content"], *calls]):
             output.hanging(Styled(" ", ""), _cut(part, full))
-
-
-def _transcript(entries: "Iterable[Entry]") -> Iterator[dict[str, Any]]:
-    for entry in entries:
-        if entry.type == "message":
-            yield {"role": entry.role, "content": entry.content}
-        elif entry.type == "reply":
-            calls = (
-                {"tool_calls": [call.model_dump() for call in entry.tool_calls]} if entry.tool_calls else {}
-            )
-            yield {"role": "assistant", "content": entry.content, **calls}
-        elif entry.type == "returned":
-            yield {"role": "tool", "content": entry.content, "name": entry.name, "ok": entry.ok}
 
 
 def _cut(value: object, full: bool) -> str:

@@ -1,19 +1,18 @@
 """`tickover tools`: see, try and move an agent's tools."""
 
-import uuid
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from tickover import config
-from tickover.cli import output
+from tickover import formatting
 from tickover.cli.options import AgentName, Json, Limit, text_or_stdin
+from tickover.config.settings import locate
+from tickover.operations import connect, tools
+from tickover.terminal import output
 from tickover_store.common import files, logs
 from tickover_store.model.errors import Invalid
-from tickover_workers.node.tool_commands import ToolCommand
-from tickover_workers.protocol.commands import CallToolJob, ListToolsJob, ShowToolJob, SwitchToolJob
 
 app = typer.Typer(help="See, try, export and import an agent's tools.")
 
@@ -24,14 +23,13 @@ _STYLES = {"loaded": "green", "unloaded": "dim", "missing": "red", "unavailable"
 @app.command("list")
 def list_(agent: AgentName, limit: Limit = 0, as_json: Json = False) -> None:
     """List the tools that an agent has or wrote."""
-    command = _command(agent)
     output.listing(
-        command.run(ListToolsJob(owner=command.owner))[: limit or None],
+        _tools_of(agent).rows()[: limit or None],
         as_json,
         {
             "name": lambda row: row["name"],
             "origin": lambda row: row["origin"],
-            "status": lambda row: output.Styled(row["status"], _STYLES[str(row["status"])]),
+            "status": lambda row: output.Styled(row["status"], _STYLES[row["status"]]),
             "description~": lambda row: row["description"],
         },
         empty=f"{agent} has no tools.",
@@ -46,14 +44,13 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show one tool, with its source and versions if the agent wrote it."""
-    command = _command(agent)
-    about: Any = command.run(ShowToolJob(owner=command.owner, tool=name, version=version))
+    about = _tools_of(agent).show(name, version)
     if as_json:
         output.emit(about)
         return
     shown = ("name", "origin", "status", "version", "description", "parameters")
     history = [
-        f"{v['version']}  {output.moment(datetime.fromisoformat(v['time']))}  {v['task'] or 'by hand'}"
+        f"{v['version']}  {formatting.moment(datetime.fromisoformat(v['time']))}  {v['task'] or 'by hand'}"
         for v in about["versions"]
     ]
     output.fields({**{field: about.get(field) for field in shown}, "versions": "\n".join(history)})
@@ -82,16 +79,10 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Save the tools that an agent wrote as a snapshot."""
-    from tickover_schedules.scheduler.catalog import Catalog
-    from tickover_store.agents import toolsmith
-    from tickover_workers.child.toolsmith import records
 
-    store = config.connect()
-    Catalog(store).agent(agent)
-    kept = toolsmith.read_all(store, agent)
-    records.snapshot(kept).save(file)
-    saved = {"agent": agent, "file": str(file), "tools": [stored.entry.name for stored in kept]}
-    output.result(saved, as_json, f"Saved {output.count(len(kept), 'tool')} to {file}.")
+    names = tools.export_tools(connect(), agent, file)
+    saved = {"agent": agent, "file": str(file), "tools": names}
+    output.result(saved, as_json, f"Saved {formatting.count(len(names), 'tool')} to {file}.")
 
 
 @app.command("import")
@@ -102,17 +93,10 @@ def import_(
     as_json: Json = False,
 ) -> None:
     """Add or update an agent's tools from a snapshot, running none of their code."""
-    from tickover_schedules.scheduler.catalog import Catalog
-    from tickover_store.agents import toolsmith
-    from tickover_workers.child.toolsmith import records
-    from tickover_workers.child.toolsmith.snapshot import ToolSnapshot
 
-    changes = records.changes(ToolSnapshot.load(file))
-    store = config.connect()
-    offered = "toolsmith" in Catalog(store).agent(agent).tool_sources()
-    toolsmith.save(store, agent, changes, uuid.uuid4().hex, exclusive=replace)
-    imported = {"agent": agent, "file": str(file), "tools": [change.name for change in changes]}
-    output.result(imported, as_json, f"Imported {output.count(len(changes), 'tool')} for {agent}.")
+    names, offered = tools.import_tools(connect(), agent, file, replace=replace)
+    imported = {"agent": agent, "file": str(file), "tools": names}
+    output.result(imported, as_json, f"Imported {formatting.count(len(names), 'tool')} for {agent}.")
     if not offered:
         output.remark(f'Its model is offered them once you add "toolsmith" to agents.{agent}.tools.')
 
@@ -130,17 +114,15 @@ def call(
     given = files.parse_json(text_or_stdin(arguments), "The JSON argument")
     if not isinstance(given, dict):
         raise Invalid("""The arguments must be a JSON object, such as '{"text": "hello"}'.""")
-    command = _command(agent)
-    result = command.run(CallToolJob(owner=command.owner, tool=name, arguments=given))
+    result = _tools_of(agent).call(name, given)
     output.result({"result": result}, as_json, output.as_text(result).removesuffix("\n"))
 
 
 def _switch(agent: str, name: str, as_json: bool, *, loaded: bool) -> None:
-    command = _command(agent)
-    outcome = command.run(SwitchToolJob(owner=command.owner, tool=name, loaded=loaded))
+    outcome = _tools_of(agent).switch(name, loaded=loaded)
     output.result(outcome, as_json, f"{name} is {outcome['status']}.")
 
 
-def _command(agent: str) -> ToolCommand:
+def _tools_of(agent: str) -> tools.AgentTools:
     logs.configure()  # what a tool prints is logged, and must keep off standard output
-    return ToolCommand(config.connect(), agent, config.locate().folder, output.remark)
+    return tools.AgentTools(connect(), agent, locate().folder, output.remark)

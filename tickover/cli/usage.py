@@ -1,16 +1,17 @@
 """`tickover usage`."""
 
-from tickover.cli import output, wording
-from tickover.cli.options import AgentFilter, Json, Limit, doubt_agent
-from tickover.config import connect
-from tickover_store.log.projections.usage import rows
+from tickover import formatting
+from tickover.cli.hints import doubt_agent
+from tickover.cli.options import AgentFilter, Json, Limit
+from tickover.operations import connect, monitoring
+from tickover.terminal import output, wording
 from tickover_store.model.status import total_usage
 
 
 def usage(agent: AgentFilter = None, limit: Limit = 50, as_json: Json = False) -> None:
     """Show model calls, tokens and cost, for each agent, model and UTC day."""
     store = connect()
-    every = rows(store, agent)
+    every = monitoring.usage(store, agent)
     shown = every[-limit:]
     output.listing(
         shown,
@@ -22,12 +23,14 @@ def usage(agent: AgentFilter = None, limit: Limit = 50, as_json: Json = False) -
             ">calls": lambda row: f"{row.calls:,}",
             ">tokens in": lambda row: f"{row.input_tokens:,}",
             ">tokens out": lambda row: f"{row.output_tokens:,}",
-            ">cost": lambda row: output.money(row.usd) if row.usd else None,
+            ">cost": lambda row: formatting.money(row.usd) if row.usd else None,
         },
         empty="No model has been called.",
     )
     if not every:
         doubt_agent(store, agent)
     if len(every) > 1 and not as_json:
-        hidden = f", with {output.count(len(every) - len(shown), 'earlier row')}" if every != shown else ""
+        hidden = (
+            f", with {formatting.count(len(every) - len(shown), 'earlier row')}" if every != shown else ""
+        )
         output.line(output.Styled(f"\nIn all{hidden}: {wording.spent(total_usage(every))}", "bold"))

@@ -5,14 +5,11 @@ import time
 
 import typer
 
-from tickover.cli import output, wording
-from tickover.client import streams
-from tickover_store.agents import registry
+from tickover.operations import Store, streams, tasks
+from tickover.terminal import output, wording
 from tickover_store.model.errors import NotFound, StoreUnavailable, TickoverError
 from tickover_store.model.event import Event
 from tickover_store.model.task import FINISHED, Task, bare_output
-from tickover_store.redis.store import Store
-from tickover_store.tasks import records, workers
 
 _LOOK_SECONDS = 1.0
 
@@ -21,22 +18,22 @@ def report(store: Store, task: Task, wait: bool, as_json: bool, timeout: float |
     """Print the task or, with `wait`, its result. Then the exit status is 1 unless it is done."""
     if not wait:
         output.result(task, as_json, task.id, output.state(task.state))
-        for hold in () if as_json else filter(None, [wording.held(task), _unserved(store, task)]):
+        for hold in () if as_json else filter(None, [wording.held(task), tasks.missing_worker(store, task)]):
             output.remark(hold)
         return
-    narrator = _Narrator(store, task, live=sys.stdout.isatty() and not as_json)
+    progress = _ProgressPrinter(store, task, live=sys.stdout.isatty() and not as_json)
     try:
-        narrator.follow(timeout)
+        progress.follow(timeout)
     except KeyboardInterrupt:
         output.remark(f"\nTask {task.id} carries on. To stop it: tickover cancel {task.id}")
         raise
-    task = records.get(store, task.id)
+    task = tasks.get(store, task.id)
     if as_json:
         output.emit(task)
     elif task.state == "done":
-        if (text := output.as_text(bare_output(task))).strip() != narrator.written.strip():
+        if (text := output.as_text(bare_output(task))).strip() != progress.written.strip():
             output.line(text)
-        if narrator.live:
+        if progress.live:
             output.remark("  ".join(filter(None, [task.id, "done", wording.spent(task.usage)])))
     if task.state not in FINISHED:
         raise TickoverError(f"Task {task.id} is still {task.state}. Look later with: tickover show {task.id}")
@@ -48,21 +45,7 @@ def report(store: Store, task: Task, wait: bool, as_json: bool, timeout: float |
         raise typer.Exit(1)
 
 
-def _unserved(store: Store, task: Task) -> str | None:
-    if task.state not in ("queued", "scheduled"):
-        return None
-    queues = {worker.queue for worker in workers.live(store) if worker.concurrency}
-    if not queues:
-        return "No worker is running. The task is stored, and starts once there is one: tickover up"
-    for agent in registry.listing(store, [task.agent]):
-        if agent.queue not in queues:
-            return (
-                f"No worker serves the queue {agent.queue}. Start one: tickover worker --queue {agent.queue}"
-            )
-    return None
-
-
-class _Narrator:
+class _ProgressPrinter:
     """Says what holds the task up. When `live`, it also shows the reply and the steps as they come."""
 
     def __init__(self, store: Store, task: Task, *, live: bool) -> None:
@@ -94,9 +77,9 @@ class _Narrator:
     def _look(self, task_id: str | None = None) -> None:
         self._looked = time.monotonic()
         try:
-            task = records.get(self._store, task_id or self._task.id)
+            task = tasks.get(self._store, task_id or self._task.id)
             if task_id is None or task.state == "queued":
-                self._say_once("worker", _unserved(self._store, task))
+                self._say_once("worker", tasks.missing_worker(self._store, task))
         except StoreUnavailable as error:
             self._say_once("store", f"{error} Still waiting.")
             return

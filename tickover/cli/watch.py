@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from tickover import live
-from tickover.cli import output
-from tickover.config import connect
+from tickover.live import outline
+from tickover.live.feed import Feed
+from tickover.operations import Store, connect
+from tickover.terminal import output
 from tickover_store.model.errors import Invalid
-from tickover_store.redis.store import Store
 
 Once = Annotated[bool, typer.Option("--json", help="Print the tree's lines once, one object for each.")]
 
@@ -27,8 +28,6 @@ def watch(as_json: Once = False) -> None:
 
 
 def _print(store: Store) -> None:
-    from tickover.live import outline
-    from tickover.live.feed import Feed
 
     feed = Feed(store)
     feed.step()

@@ -13,6 +13,6 @@ __all__ = ["AsyncClient", "Client"]
 def __getattr__(name: str) -> object:
     if name != "AsyncClient":
         raise AttributeError(name)
-    from tickover.client.awaitable import AsyncClient  # Commands need not wait for asyncio.
+    from tickover.client.awaitable import AsyncClient  # noqa: PLC0415 (`Client` need not wait for asyncio)
 
     return AsyncClient

@@ -3,13 +3,13 @@
 import asyncio
 import functools
 from collections.abc import AsyncGenerator, Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from tickover.client import feeds, streams
 from tickover.client.arguments import checked
 from tickover.client.blocking import Client
-from tickover.client.waiters import overdue
+from tickover.operations import events, streams
+from tickover.operations.async_feeds import drain
+from tickover.operations.waiters import overdue
 from tickover_store.model.event import Event
 from tickover_store.model.task import Task
 
@@ -25,22 +25,6 @@ def _in_thread(
         return await asyncio.to_thread(method, self._client, *args, **kwargs)
 
     return twin
-
-
-async def drain(feed: feeds.Feed) -> AsyncGenerator[Event, None]:
-    """A feed blocks for as long as it is read, so it gets its own thread, not one of the loop's."""
-    loop = asyncio.get_running_loop()
-    thread = ThreadPoolExecutor(1, "tickover-feed")
-
-    def advance() -> Event | bool | None:
-        return next(feed, False)
-
-    try:
-        while (item := await loop.run_in_executor(thread, advance)) is not False:
-            if isinstance(item, Event):
-                yield item
-    finally:
-        thread.shutdown(wait=False)
 
 
 class AsyncClient:
@@ -99,5 +83,5 @@ class AsyncClient:
     ) -> AsyncGenerator[Event, None]:
         store = self._client._store
         return drain(
-            feeds.read(store, after=after, agent=agent, task=task, type=type, limit=limit, follow=follow)
+            events.read(store, after=after, agent=agent, task=task, type=type, limit=limit, follow=follow)
         )

@@ -2,22 +2,16 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Self, get_args
+from typing import Self
 
 from pydantic import JsonValue
 
-from tickover.client import feeds, streams
 from tickover.client.arguments import checked
-from tickover.client.waiters import Waiters, overdue
-from tickover.config import connect
-from tickover_store.agents import signals
+from tickover.operations import agents, connect, events, streams, tasks
+from tickover.operations.waiters import Waiters, overdue
 from tickover_store.model.agent import Receipt
-from tickover_store.model.entries import TaskMessage
-from tickover_store.model.errors import Invalid
 from tickover_store.model.event import Event
-from tickover_store.model.inputs import text_or_input
-from tickover_store.model.task import STATES, Kind, State, Task
-from tickover_store.tasks import inbox, lifecycle, records
+from tickover_store.model.task import Kind, State, Task
 
 
 class Client:
@@ -54,19 +48,18 @@ class Client:
         priority: int = 0,
     ) -> Task:
         """Give an agent `text`, or a flow `text` or `input`. A `key` used before returns the first task."""
-        given = text_or_input(text, input)
-        return lifecycle.submit(
-            self._store, agent, given, key=key, at=at, next_tick=next_tick, priority=priority
+        return tasks.submit(
+            self._store, agent, text, input=input, key=key, at=at, next_tick=next_tick, priority=priority
         ).task
 
     @checked
     def signal(self, agent: str, text: str, *, key: str | None = None, urgent: bool = False) -> Receipt:
         """Tell an agent something for its next minute tick, or with `urgent` wake it now."""
-        return signals.send(self._store, agent, text, key=key, urgent=urgent)
+        return agents.signal(self._store, agent, text, key=key, urgent=urgent)
 
     @checked
     def get(self, task_id: str) -> Task:
-        return records.get(self._store, task_id)
+        return tasks.get(self._store, task_id)
 
     @checked
     def tasks(
@@ -79,12 +72,7 @@ class Client:
         limit: int = 50,
     ) -> list[Task]:
         """Newest first, ticks included. A limit of 0 is all."""
-        if state not in (None, *STATES):
-            raise Invalid(f"{state!r} is not a state. Choose from: {', '.join(STATES)}.")
-        if kind not in (None, *get_args(Kind)):
-            raise Invalid(f"{kind!r} is not a kind. Choose from: {', '.join(get_args(Kind))}.")
-        feeds.check_limit(limit)
-        return records.find(self._store, agent=agent, state=state, kind=kind, parent=parent, limit=limit)
+        return tasks.find(self._store, agent=agent, state=state, kind=kind, parent=parent, limit=limit)
 
     @checked
     def wait(self, task_id: str, timeout: float | None = None) -> Task:
@@ -121,7 +109,7 @@ class Client:
 
         `type` may hold `*`. With `follow` it goes on for ever, through outages.
         """
-        feed = feeds.read(
+        feed = events.read(
             self._store, after=after, agent=agent, task=task, type=type, limit=limit, follow=follow
         )
         return filter(None, feed)
@@ -129,33 +117,31 @@ class Client:
     @checked
     def cancel(self, task_id: str) -> Task:
         """Stop a task and its descendants."""
-        return lifecycle.cancel(self._store, task_id)
+        return tasks.cancel(self._store, task_id)
 
     @checked
     def requeue(self, task_id: str, *, fresh: bool = False) -> Task:
         """Resume a failed or cancelled task from its journal, or with `fresh` start it over."""
-        return lifecycle.requeue(self._store, task_id, fresh=fresh)
+        return tasks.requeue(self._store, task_id, fresh=fresh)
 
     @checked
     def approve(self, task_id: str, *, request: str | None = None, by: str | None = None) -> Task:
         """Let a waiting task go ahead. With `request`, only if that is still the `task.request.id`."""
-        return inbox.send(self._store, task_id, TaskMessage(type="approve", request=request, by=by))
+        return tasks.decide(self._store, task_id, "approve", request=request, by=by)
 
     @checked
     def reject(
         self, task_id: str, reason: str | None = "", *, request: str | None = None, by: str | None = None
     ) -> Task:
         """Refuse what a waiting task asks for. The model reads the reason and carries on."""
-        return inbox.send(
-            self._store, task_id, TaskMessage(type="reject", text=reason or "", request=request, by=by)
-        )
+        return tasks.decide(self._store, task_id, "reject", reason or "", request=request, by=by)
 
     @checked
     def answer(self, task_id: str, text: str, *, request: str | None = None, by: str | None = None) -> Task:
         """Answer a waiting task's question."""
-        return inbox.send(self._store, task_id, TaskMessage(type="answer", text=text, request=request, by=by))
+        return tasks.decide(self._store, task_id, "answer", text, request=request, by=by)
 
     @checked
     def say(self, task_id: str, text: str, *, by: str | None = None) -> Task:
         """Add a message to an unfinished task."""
-        return inbox.send(self._store, task_id, TaskMessage(type="say", text=text, by=by))
+        return tasks.say(self._store, task_id, text, by=by)

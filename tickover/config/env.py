@@ -5,6 +5,9 @@ import os
 import re
 from pathlib import Path
 
+from dotenv.parser import parse_stream
+from dotenv.variables import parse_variables
+
 from tickover_store.common import files
 from tickover_store.model.errors import Invalid
 
@@ -23,9 +26,6 @@ def load_env(path: Path) -> None:
 
 
 def read_env(path: Path) -> dict[str, str]:
-    from dotenv.parser import parse_stream
-    from dotenv.variables import parse_variables
-
     text = _CURLY_VALUE.sub(_straighten, files.read_text(path, lenient=True))
     values: dict[str, str] = {}
     for binding in parse_stream(io.StringIO(text)):

@@ -1,26 +1,21 @@
 """tickover.toml to definitions, or to one error that lists everything wrong with it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from pydantic import ValidationError
+
+from tickover.config import toml
 from tickover.config.settings import DATA, no_file
+from tickover_schedules.definitions.fields import Problem, dotted, explain
+from tickover_schedules.definitions.flows import inline_files
+from tickover_schedules.definitions.namespace import Definitions
 from tickover_store.model.errors import Invalid
-
-if TYPE_CHECKING:
-    from tickover_schedules.definitions.fields import Problem
-    from tickover_schedules.definitions.namespace import Definitions
 
 _MOST_PROBLEMS = 20
 
 
-def load(file: str | Path, *, embedded: bool = False) -> "Definitions":
+def load(file: str | Path, *, embedded: bool = False) -> Definitions:
     """Read and check the file. `embedded` gives it the archive that the embedded server has by default."""
-    from pydantic import ValidationError
-
-    from tickover.config import toml
-    from tickover_schedules.definitions.fields import explain
-    from tickover_schedules.definitions.flows import inline_files
-    from tickover_schedules.definitions.namespace import Definitions
 
     path = Path(file).absolute()
     if not path.exists():
@@ -41,10 +36,8 @@ def load(file: str | Path, *, embedded: bool = False) -> "Definitions":
         raise refuse(path, explain(error)) from None
 
 
-def refuse(path: Path, problems: "list[Problem]") -> Invalid:
+def refuse(path: Path, problems: list[Problem]) -> Invalid:
     """An error that gives each problem with its line and keys."""
-    from tickover.config import toml
-    from tickover_schedules.definitions.fields import dotted
 
     shown = problems[:_MOST_PROBLEMS]
     numbers = toml.lines_of(toml.read(path), [place for place, _ in shown])

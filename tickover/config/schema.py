@@ -9,6 +9,8 @@ from tickover_schedules.definitions.namespace import Definitions
 
 
 class _ForToml(GenerateJsonSchema):
+    """Describes what may be written in TOML, rather than what the models hold."""
+
     def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
         """TOML has no null: a key is simply left out."""
         return self.generate_inner(schema["schema"])

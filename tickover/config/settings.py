@@ -4,14 +4,10 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tickover.config.env import load_env
 from tickover_store.common import files
 from tickover_store.model.errors import Invalid
-
-if TYPE_CHECKING:
-    from tickover_store.redis.store import Store
 
 FILE = "tickover.toml"
 DATA = ".tickover"
@@ -22,6 +18,8 @@ _NAMESPACE = re.compile(rf"[^\S\n]*+{_QUOTE}?namespace{_QUOTE}?\s*=\s*{_QUOTE}*(
 
 @dataclass(frozen=True)
 class Settings:
+    """What the environment says of this machine: where the file and the store are."""
+
     file: Path
     """Where tickover.toml is, or would be: a worker on another machine has none."""
     folder: Path
@@ -34,41 +32,19 @@ class Settings:
 
 def locate() -> Settings:
     """Find the file, load the .env beside it, and read the settings from the environment."""
-    file = Path(os.path.abspath(os.path.expanduser(_variable("CONFIG") or FILE)))  # noqa: PTH100, PTH111
+    file = Path(os.path.abspath(os.path.expanduser(variable("CONFIG") or FILE)))  # noqa: PTH100, PTH111
     if file.is_dir():
         file /= FILE
     load_env(file.parent / ".env")
-    chosen = _variable("NAMESPACE")
+    chosen = variable("NAMESPACE")
     return Settings(
         file=file,
         folder=file.parent,
-        namespace=_checked(chosen, "TICKOVER_NAMESPACE") if chosen else _namespace_in(file),
-        redis_url=_variable("REDIS_URL"),
-        broker_url=_variable("BROKER_URL"),
-        token=_variable("TOKEN"),
+        namespace=check_namespace(chosen, "TICKOVER_NAMESPACE") if chosen else _namespace_in(file),
+        redis_url=variable("REDIS_URL"),
+        broker_url=variable("BROKER_URL"),
+        token=variable("TOKEN"),
     )
-
-
-def connect(url: str | None = None, namespace: str | None = None) -> "Store":
-    """The store that the arguments or else the settings name. Without a URL, the embedded one is started."""
-    from tickover_store.redis.store import Store
-
-    if url and namespace:
-        return Store(url, _checked(namespace, "The namespace"), _variable("BROKER_URL"))
-    settings = locate()
-    name = _checked(namespace, "The namespace") if namespace else settings.namespace
-    return Store(url or store_url(settings), name, settings.broker_url)
-
-
-def store_url(settings: Settings) -> str:
-    """The store's address. The embedded server is kept running from now until this process ends."""
-    if settings.redis_url:
-        return settings.redis_url
-    if not settings.file.exists() and not (settings.folder / DATA).is_dir():
-        raise no_file(settings.file, "TICKOVER_CONFIG or TICKOVER_REDIS_URL")
-    from tickover_store.redis.embedded import hold
-
-    return hold(settings.folder / DATA)
 
 
 def no_file(file: Path, variables: str = "TICKOVER_CONFIG") -> Invalid:
@@ -80,11 +56,11 @@ def no_file(file: Path, variables: str = "TICKOVER_CONFIG") -> Invalid:
     return Invalid(f"{missing} Go to its folder, write one with `tickover init`, or set {variables}.")
 
 
-def _variable(name: str) -> str | None:
+def variable(name: str) -> str | None:
     return os.environ.get(f"TICKOVER_{name}", "").strip() or None
 
 
-def _checked(namespace: str, where: str) -> str:
+def check_namespace(namespace: str, where: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", namespace):
         raise Invalid(
             f"{where} {namespace[:80]!r} is not a valid name. Use 1 to 64 of A-Z, a-z, 0-9, _ and -."
@@ -100,5 +76,5 @@ def _namespace_in(file: Path) -> str:
         if line.lstrip().startswith("["):
             break
         if match := _NAMESPACE.match(line):
-            return _checked(match[1], f"{file}: the namespace")
+            return check_namespace(match[1], f"{file}: the namespace")
     return "tickover"

@@ -5,8 +5,8 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from tickover.cli import output
-from tickover.cli.output import Styled
+from tickover.terminal import output
+from tickover.terminal.output import Styled
 from tickover_store.model.event import Event
 
 _STYLES = {
@@ -22,7 +22,9 @@ _MARGIN = 18
 
 
 @dataclass(frozen=True)
-class Line:
+class StoryLine:
+    """One line of the story, with when it happened and to whom."""
+
     seconds: float
     who: str
     text: str
@@ -30,10 +32,12 @@ class Line:
 
 @dataclass
 class Narrator:
+    """Puts events into words, and keeps the lines."""
+
     aloud: bool
     workers: Mapping[str, str] = field(default_factory=dict)
     """What to call each worker."""
-    lines: list[Line] = field(default_factory=list)
+    lines: list[StoryLine] = field(default_factory=list)
     began: float = field(default_factory=time.time)
     _levels: dict[str | None, str] = field(default_factory=dict)
     _summing_up: bool = False
@@ -45,7 +49,7 @@ class Narrator:
             output.line(Styled(text, "bold"))
 
     def say(self, who: str, text: str, at: float | None = None) -> None:
-        line = Line(round((at or time.time()) - self.began, 1), who, text)
+        line = StoryLine(round((at or time.time()) - self.began, 1), who, text)
         self.lines.append(line)
         if self.aloud:
             wrapped = ("\n" + " " * _MARGIN).join(textwrap.wrap(output.safe(text), _WIDTH - _MARGIN))

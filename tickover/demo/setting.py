@@ -19,6 +19,8 @@ _REPORT = "Report on the day in two sentences: how things stand, and what to do 
 
 @dataclass(frozen=True)
 class OwnModel:
+    """The user's model, in place of the scripted one."""
+
     url: str
     name: str
     key: str | None

@@ -7,30 +7,27 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from tickover.cli import output
+from tickover import formatting
 from tickover.demo import setting, shop
-from tickover.demo.narration import Line, Narrator
+from tickover.demo.narration import Narrator, StoryLine
 from tickover.demo.setting import AGENT
+from tickover.operations import events, maintenance, monitoring, slots, tasks
 from tickover.testing import System
-from tickover_schedules.scheduler import timeline
-from tickover_schedules.scheduler.catalog import Catalog
-from tickover_store.admin.verify import verify
-from tickover_store.log import events
-from tickover_store.log.projections import usage
 from tickover_store.model.errors import Refused
 from tickover_store.model.event import START, Event
 from tickover_store.model.status import total_usage
 from tickover_store.model.task import LEVELS, Level, Usage
-from tickover_store.tasks import records, workers
 
 _PATIENCE = 180
 _QUIET_MINUTES = 3
 
 
-class Summary(BaseModel):
+class DemoSummary(BaseModel):
+    """What the demo did and what it cost."""
+
     model: str
     scripted: bool
-    story: list[Line]
+    story: list[StoryLine]
     slots: int
     absorbed: int
     usage: Usage
@@ -42,11 +39,13 @@ class Summary(BaseModel):
     verified: bool
 
 
-class Interrupted(Exception):
+class StoryInterrupted(Exception):
     """Whoever was watching has left."""
 
 
 class Story:
+    """Stages the incident and the crash, and follows the log until the day's report."""
+
     def __init__(self, system: System, narrator: Narrator, model: setting.OwnModel | None) -> None:
         self.leaving = threading.Event()
         self._system = system
@@ -55,12 +54,12 @@ class Story:
         self._model = model
         self._victim: str | None = None
         self._seen: list[Event] = []
-        self._pids = {worker.name: worker.pid for worker in workers.live(self._store)}
+        self._pids = {worker.name: worker.pid for worker in monitoring.live_workers(self._store)}
         narrator.workers = {
             name: f"worker {message}" for name, message in zip(self._pids, "AB", strict=False)
         }
 
-    def tell(self, until: float) -> Summary:
+    def tell(self, until: float) -> DemoSummary:
         """Every chapter, however long they take; then rest until `time.monotonic()` reaches `until`."""
         self._quiet()
         self._incident()
@@ -78,7 +77,7 @@ class Story:
         seconds, minutes = self._slots("second")[1], self._slots("minute")[1]
         self._narrator.say("probe", f"has looked {len(looks)} times, without a model: {looks[-1]}")
         absorbed = f"{seconds} second slots and {minutes} minute slots absorbed"
-        self._narrator.say("clock", f"{absorbed}, with {output.count(self._usage().calls, 'model call')}")
+        self._narrator.say("clock", f"{absorbed}, with {formatting.count(self._usage().calls, 'model call')}")
 
     def _incident(self) -> None:
         self._narrator.heading("An incident")
@@ -95,7 +94,7 @@ class Story:
         self._follow(self._resumed, "the other worker")
 
     def _kill_a_busy_worker(self) -> bool:
-        running = {task.id for task in records.find(self._store, state="running")}
+        running = {task.id for task in tasks.find(self._store, state="running")}
         for event in self._find("task.started"):
             if event.task in running:
                 name = event.data["worker"]
@@ -120,13 +119,13 @@ class Story:
 
         self._follow(reported, "the digest and the report")
 
-    def _summary(self) -> Summary:
+    def _summary(self) -> DemoSummary:
         counts = [self._slots(level) for level in LEVELS]
-        check = verify(self._store)
+        check = maintenance.verify(self._store)
         said = {
             event.data["level"]: event.data.get("output") for event in self._find("task.done", quiet=False)
         }
-        return Summary(
+        return DemoSummary(
             model=self._model.name if self._model else "scripted",
             scripted=self._model is None,
             story=self._narrator.lines,
@@ -146,11 +145,11 @@ class Story:
         deadline = time.monotonic() + patience
         while not arrived():
             if self.leaving.is_set():
-                raise Interrupted
+                raise StoryInterrupted
             if time.monotonic() > deadline:
                 raise Refused(f"The demo waited {patience} s for {what}. The logs:\n{self._system.logs()}")
             last = self._seen[-1].id if self._seen else START
-            for event in events.read(self._store, last, 1) if events.wait(self._store, last, 0.1) else ():
+            for event in events.next_batch(self._store, last, 1, seconds=0.1):
                 self._seen.append(event)
                 self._narrator.tell(event)
                 if event.type in ("task.failed", "model.down"):
@@ -161,11 +160,11 @@ class Story:
 
     def _slots(self, level: Level) -> tuple[int, int]:
         """How many there have been, and how many of them were absorbed."""
-        rows = timeline.slots(self._store, Catalog(self._store), AGENT, level)
+        rows = slots.past(self._store, AGENT, level)
         return sum(row.count for row in rows), sum(row.count for row in rows if row.outcome == "absorbed")
 
     def _usage(self) -> Usage:
-        return total_usage(usage.rows(self._store))
+        return total_usage(monitoring.usage(self._store))
 
     def _lines(self, name: Path) -> list[str]:
         log = self._system.folder / name

@@ -1,1 +1,1 @@
-"""Celery messages from other services: taking them safely, and answering them."""
+"""The front end for other services' Celery messages. Each worker takes them from the broker and calls it."""

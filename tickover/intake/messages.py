@@ -15,6 +15,7 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
 from tickover_store.model import limits
 from tickover_store.model.errors import Invalid, LimitExceeded
+from tickover_store.model.text import describe_faults
 
 _JSON = "application/json"
 _DECOMPRESSORS: dict[str, Any] = {
@@ -25,10 +26,14 @@ _DECOMPRESSORS: dict[str, Any] = {
 
 
 class _Arguments(BaseModel):
+    """Refuses unknown arguments."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
 
 class SubmitArguments(_Arguments):
+    """The arguments of `tickover.submit`."""
+
     agent: str
     text: str | None = None
     input: JsonValue = None
@@ -39,6 +44,8 @@ class SubmitArguments(_Arguments):
 
 
 class SignalArguments(_Arguments):
+    """The arguments of `tickover.signal`."""
+
     agent: str
     text: str
     key: str | None = None
@@ -56,6 +63,8 @@ _CeleryTime = Annotated[datetime, AfterValidator(lambda time: time.replace(tzinf
 
 
 class _Headers(BaseModel):
+    """The Celery headers that we read."""
+
     id: Annotated[str, Field(min_length=1, max_length=255)]
     task: str
     eta: _CeleryTime | None = None
@@ -64,6 +73,8 @@ class _Headers(BaseModel):
 
 @dataclass(frozen=True)
 class CeleryMessage:
+    """A message that has been read and checked."""
+
     id: str
     request: SubmitArguments | SignalArguments
     eta: AwareDatetime | None
@@ -94,8 +105,7 @@ def decode(raw: bytes) -> CeleryMessage:
         headers = _Headers.model_validate(fields)
         return CeleryMessage(headers.id, _request(headers.task, body), headers.eta, headers.expires)
     except ValidationError as error:
-        faults = (f"{'.'.join(map(str, fault['loc'][:3]))}: {fault['msg']}" for fault in error.errors()[:5])
-        reason = f"The message does not fit. {'; '.join(faults)}."
+        reason = f"The message does not fit. {describe_faults(error.errors()[:5], depth=3)}."
     except (Invalid, LimitExceeded) as error:
         reason = str(error)
     known = fields.get("id")

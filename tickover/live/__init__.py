@@ -3,8 +3,8 @@
 import gc
 from collections.abc import Callable
 
+from tickover.operations import Store
 from tickover_store.common.extras import require
-from tickover_store.redis.store import Store
 
 
 def watch(store: Store, until: Callable[[], bool] | None = None) -> None:
@@ -12,7 +12,7 @@ def watch(store: Store, until: Callable[[], bool] | None = None) -> None:
     gc.disable()  # modules live for ever, so searching them for garbage only delays the first screen
     try:
         require("textual", "watch")
-        from tickover.live.ui.app import Watch
+        from tickover.live.ui.app import Watch  # noqa: PLC0415 (it needs the extra)
     finally:
         gc.freeze()
         gc.enable()

@@ -9,7 +9,9 @@ LONGEST = 16_000
 
 
 @dataclass(frozen=True)
-class Said:
+class MessageBlock:
+    """What a model, a person or the system said."""
+
     role: Literal["system", "user", "person", "assistant", "notice"]
     text: str
     reasoning: str = ""
@@ -17,7 +19,9 @@ class Said:
 
 
 @dataclass(frozen=True)
-class Card:
+class ToolCard:
+    """A tool call with its result."""
+
     name: str
     arguments: str = ""
     status: Literal["asked", "running", "done", "failed", "cut off"] = "asked"
@@ -26,7 +30,7 @@ class Card:
     """Which of a runner's agents made the call."""
 
 
-Block = Said | Card
+Block = MessageBlock | ToolCard
 
 
 def cut(text: str) -> str:

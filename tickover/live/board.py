@@ -28,7 +28,7 @@ class Branch(NamedTuple):
     parent: str = ""
 
 
-class Words(NamedTuple):
+class StreamedText(NamedTuple):
     """The end of what a running task wrote last."""
 
     delta: str = START
@@ -42,11 +42,13 @@ def is_active(task: TaskRow) -> bool:
 
 
 class Board:
+    """The agents and tasks that the view holds, kept up to date by folding events."""
+
     def __init__(self, recent: int = RECENT) -> None:
         self.recent = recent
         self.agents: dict[str, AgentRow] = {}
         self.tasks: dict[str, TaskRow] = {}
-        self.words: dict[str, Words] = {}
+        self.words: dict[str, StreamedText] = {}
 
     def apply(self, event: Event) -> None:
         """An event that a row already accounts for leaves that row alone, so repeats are harmless."""
@@ -67,9 +69,9 @@ class Board:
     def write(self, delta: Delta) -> None:
         words = self.words.get(delta.task)
         if words is None or words.stream != delta.stream:
-            words = Words(stream=delta.stream)
+            words = StreamedText(stream=delta.stream)
         text, reasoning = words.text + delta.text, words.reasoning + delta.reasoning
-        self.words[delta.task] = Words(delta.id, delta.stream, text[-WORDS:], reasoning[-WORDS:])
+        self.words[delta.task] = StreamedText(delta.id, delta.stream, text[-WORDS:], reasoning[-WORDS:])
 
     def lineage(self, task: TaskRow) -> Iterator[TaskRow]:
         """The task, then its parent, and so on."""

@@ -1,4 +1,4 @@
-"""One task's conversation, as a fold of its journal, its mail and its token stream.
+"""One task's conversation, as a fold of its journal, its inbox and its token stream.
 
 The journal holds the replies and tool calls that the log does, and also the prompt. It can be read without
 passing other tasks' events, and it outlasts the trimming of the log.
@@ -6,7 +6,7 @@ passing other tasks' events, and it outlasts the trimming of the log.
 
 from dataclasses import dataclass, replace
 
-from tickover.live.blocks import LONGEST, Block, Card, Said, cut, reports_failure
+from tickover.live.blocks import LONGEST, Block, MessageBlock, ToolCard, cut, reports_failure
 from tickover.live.relay import Relay
 from tickover_store.model.entries import (
     Delta,
@@ -35,6 +35,8 @@ class Draft:
 
 
 class Conversation:
+    """One task's journal, inbox and deltas, as blocks to draw."""
+
     def __init__(self, task: str, round: int = 0) -> None:
         self.task = task
         self.round = round
@@ -83,9 +85,9 @@ class Conversation:
             case Message(letter=int(position)):
                 self._read.add(position)
                 by = self.messages[position].by if position < len(self.messages) else None
-                self.blocks.append(Said("person", cut(entry.content), by=by or ""))
+                self.blocks.append(MessageBlock("person", cut(entry.content), by=by or ""))
             case Message():
-                self.blocks.append(Said(entry.role, cut(entry.content)))
+                self.blocks.append(MessageBlock(entry.role, cut(entry.content)))
             case Reply():
                 self._reply(entry)
             case ToolStarted():
@@ -103,7 +105,7 @@ class Conversation:
     def _reply(self, reply: Reply) -> None:
         self._replied = self.entries
         if reply.content or reply.reasoning or not reply.tool_calls:
-            self.blocks.append(Said("assistant", cut(reply.content), cut(reply.reasoning)))
+            self.blocks.append(MessageBlock("assistant", cut(reply.content), cut(reply.reasoning)))
         for call in reply.tool_calls:
             if call.id in self._announced:  # a later reply uses the id again, for another call
                 del self._cards[call.id]
@@ -111,13 +113,13 @@ class Conversation:
             card = self._card(call.id, call.name)
             self._put(call.id, replace(card, arguments=card.arguments or cut(call.arguments)))
 
-    def _card(self, call: str, name: str) -> Card:
+    def _card(self, call: str, name: str) -> ToolCard:
         if call not in self._cards:
             self._cards[call] = len(self.blocks)
-            self.blocks.append(Card(name))
+            self.blocks.append(ToolCard(name))
         card = self.blocks[self._cards[call]]
-        assert isinstance(card, Card)
+        assert isinstance(card, ToolCard)
         return card
 
-    def _put(self, call: str, card: Card) -> None:
+    def _put(self, call: str, card: ToolCard) -> None:
         self.blocks[self._cards[call]] = card

@@ -4,18 +4,14 @@ import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from tickover.live.board import RECENT, WORDS, Board, Branch, Words, moves_a_task
+from tickover.live.board import RECENT, WORDS, Board, Branch, StreamedText, moves_a_task
 from tickover.live.conversation import Conversation
 from tickover.live.outline import matches
-from tickover_store.admin import overview
-from tickover_store.agents import registry
-from tickover_store.log import events
+from tickover.operations import Store, overview
 from tickover_store.model.errors import StoreUnavailable, TickoverError
 from tickover_store.model.event import Event
 from tickover_store.model.overview import LogHead, TaskRow
 from tickover_store.model.task import Task
-from tickover_store.redis.store import Store
-from tickover_store.tasks import records
 
 FAR_BEHIND = 5_000
 """Events. Past this, reading the state again is quicker than folding them, and gives the same board."""
@@ -25,7 +21,7 @@ FOUND = 200
 
 
 @dataclass(frozen=True)
-class Wants:
+class Selection:
     """What the person is looking at."""
 
     task: str | None = None
@@ -35,6 +31,8 @@ class Wants:
 
 @dataclass
 class Search:
+    """A search that goes through the store a page at a time."""
+
     query: str = ""
     left: list[str] = field(default_factory=list)
     found: list[str] = field(default_factory=list)
@@ -49,7 +47,7 @@ class Feed:
 
     def __init__(self, store: Store, recent: int = RECENT) -> None:
         self.lock = threading.Lock()
-        self.wants = Wants()
+        self.wants = Selection()
         self.board = Board(recent)
         self.conversation: Conversation | None = None
         self.task: Task | None = None
@@ -94,7 +92,7 @@ class Feed:
         if head.seq == seen.seq:
             return [] if head.id == seen.id else None
         try:
-            batch = events.read(self._store, seen.id)
+            batch = overview.events_after(self._store, seen.id)
         except StoreUnavailable:
             raise
         except TickoverError:  # they are in an archive that this machine cannot see
@@ -103,7 +101,7 @@ class Feed:
 
     def _open(self, head: LogHead) -> None:
         store, board = self._store, Board(self.board.recent)
-        board.agents = {row.name: row for row in overview.agents(store, registry.names(store))}
+        board.agents = {row.name: row for row in overview.agents(store, overview.agent_names(store))}
         asking = overview.tasks(store, overview.newest(store, state="waiting"), asking=True)
         board.tasks = {row.id: row for row in asking}
         wanted = [*overview.newest(store, board.recent), *overview.newest(store, state="running")]
@@ -120,12 +118,12 @@ class Feed:
         named |= {event.data.get("parent") for event in batch if event.type == "task.submitted"}
         rows = self._lacking(board, named - born)
         added = [event.agent for event in batch if event.type == "agent.added" and event.agent]
-        enrolled = {row.name: row for row in overview.agents(self._store, added)}  # a name may have a past
+        joined = {row.name: row for row in overview.agents(self._store, added)}  # a name may have a past
         if any(event.type == "task.expired" for event in batch):  # an older task may take its place
             rows |= self._lacking(board, overview.newest(self._store, board.recent))
         with self.lock:
             board.tasks |= rows
-            board.agents |= enrolled
+            board.agents |= joined
             for event in batch:
                 board.apply(event)
             self.head = head._replace(id=batch[-1].id, seq=batch[-1].seq)
@@ -146,7 +144,7 @@ class Feed:
                 self.board.tasks |= rows
                 self.version += 1
 
-    def _page(self, wants: Wants) -> None:
+    def _page(self, wants: Selection) -> None:
         self._hold([wants.task])
         for branch, depth in wants.depths.items():
             if self._paged.get(branch) != depth:
@@ -170,7 +168,7 @@ class Feed:
     def _listen(self) -> None:
         board = self.board
         running = [task.id for task in board.newest() if task.state == "running" and task.kind != "flow"]
-        after = {task: board.words.get(task, Words()).delta for task in running[:STREAMS]}
+        after = {task: board.words.get(task, StreamedText()).delta for task in running[:STREAMS]}
         arrived = overview.last_deltas(self._store, after, WORDS)
         with self.lock:
             for delta in arrived:
@@ -190,7 +188,7 @@ class Feed:
             tail = overview.tail(self._store, task_id, 0, 0, talk.delta)
         row = self.board.tasks.get(task_id)
         if not task or row != self._described:
-            task = next(iter(records.load(self._store, [task_id])), None)
+            task = next(iter(overview.whole_tasks(self._store, [task_id])), None)
         with self.lock:
             talk.extend(tail)
             self.conversation, self.task, self._described = talk, task, row

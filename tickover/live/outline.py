@@ -17,6 +17,8 @@ _ID_START = 4
 
 
 class Tally(NamedTuple):
+    """What an agent's tasks are doing, for its line."""
+
     running: int = 0
     asking: int = 0
     failed: bool = False
@@ -24,6 +26,8 @@ class Tally(NamedTuple):
 
 
 class Line(NamedTuple):
+    """One line of the tree."""
+
     kind: Literal["overview", "agent", "task", "more"]
     agent: AgentRow | None = None
     """The one that it is listed under. A step is under its flow, and also under the agent that does it."""
@@ -47,6 +51,8 @@ class Line(NamedTuple):
 
 @dataclass
 class Shape:
+    """What the person has opened, paged and searched for."""
+
     opened: dict[Branch, bool] = field(default_factory=dict)
     depths: dict[Branch, int] = field(default_factory=dict)
     query: str = ""
@@ -74,14 +80,16 @@ def lines(board: Board, shape: Shape, selected: str | None = None) -> list[Line]
     if shape.inbox:
         asking = [task for task in board.inbox() if matches(task, shape.query)]
         return [Line("task", _agent(board, task.agent), task) for task in asking]
-    return _Tree(board, shape, selected).lines()
+    return _OutlineBuilder(board, shape, selected).lines()
 
 
 def _agent(board: Board, name: str) -> AgentRow:
     return board.agents.get(name) or AgentRow(name, "removed")
 
 
-class _Tree:
+class _OutlineBuilder:
+    """Lays the board out as lines."""
+
     def __init__(self, board: Board, shape: Shape, selected: str | None) -> None:
         self._board, self._shape = board, shape
         self._held: defaultdict[str, list[TaskRow]] = defaultdict(list)

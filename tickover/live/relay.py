@@ -1,4 +1,4 @@
-"""A flow runner's events, as blocks of its conversation. Runners spell their fields in several ways."""
+"""A flow runner's events, as blocks of its conversation."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from tickover.live.blocks import LONGEST, Block, Card, Said, cut, reports_failure
+from tickover.live.blocks import LONGEST, Block, MessageBlock, ToolCard, cut, reports_failure
+from tickover_store.model.runner_events import AGENT, TEXT, first, flattened
 from tickover_store.model.text import encode
 
 Fields = Mapping[str, JsonValue]
@@ -22,6 +23,8 @@ class _Half(NamedTuple):
 
 
 class Relay:
+    """Turns a runner's events into blocks, pairing each tool call with its result."""
+
     def __init__(self, blocks: list[Block]) -> None:
         self._blocks = blocks
         self._agent = ""
@@ -29,13 +32,12 @@ class Relay:
         self._results: list[_Half] = []
 
     def add(self, type: str, event: Fields) -> None:
-        inner = event.get("data")
-        fields = {**event, **inner} if isinstance(inner, dict) else event
-        named = _text(fields, "agent", "agent_name")
+        fields = flattened(event)
+        named = _text(fields, *AGENT)
         if type == "agent_start":
             self._agent = named or _text(fields, "name") or self._agent
         if type in ("agent_message", "reasoning"):
-            self._say(named or self._agent, _text(fields, "text", "content", "message"), type == "reasoning")
+            self._say(named or self._agent, _text(fields, *TEXT), type == "reasoning")
         elif type in ("tool_call", "tool_result"):
             id, name = (
                 _text(fields, "id", "call_id", "tool_call_id"),
@@ -48,12 +50,16 @@ class Relay:
                 self._result(half, fields, anyones=not named)
         else:
             rest = {key: value for key, value in event.items() if (key, value) != ("type", type)}
-            self._blocks.append(Said("notice", cut(encode(rest)), by=type))
+            self._blocks.append(MessageBlock("notice", cut(encode(rest)), by=type))
 
     def _say(self, agent: str, piece: str, reasoning: bool) -> None:
         """Pieces join up until any other event comes between."""
-        said, last = Said("assistant", "", by=agent), self._blocks[-1] if self._blocks else None
-        if isinstance(last, Said) and (last.role, last.by) == (said.role, agent) and len(last.text) < LONGEST:
+        said, last = MessageBlock("assistant", "", by=agent), self._blocks[-1] if self._blocks else None
+        if (
+            isinstance(last, MessageBlock)
+            and (last.role, last.by) == (said.role, agent)
+            and len(last.text) < LONGEST
+        ):
             said = last
             self._blocks.pop()
         if reasoning:
@@ -70,22 +76,22 @@ class Relay:
             self._blocks[result.place] = replace(card, name=call.name or card.name, arguments=arguments)
         else:
             self._calls.append(call)
-            self._blocks.append(Card(call.name or "tool", arguments, "running", by=call.agent))
+            self._blocks.append(ToolCard(call.name or "tool", arguments, "running", by=call.agent))
 
     def _result(self, result: _Half, fields: Fields, *, anyones: bool) -> None:
         call = _take(self._calls, result) or (_take(self._calls, result, anyones=True) if anyones else None)
         if call is None:
             call = result
             self._results.append(result)
-            self._blocks.append(Card(result.name or "tool", by=result.agent))
+            self._blocks.append(ToolCard(result.name or "tool", by=result.agent))
         text = _text(fields, "result", "output", "content", "error")
         failed = reports_failure(encode(fields)) or reports_failure(text)
         card = replace(self._card(call), result=cut(text))
         self._blocks[call.place] = replace(card, status="failed" if failed else "done")
 
-    def _card(self, half: _Half) -> Card:
+    def _card(self, half: _Half) -> ToolCard:
         card = self._blocks[half.place]
-        assert isinstance(card, Card)
+        assert isinstance(card, ToolCard)
         return card
 
 
@@ -99,5 +105,5 @@ def _take(halves: list[_Half], other: _Half, *, by_name: bool = True, anyones: b
 
 
 def _text(fields: Fields, *keys: str) -> str:
-    value = next((fields[key] for key in keys if fields.get(key) is not None), "")
-    return value if isinstance(value, str) else encode(value)
+    value = first(fields, *keys)
+    return "" if value is None else value if isinstance(value, str) else encode(value)

@@ -7,12 +7,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tickover.live.outline import Line
-from tickover_store.agents import signals, ticks
-from tickover_store.model.entries import TaskMessage
+from tickover.operations import Store, agents, tasks
+from tickover_store.model.entries import Decision
 from tickover_store.model.overview import AgentRow, TaskRow, excerpt
 from tickover_store.model.task import FINISHED, Request, new_id
-from tickover_store.redis.store import Store
-from tickover_store.tasks import inbox, lifecycle
 
 
 @dataclass(frozen=True)
@@ -55,10 +53,8 @@ def _decisions(store: Store, task: TaskRow, by: str | None) -> Iterator[Action]:
     if not (request := task.request):
         return
 
-    def deciding(kind: Literal["approve", "reject", "answer"]) -> Callable[[str], object]:
-        return lambda text: inbox.send(
-            store, task.id, TaskMessage(type=kind, text=text, request=request.id, by=by)
-        )
+    def deciding(kind: Decision) -> Callable[[str], object]:
+        return lambda text: tasks.decide(store, task.id, kind, text, request=request.id, by=by)
 
     who, detail = task.agent, asked(request, task.reason)
     if task.waiting_for == "approval":
@@ -78,7 +74,7 @@ def _for_task(store: Store, task: TaskRow, by: str | None) -> Iterator[Action]:
         yield Action(
             "m",
             "message",
-            lambda text: inbox.send(store, task.id, TaskMessage(type="say", text=text, by=by)),
+            lambda text: tasks.say(store, task.id, text, by=by),
             "Sent. The model reads it before its next reply.",
             "text",
             "Message this task",
@@ -86,12 +82,12 @@ def _for_task(store: Store, task: TaskRow, by: str | None) -> Iterator[Action]:
         )
     if task.state in ("failed", "cancelled"):
         yield Action(
-            "r", "requeue", lambda _: lifecycle.requeue(store, task.id), "Requeued. It resumes where it was."
+            "r", "requeue", lambda _: tasks.requeue(store, task.id), "Requeued. It resumes where it was."
         )
         yield Action(
             "R",
             "start over",
-            lambda _: lifecycle.requeue(store, task.id, fresh=True),
+            lambda _: tasks.requeue(store, task.id, fresh=True),
             "Requeued from the start.",
             "consent",
             "Start this task over?",
@@ -102,7 +98,7 @@ def _for_task(store: Store, task: TaskRow, by: str | None) -> Iterator[Action]:
         yield Action(
             "c",
             "cancel",
-            lambda _: lifecycle.cancel(store, task.id),
+            lambda _: tasks.cancel(store, task.id),
             "Cancelled.",
             "consent",
             "Cancel this task and all its descendants?",
@@ -121,7 +117,7 @@ def _for_agent(store: Store, agent: AgentRow, by: str | None) -> Iterator[Action
         yield Action(
             "m",
             "message",
-            lambda text: signals.send(store, name, text, key=key(text), urgent=True, source=by),
+            lambda text: agents.signal(store, name, text, key=key(text), urgent=True, source=by),
             f"Sent. {name} reads it once it is resumed." if agent.paused else f"Sent to {name}.",
             "text",
             f"Message {name}",
@@ -130,19 +126,19 @@ def _for_agent(store: Store, agent: AgentRow, by: str | None) -> Iterator[Action
     yield Action(
         "n",
         "new task",
-        lambda text: lifecycle.submit(store, name, text, key=key(text)),
+        lambda text: tasks.submit(store, name, text, key=key(text)),
         "Submitted.",
         "text",
         f"Give {name} a task",
     )
     if agent.kind == "agent" and agent.paused:
-        yield Action("p", "resume", lambda _: ticks.pause(store, name, paused=False), f"Resumed {name}.")
+        yield Action("p", "resume", lambda _: agents.resume(store, name), f"Resumed {name}.")
     elif agent.kind == "agent":
         detail = "It has no ticks until you resume it. Its signals are kept."
         yield Action(
             "p",
             "pause",
-            lambda _: ticks.pause(store, name),
+            lambda _: agents.pause(store, name),
             f"Paused {name}.",
             "consent",
             f"Pause {name}?",

@@ -22,6 +22,8 @@ _STEADY_SECONDS = 10.0
 
 @dataclass
 class Role:
+    """A command for `up` to keep running."""
+
     arguments: Sequence[str]
     """What follows `tickover` on its command line."""
     stop_seconds: float = 10
@@ -39,6 +41,8 @@ class Role:
 
 
 class Supervisor:
+    """Runs each role in a process of its own, and restarts any that dies."""
+
     def __init__(self, roles: Sequence[Role], environment: Mapping[str, str]) -> None:
         self._roles = roles
         self._environment = environment
@@ -73,7 +77,7 @@ class Supervisor:
         role.starts += 1
         try:
             role.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "tickover.roles", *role.arguments],
+                [sys.executable, "-P", "-m", "tickover.cli.supervised", *role.arguments],
                 stdin=subprocess.PIPE,
                 stdout=sys.stderr,
                 env=self._environment,

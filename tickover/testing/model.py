@@ -47,7 +47,7 @@ class ScriptedModel:
         self._errors: list[Exception] = []
         self._arrived = threading.Condition()
         self._closed = threading.Event()
-        self._server = _Server((host, port), _Handler)
+        self._server = _HttpServer((host, port), _Handler)
         self._server.model = self
         self.url = f"http://{host}:{self._server.server_port}/v1"
         threading.Thread(target=self._server.serve_forever, args=(_POLL,), daemon=True).start()
@@ -120,7 +120,9 @@ def _as_step(script: Script) -> Step:
     return lambda request: next(steps)
 
 
-class _Server(ThreadingHTTPServer):
+class _HttpServer(ThreadingHTTPServer):
+    """Serves a `ScriptedModel`."""
+
     request_queue_size = 1024
     model: ScriptedModel
 
@@ -130,10 +132,12 @@ class _Server(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Answers one request from the script."""
+
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     wbufsize = 1 << 16
-    server: _Server
+    server: _HttpServer
 
     def log_message(self, format: str, *args: Any) -> None:
         pass

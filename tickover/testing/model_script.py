@@ -34,6 +34,8 @@ class ToolUse:
 
 @dataclass(frozen=True)
 class Answer:
+    """A scripted reply: text, tool calls or both."""
+
     text: str = ""
     calls: Sequence[ToolUse] = ()
     _: KW_ONLY
@@ -54,6 +56,8 @@ class Answer:
 
 @dataclass(frozen=True)
 class HttpError:
+    """A scripted refusal, with its HTTP status."""
+
     status: int
     message: str = "scripted error"
     _: KW_ONLY
@@ -62,6 +66,8 @@ class HttpError:
 
 @dataclass(frozen=True)
 class ModelRequest:
+    """What a script is asked: one request as the model received it."""
+
     body: dict[str, Any]
     headers: dict[str, str]
     """With names in lower case."""

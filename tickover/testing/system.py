@@ -17,7 +17,7 @@ from typing import Any, Self
 import psutil
 from pydantic import JsonValue
 
-from tickover import config as configuration
+from tickover.config.loading import load
 from tickover.config.settings import DATA, FILE
 from tickover.testing.model import ScriptedModel
 from tickover.testing.model_script import Script
@@ -153,7 +153,7 @@ class System:
 
     def apply(self, config: str) -> None:
         """Write tickover.toml and store its definitions. Unlike the command, this imports no tool."""
-        registration.apply(self.store, configuration.load(self.configure(config), embedded=self._embedded))
+        registration.apply(self.store, load(self.configure(config), embedded=self._embedded))
 
     # Commands
 
@@ -249,7 +249,7 @@ class System:
         self.env = {**inherited, "no_proxy": bypass, **env, "TMPDIR": str(self._home / "tmp")}
 
     def _connect(self, config: str) -> None:
-        namespace = self.env.get("TICKOVER_NAMESPACE") or configuration.load(self.configure(config)).namespace
+        namespace = self.env.get("TICKOVER_NAMESPACE") or load(self.configure(config)).namespace
         if self._embedded:
             self.url = embedded.hold(self.folder / DATA)
             self._cleanup.callback(embedded.release, self.folder / DATA)

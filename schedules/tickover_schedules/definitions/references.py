@@ -1,20 +1,37 @@
 """Checks across tables: every name leads somewhere, and every budget can be measured."""
 
-from collections.abc import Collection, Iterable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Protocol
 
 from tickover_schedules.definitions import flows
 from tickover_schedules.definitions.agents import Agent
+from tickover_schedules.definitions.budgets import Budget
+from tickover_schedules.definitions.endpoints import McpServer, Model, Sink
 from tickover_schedules.definitions.fields import Place, Problem, suggest
+from tickover_schedules.definitions.flows import Flow
 from tickover_schedules.definitions.tools import GROUPS, MCP
 from tickover_schedules.definitions.variables import placeholders
 from tickover_store.model.task import LEVELS
 
-if TYPE_CHECKING:
-    from tickover_schedules.definitions.namespace import Definitions
+
+class Tables(Protocol):
+    """The tables of `Definitions`, which validates itself with this module."""
+
+    @property
+    def models(self) -> Mapping[str, Model]: ...
+    @property
+    def agents(self) -> Mapping[str, Agent]: ...
+    @property
+    def flows(self) -> Mapping[str, Flow]: ...
+    @property
+    def sinks(self) -> Mapping[str, Sink]: ...
+    @property
+    def mcp(self) -> Mapping[str, McpServer]: ...
+    @property
+    def budget(self) -> Budget | None: ...
 
 
-def problems(definitions: "Definitions") -> Iterator[Problem]:
+def problems(definitions: Tables) -> Iterator[Problem]:
     for name in definitions.models:
         yield from _of_fallback(definitions, name)
     for name, agent in definitions.agents.items():
@@ -29,7 +46,7 @@ def problems(definitions: "Definitions") -> Iterator[Problem]:
         yield from _unpriced(definitions, ("budget", "usd"), used)
 
 
-def of_agent(definitions: "Definitions", name: str, agent: Agent) -> Iterator[Problem]:
+def of_agent(definitions: Tables, name: str, agent: Agent) -> Iterator[Problem]:
     here: Place = ("agents", name)
     # A runner may bring its own model.
     if not (agent.runner and agent.model == "default"):
@@ -69,7 +86,7 @@ def _models(agent: Agent) -> list[str]:
     return [agent.model, *(model for level in LEVELS if (model := agent.level(level).model))]
 
 
-def _chain(definitions: "Definitions", first: str) -> list[str]:
+def _chain(definitions: Tables, first: str) -> list[str]:
     """A model and its fallbacks, each once."""
     chain: list[str] = []
     name: str | None = first
@@ -79,7 +96,7 @@ def _chain(definitions: "Definitions", first: str) -> list[str]:
     return chain
 
 
-def _of_fallback(definitions: "Definitions", name: str) -> Iterator[Problem]:
+def _of_fallback(definitions: Tables, name: str) -> Iterator[Problem]:
     place = ("models", name, "fallback")
     yield from _unknown(place, "model", [definitions.models[name].fallback], definitions.models)
     chain = _chain(definitions, name)
@@ -87,7 +104,7 @@ def _of_fallback(definitions: "Definitions", name: str) -> Iterator[Problem]:
         yield place, f"The fallbacks go in a circle: {' -> '.join([*chain, name])}. Remove one."
 
 
-def _unpriced(definitions: "Definitions", place: Place, used: Iterable[str]) -> Iterator[Problem]:
+def _unpriced(definitions: Tables, place: Place, used: Iterable[str]) -> Iterator[Problem]:
     for name in sorted({name for first in set(used) for name in _chain(definitions, first)}):
         if definitions.models[name].price is None:
             fix = (
@@ -96,7 +113,7 @@ def _unpriced(definitions: "Definitions", place: Place, used: Iterable[str]) -> 
             yield place, f"A budget in money needs prices, and the model {name!r} has none. {fix}"
 
 
-def _of_grants(place: Place, agent: Agent, definitions: "Definitions") -> Iterator[Problem]:
+def _of_grants(place: Place, agent: Agent, definitions: Tables) -> Iterator[Problem]:
     for name in _servers(agent.tool_sources()):
         if (server := definitions.mcp.get(name)) and not placeholders(agent.env):
             for variable in [*(server.env or ()), server.token_env]:

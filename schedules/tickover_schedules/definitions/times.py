@@ -5,6 +5,7 @@ import zoneinfo
 from datetime import UTC, datetime, time
 from typing import Annotated
 
+from cronsim import CronSim, CronSimError
 from pydantic import BeforeValidator
 
 from tickover_schedules.definitions.fields import quoted, suggest, tidy
@@ -74,8 +75,6 @@ def check_timezone(text: str) -> str:
 
 
 def check_cron(text: str) -> str:
-    from cronsim import CronSim, CronSimError
-
     expression = _NICKNAMES.get(tidy(text), tidy(text))
     try:
         next(CronSim(expression, datetime(2000, 1, 1, tzinfo=UTC)))

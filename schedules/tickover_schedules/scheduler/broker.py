@@ -29,7 +29,7 @@ def create_app(store: Store) -> Celery:
         broker_connection_max_retries=None,
         broker_channel_error_retry=True,
         worker_send_task_events=True,
-        worker_prefetch_multiplier=0,  # the store never rings a worker that has no free slot
+        worker_prefetch_multiplier=0,  # the store never assigns a task to a worker that has no free slot
         worker_enable_prefetch_count_reduction=False,
         worker_disable_rate_limits=True,
     )

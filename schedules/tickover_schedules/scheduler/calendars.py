@@ -6,18 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
+from tickover_schedules.definitions.agents import Agent
+from tickover_schedules.definitions.namespace import Clock
 from tickover_store.model.errors import Invalid
 from tickover_store.model.task import Level
 from tickover_store.model.times import to_time
-
-if TYPE_CHECKING:
-    from tickover_schedules.definitions.agents import Agent
-    from tickover_schedules.definitions.namespace import Clock
 
 DAY = 86_400_000
 _EPOCH = date(1970, 1, 1)
@@ -97,6 +95,8 @@ class Calendar(ABC):
 
 @dataclass(frozen=True)
 class _Grid(Calendar):
+    """Slots that are a fixed time apart."""
+
     step: int
     zone: ZoneInfo
     hours: tuple[int, int] | None
@@ -148,7 +148,7 @@ class _Cron(Calendar):
         return Invalid(f"cron = {self.expression!r} names no time that exists. Check its day and month.")
 
 
-def calendar(clock: "Clock", agent: "Agent", level: Level) -> Calendar:
+def calendar(clock: Clock, agent: Agent, level: Level) -> Calendar:
     settings, period = agent.level(level), clock.period(level)
     zone = ZoneInfo(agent.timezone)
     hours = _active_hours(agent.active) if agent.active else None

@@ -22,6 +22,8 @@ from tickover_store.redis.store import Store
 
 
 class AppliedChanges(Value):
+    """The agents and flows that an `apply` added, changed and removed."""
+
     added: list[str]
     changed: list[str]
     removed: list[str]
@@ -125,7 +127,7 @@ def _instance(definitions: Definitions, name: str, origin: AgentOrigin) -> Agent
 def _closed_ranges(
     store: Store, applied: DefinitionsVersion | None, name: str, record: Mapping[str, str], now: int
 ) -> dict[Level, ClosedSkipRange]:
-    """Each level's open stretch up to now, counted by the calendar under which it passed."""
+    """Each level's open skip range up to now, counted by the calendar under which it passed."""
     closed = {}
     for level in LEVELS:
         if applied and (skip_range := ticks.skip_range_of(record, level)):
@@ -149,7 +151,7 @@ def _register(
 ) -> dict[str, bool]:
     changed: dict[str, bool] = {}
     for batch in batched(registrations, registry.BATCH):
-        # Probes go first: an enrolment that is stored is not made again.
+        # Probes go first: a registration that is stored is not made again.
         for each in batch:
             agent = defined.get(each.name)
             if agent and (agent.second.probes or not only_new):

@@ -21,9 +21,9 @@ def gaps_until(store: Store, driver: Level, since: int, overdue: int) -> list[Ga
 def absorb(
     slots: Calendar, level: Level, skip_range: OpenSkipRange, end: int, gaps: Sequence[Gap]
 ) -> list[SkippedSlots]:
-    """Every slot from the start of the stretch to `end`, in the fewest stubs.
+    """Every slot from the start of the skip range to `end`, in the fewest rows.
 
-    A slot in a gap was missed. Otherwise a pause explains it, then inactive hours, then the stretch's reason.
+    A slot in a gap was missed. Otherwise a pause explains it, then inactive hours, then the range's reason.
     """
     found: list[SkippedSlots] = []
     for first, last, reason in _spans(skip_range, end, gaps):

@@ -1,4 +1,4 @@
-"""Every slot of a level's life: what the log has settled, then the stretch that is still open."""
+"""Every slot of a level's life: what the log has settled, then the skip range that is still open."""
 
 from tickover_schedules.scheduler import policies, skips
 from tickover_schedules.scheduler.calendars import calendar
@@ -22,7 +22,7 @@ def slots(store: Store, catalog: Catalog, agent: str, level: Level, limit: int =
         raise
     settled = timeline.rows(store, agent, level, limit)
     if settled and start is not None and to_ms(settled[-1].first) >= start:
-        return settled  # the stretch ended between the two reads, and these rows hold it
+        return settled  # the skip range ended between the two reads, and these rows hold it
     return [*settled, *unsettled][-limit:]
 
 

@@ -1,23 +1,11 @@
 """Readings for monitoring. Their cost does not grow with the backlog."""
 
-from typing import NamedTuple
-
 from tickover_store.log.projections import runner
+from tickover_store.model.status import GaugeReadings
 from tickover_store.model.task import LEVELS, STATES
 from tickover_store.redis.store import Store
 
 _SAMPLE = 100
-
-
-class GaugeReadings(NamedTuple):
-    """Times are in seconds."""
-
-    tasks: dict[str, int]
-    queue_age: float
-    beat_age: float | None
-    tick_lateness: dict[str, float]
-    projection_lag: dict[str, int]
-    failing_levels: int
 
 
 def read(store: Store) -> GaugeReadings:

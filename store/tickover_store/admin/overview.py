@@ -51,7 +51,7 @@ def newest(
 
 
 def tail(store: Store, task: str, entries: int, messages: int, delta: str) -> TaskTail:
-    """Past this many entries and letters, and this delta's id."""
+    """Past this many entries and messages, and this delta's id."""
     keys, pipeline = store.keys, store.redis.pipeline()
     pipeline.hmget(keys.task(task), "state", "round")
     pipeline.lrange(keys.journal(task), entries, entries + _ENTRIES - 1)

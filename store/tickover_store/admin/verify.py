@@ -8,7 +8,7 @@ from typing import Any
 
 from tickover_store.log import events
 from tickover_store.model.event import Event
-from tickover_store.model.task import Value
+from tickover_store.model.status import Verification
 from tickover_store.redis.store import Store
 
 _MOST_PROBLEMS = 100
@@ -23,13 +23,6 @@ _MOVES: dict[str | None, set[str]] = {
     "cancelled": {"queued"},
     "done": set(),
 }
-
-
-class Verification(Value):
-    ok: bool
-    events: int
-    tasks: int
-    problems: list[str]
 
 
 @dataclass(slots=True)
@@ -49,6 +42,8 @@ class _Facts:
 
 @dataclass
 class _Fold:
+    """What the log says of each task, built up one event at a time."""
+
     stored: dict[str, tuple[int, _Facts]]
     """Each task's facts, and how many events there were when they were read."""
     problems: list[str]

@@ -35,6 +35,8 @@ class TaskExcerpt(Value):
 
 
 class TaskPage(Value):
+    """Some tasks, and how many there are in all."""
+
     items: tuple[TaskExcerpt, ...] = ()
     total: int = 0
 

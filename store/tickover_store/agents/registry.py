@@ -16,6 +16,8 @@ BATCH = 200
 
 
 class StoredDefinitions(NamedTuple):
+    """The applied file as JSON, with the version that its `apply` gave it."""
+
     version: str
     definitions: str
 
@@ -32,13 +34,15 @@ class ScriptSettings(Value):
 
 
 class ClosedSkipRange(Value):
-    """The stubs of a level's open stretch, counted by the calendar that it had."""
+    """The slots of a level's open stretch, counted by the calendar that it had."""
 
     start: int
     skipped: list[SkippedSlots]
 
 
 class Registration(Value):
+    """What scripts need to know of one agent or flow."""
+
     name: str
     digest: str
     """Changes whenever anything about it does."""
@@ -70,7 +74,7 @@ def define(store: Store, definitions: str, settings: ScriptSettings) -> bool:
 def register(
     store: Store, agents: Sequence[Registration], at: int, *, only_new: bool = False
 ) -> dict[str, bool]:
-    """Returns those that changed, and whether each is new. Stretches are closed at the time `at`."""
+    """Returns those that changed, and whether each is new. Skip ranges are closed at the time `at`."""
     changed = store.run(
         "agents/register", agents=[agent.model_dump() for agent in agents], at=at, only_new=only_new
     )

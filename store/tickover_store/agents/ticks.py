@@ -17,6 +17,8 @@ LATE_MS = 1_000
 
 
 class LevelClock(Value):
+    """Where one level's clock stands."""
+
     period: int
     slot: int
     """The one that holds the present."""
@@ -25,6 +27,8 @@ class LevelClock(Value):
 
 
 class ClockReading(Value):
+    """What a beat learns from the store each time it asks."""
+
     now: int
     levels: dict[Level, LevelClock]
     heard: bool
@@ -39,6 +43,8 @@ class OpenSkipRange(NamedTuple):
 
 
 class DueLevel(Value):
+    """One agent's level that wants a slot, with its open skip range."""
+
     agent: str
     level: Level
     since: int
@@ -54,11 +60,15 @@ class DueLevel(Value):
 
 
 class DueBatch(Value):
+    """The levels that are due by a slot, under one version of the definitions."""
+
     due: list[DueLevel]
     version: str
 
 
 class SkippedSlots(Value):
+    """Consecutive slots that did not run, all for one reason. Ends are inclusive."""
+
     level: Level
     first: int
     last: int
@@ -79,6 +89,8 @@ class SlotDecision(Value):
 
 
 class LevelState(NamedTuple):
+    """One agent's level at one instant: its open skip range, and when it is next due."""
+
     skip_range: OpenSkipRange | None
     due: int | None
     mark: int

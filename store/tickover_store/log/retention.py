@@ -2,7 +2,8 @@
 
 import socket
 
-from tickover_store.log.archive import segments, writing
+from tickover_store.log import archiving
+from tickover_store.log.archive import segments
 from tickover_store.log.archive.segments import Segment
 from tickover_store.log.projections import NAMES
 from tickover_store.model.errors import Refused
@@ -16,6 +17,8 @@ _PATIENCE_MS = 5_000  # with whoever holds trimming up, before `status` names th
 
 
 class _ArchiveState(Value):
+    """How far the archive and trimming have come."""
+
     now: int
     keep: int
     configured: bool
@@ -33,7 +36,7 @@ class _ArchiveState(Value):
         if not self.configured or self.waiting_since is None:
             return False
         waited = self.now - self.waiting_since
-        return self.waiting >= writing.SEGMENT_EVENTS or waited >= min(self.keep, _LONGEST_WAIT_MS)
+        return self.waiting >= archiving.SEGMENT_EVENTS or waited >= min(self.keep, _LONGEST_WAIT_MS)
 
 
 def step(store: Store) -> float:
@@ -86,11 +89,11 @@ def _archive_state(store: Store) -> _ArchiveState:
 
 def _archive_and_trim(store: Store, state: _ArchiveState) -> bool:
     if state.segment_due:
-        writing.extend(store, Segment.parse(state.newest) if state.newest else None, state.archived)
+        archiving.extend(store, Segment.parse(state.newest) if state.newest else None, state.archived)
     oldest = _next_to_trim(store, state)
     if oldest and not store.run("log/holders", last=oldest.last, projections=NAMES):
-        return writing.trim(store, oldest, state.trimmed)
-    return state.segment_due and state.waiting > writing.SEGMENT_EVENTS
+        return archiving.trim(store, oldest, state.trimmed)
+    return state.segment_due and state.waiting > archiving.SEGMENT_EVENTS
 
 
 def _next_to_trim(store: Store, state: _ArchiveState, overdue_ms: int = 0) -> Segment | None:

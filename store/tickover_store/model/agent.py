@@ -15,6 +15,8 @@ class AgentOrigin(NamedTuple):
 
 
 class AgentListing(Value):
+    """An agent or a flow, as `tickover agents` lists it."""
+
     name: str
     kind: Literal["agent", "flow"]
     template: str | None
@@ -31,6 +33,8 @@ class AgentListing(Value):
 
 
 class Signal(Value):
+    """Something that happened, for an agent's next minute tick to read."""
+
     id: str
     seq: int
     time: int
@@ -40,12 +44,16 @@ class Signal(Value):
 
 
 class Receipt(NamedTuple):
+    """The signal that a send led to."""
+
     id: str
     created: bool
     """False if the key had been used, and this is the first signal."""
 
 
 class Memory(Value):
+    """One entry of an agent's memory."""
+
     key: str
     text: str
     updated: datetime

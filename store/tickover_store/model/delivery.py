@@ -15,6 +15,8 @@ DELIVERY_STATES: tuple[DeliveryState, ...] = get_args(DeliveryState)
 
 
 class Delivery(Value):
+    """One event for one sink, and how its sending has gone."""
+
     id: str
     sink: str
     kind: DeliveryKind
@@ -30,6 +32,8 @@ class Delivery(Value):
 
 
 class SinkBacklog(NamedTuple):
+    """How much is undelivered for one sink."""
+
     sink: str
     pending: int
     failed: int

@@ -1,4 +1,4 @@
-"""What a journal holds, in our own schema rather than a provider's, and the letters that people send."""
+"""What a journal holds, in our own schema rather than a provider's, and the messages that people send."""
 
 from typing import Annotated, Literal
 
@@ -8,6 +8,8 @@ from tickover_store.model.task import Value
 
 
 class ToolCall(Value):
+    """A call that a model asked for in its reply."""
+
     id: str
     """Unique within the task, whatever the provider sent."""
     name: str
@@ -26,10 +28,12 @@ class Message(_Entry):
     role: Literal["system", "user", "assistant"]
     content: str
     letter: int | None = None
-    """The position in the task's mail that this came from."""
+    """The position in the task's inbox that this came from."""
 
 
 class Reply(_Entry):
+    """One whole answer of a model, with what it cost."""
+
     type: Literal["reply"] = "reply"
     content: str = ""
     reasoning: str = ""
@@ -56,6 +60,8 @@ class ToolStarted(_Entry):
 
 
 class ToolResult(_Entry):
+    """What a tool returned, or its error, as text."""
+
     type: Literal["returned"] = "returned"
     call: str
     name: str
@@ -75,10 +81,13 @@ class Note(_Entry):
 Entry = Annotated[Message | Reply | ToolStarted | ToolResult | Note, Field(discriminator="type")]
 
 
+Decision = Literal["approve", "reject", "answer"]
+
+
 class TaskMessage(Value):
     """Something that a person, or the clock, sent to an unfinished task."""
 
-    type: Literal["say", "approve", "reject", "answer", "expired"]
+    type: Literal["say", Decision, "expired"]
     text: str = ""
     request: str | None = None
     """The id of the request that it decides."""
@@ -86,6 +95,8 @@ class TaskMessage(Value):
 
 
 class Delta(Value):
+    """A piece of a reply that is still being written."""
+
     id: str
     task: str
     stream: str

@@ -19,6 +19,8 @@ ENDINGS = frozenset(f"task.{state}" for state in FINISHED)
 
 
 class Event(Value):
+    """One thing that happened. Its `id` orders it, and resumes a reader after it."""
+
     id: str
     time: datetime
     type: str

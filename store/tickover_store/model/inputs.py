@@ -11,12 +11,6 @@ from tickover_store.model.text import encode
 from tickover_store.model.times import to_ms
 
 
-def text_or_input(text: JsonValue, input: JsonValue) -> JsonValue:
-    if text is not None and input is not None:
-        raise Invalid("A task takes text or input, not both. Leave one out.")
-    return input if text is None else text
-
-
 def encode_input(value: JsonValue) -> str:
     if isinstance(value, str):
         limits.check_size("task's text", value, limits.TASK_BYTES)

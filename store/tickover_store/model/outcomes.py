@@ -8,13 +8,17 @@ from tickover_store.model.task import Request, Value
 
 
 class Done(Value):
+    """The task has its output."""
+
     type: Literal["done"] = "done"
     output: JsonValue
     inbox_read: int | None = None
-    """How much of its mail the attempt read. If more has come, the task runs again instead of ending."""
+    """How much of its inbox the attempt read. If more has come, the task runs again instead of ending."""
 
 
 class Failed(Value):
+    """The attempt went wrong. The task fails too, unless it may be retried."""
+
     type: Literal["failed"] = "failed"
     code: str
     message: str
@@ -40,7 +44,7 @@ class Waiting(Value):
     reason: str | None = None
     request: Request | None = None
     seconds: float | None = None
-    """Wake after this long at the latest. A request then gets an `expired` letter."""
+    """Wake after this long at the latest. A request then gets an `expired` message."""
     until: Literal["any", "all"] = "any"
     """For children: wake when any ends, or only when all are done or one is not going to be."""
     scope: str | None = None

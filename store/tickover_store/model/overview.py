@@ -11,6 +11,8 @@ EXCERPT_CHARACTERS = 200
 
 
 class LogHead(NamedTuple):
+    """Which store this is, its newest event, and its time."""
+
     store: str
     id: str
     seq: int
@@ -19,6 +21,8 @@ class LogHead(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class AgentRow:
+    """An agent or a flow, as a live view lists it."""
+
     name: str
     kind: str
     paused: bool = False
@@ -63,7 +67,7 @@ class TaskTail(NamedTuple):
 
     state: State | None
     round: int
-    """Grows when the task starts over, and its journal and mail with it."""
+    """Grows when the task starts over, and its journal and inbox with it."""
     entries: list[Entry]
     more: bool
     messages: list[TaskMessage]

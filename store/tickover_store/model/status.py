@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from tickover_store.model.task import Usage, Value
 
 
 class WorkerIdentity(Value):
+    """Which worker this is, where it runs and which queue it serves."""
+
     name: str
     host: str
     pid: int
@@ -14,6 +17,8 @@ class WorkerIdentity(Value):
 
 
 class WorkerInfo(WorkerIdentity):
+    """A live worker and its load."""
+
     concurrency: int
     """0 while it is stopping."""
     running: int
@@ -21,12 +26,16 @@ class WorkerInfo(WorkerIdentity):
 
 
 class ProjectionLag(Value):
+    """How far a projection is behind the log."""
+
     name: str
     lag: int
     """Events that it has yet to handle."""
 
 
 class Status(Value):
+    """What `tickover status` shows."""
+
     healthy: bool
     problems: list[str]
     tasks: dict[str, int]
@@ -35,6 +44,8 @@ class Status(Value):
 
 
 class UsageRow(Value):
+    """What one agent spent on one model in one UTC day."""
+
     agent: str
     model: str
     day: str
@@ -49,6 +60,38 @@ def total_usage(some: Sequence[UsageRow]) -> Usage:
 
 
 class Spent(Value):
+    """What counts against a budget in its current period."""
+
     calls: int = 0
     tokens: int = 0
     usd: float = 0.0
+
+
+class GaugeReadings(NamedTuple):
+    """Times are in seconds."""
+
+    tasks: dict[str, int]
+    queue_age: float
+    beat_age: float | None
+    tick_lateness: dict[str, float]
+    projection_lag: dict[str, int]
+    failing_levels: int
+
+
+class RejectedMessage(Value):
+    """A Celery message that could not be used, kept for an operator to look at."""
+
+    time: datetime
+    id: str | None
+    reason: str
+    message: str
+    """Its start, as it came."""
+
+
+class Verification(Value):
+    """What `tickover verify` compared, and where the log and the state disagree."""
+
+    ok: bool
+    events: int
+    tasks: int
+    problems: list[str]

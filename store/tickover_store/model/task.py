@@ -11,6 +11,7 @@ Kind = Literal["task", "tick", "flow"]
 Level = Literal["second", "minute", "hour", "day"]
 WaitingFor = Literal["approval", "answer", "children", "budget"]
 
+KINDS: tuple[Kind, ...] = ("task", "tick", "flow")
 LEVELS: tuple[Level, ...] = ("second", "minute", "hour", "day")
 UNFINISHED: tuple[State, ...] = ("scheduled", "queued", "running", "waiting")
 FINISHED: tuple[State, ...] = ("done", "failed", "cancelled")
@@ -27,6 +28,8 @@ class Value(BaseModel):
 
 
 class Usage(Value):
+    """Model calls, tokens and money."""
+
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -34,6 +37,8 @@ class Usage(Value):
 
 
 class TaskError(Value):
+    """Why a task failed or was cancelled."""
+
     code: str
     message: str
 
@@ -91,3 +96,11 @@ def bare_output(task: Task) -> JsonValue:
 
 def new_id() -> str:
     return os.urandom(8).hex()
+
+
+class Submission(NamedTuple):
+    """The task that a submit led to."""
+
+    task: Task
+    created: bool
+    """False if the key had been used, and this is the first task."""

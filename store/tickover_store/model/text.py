@@ -1,6 +1,8 @@
 """Values as text: for the store, and for a model or a person to read."""
 
 import json
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 
 def as_text(value: object) -> str:
@@ -22,3 +24,8 @@ def encode(value: object) -> str:
     """JSON that Redis and Lua accept, even if the text held half of a surrogate pair."""
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     return text if text.isascii() else text.encode("utf-8", "replace").decode()
+
+
+def describe_faults(faults: Iterable[Mapping[str, Any]], depth: int | None = None) -> str:
+    """pydantic's validation errors as "place: reason; ...", each place cut to `depth` keys."""
+    return "; ".join(f"{'.'.join(map(str, fault['loc'][:depth]))}: {fault['msg']}" for fault in faults)

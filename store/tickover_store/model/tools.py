@@ -10,7 +10,7 @@ ToolOrigin = Literal["python", "text", "base"]
 
 
 class ToolEntry(Value):
-    """All that a run needs in order to offer a tool. The source is fetched when it is called."""
+    """All that an attempt needs in order to offer a tool. The source is fetched when it is called."""
 
     name: str
     origin: ToolOrigin
@@ -24,6 +24,8 @@ class ToolEntry(Value):
 
 
 class ToolVersion(Value):
+    """A written tool's definition as one change left it."""
+
     version: int
     time: int
     task: str | None = None
@@ -31,11 +33,15 @@ class ToolVersion(Value):
 
 
 class StoredTool(Value):
+    """A written tool with its current version."""
+
     entry: ToolEntry
     current: ToolVersion
 
 
 class ToolChange(Value):
+    """A new version of one tool, or its loading or unloading."""
+
     name: str
     loaded: bool
     follows: int | None
@@ -53,6 +59,8 @@ CallStatus = Literal["completed", "failed", "cancelled", "rejected"]
 
 
 class CallRecord(Value):
+    """The measurements of one tool call, without its contents."""
+
     name: str
     call_id: str
     status: CallStatus

@@ -36,6 +36,8 @@ _SENTINEL_OPTIONS = ("sentinel_username", "sentinel_password")
 
 @dataclass(frozen=True)
 class _Address:
+    """A Redis URL, taken apart."""
+
     hosts: list[tuple[str, int]]
     socket: str | None
     primary: str | None  # the name under which the sentinels in `hosts` know the server

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 
 class _SingleKey:
+    """A key of which a namespace has one."""
+
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
@@ -28,6 +30,8 @@ class _KeyFamily:
 
 
 class Keys:
+    """The keys of one namespace."""
+
     def __init__(self, namespace: str) -> None:
         self.prefix = f"tickover:{{{namespace}}}:"
 
@@ -70,7 +74,7 @@ class Keys:
     ready = _KeyFamily()  # (lane) sorted set: queued tasks, by priority then age
     lane = _KeyFamily()  # (lane) hash: how many are under way, and its place in `turns`
     turns = _KeyFamily()  # (queue) sorted set: lanes that may start a task, by priority then turn
-    rung = _SingleKey()  # sorted set: tasks whose doorbell is out, by when it expires
+    rung = _SingleKey()  # sorted set: assigned tasks that are not yet claimed, by when the doorbell expires
     leases = _SingleKey()  # sorted set: running tasks, by when the lease expires
     timers = _SingleKey()  # sorted set: scheduled and waiting tasks, by when they wake
     deferred = _KeyFamily()  # (lane) set: tasks put off by a rate limit or an outage
@@ -80,7 +84,7 @@ class Keys:
     queues = _SingleKey()  # set: every queue that an agent has named
     workers = _SingleKey()  # sorted set: names, by when last heard from
     worker = _KeyFamily()  # (name) hash
-    assigned = _KeyFamily()  # (worker) set: tasks rung or running there
+    assigned = _KeyFamily()  # (worker) set: tasks assigned or running there
     vacancies = _KeyFamily()  # (queue) sorted set: workers, by free slots
 
     # Ticks

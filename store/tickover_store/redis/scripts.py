@@ -32,6 +32,8 @@ end)
 
 
 class Script(NamedTuple):
+    """A script's whole source, and the digest by which Redis knows it."""
+
     source: str
     sha: str
 

@@ -1,4 +1,4 @@
-"""Leave to call a model: budgets, the circuit breaker and the rate limit, shared by all machines."""
+"""Permission to call a model: budgets, the circuit breaker and the rate limit, shared by all machines."""
 
 import random
 from collections.abc import Sequence
@@ -30,15 +30,17 @@ class Reservation(Value):
 
 
 class ReserveReply(NamedTuple):
+    """Whether a model call may be made, and how many messages the task has been sent."""
+
     refusal: Failed | Deferred | Waiting | None
-    """How to end the attempt. Snoozed concerns this model alone, so a fallback may still be tried."""
+    """How to end the attempt. Deferred concerns this model alone, so a fallback may still be tried."""
     inbox_length: int
 
 
 def reserve(
     store: Store, lease: Lease, call: Reservation, position: int = 0, entries: Sequence[Entry] = ()
 ) -> ReserveReply:
-    """Journal the entries, whatever the verdict, and ask leave for the call."""
+    """Journal the entries, whatever the answer, and reserve the call."""
     reply = store.run(
         "tasks/reserve", **lease._asdict(), **call.model_dump(), **journal.describe(position, entries)
     )

@@ -18,7 +18,7 @@ def send(store: Store, task_id: str, message: TaskMessage) -> Task:
 
 
 def read(store: Store, task_id: str) -> list[TaskMessage]:
-    """Every letter so far. Positions do not change."""
+    """Every message so far. Positions do not change."""
     with store.reaching():
         return [
             TaskMessage.model_validate_json(line)

@@ -8,13 +8,12 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from typing import Any
 
 from redis.exceptions import OutOfMemoryError
 
 from tickover_store.model.errors import LimitExceeded, StoreUnavailable
-from tickover_store.model.task import Value
+from tickover_store.model.status import RejectedMessage
 from tickover_store.model.times import to_ms, to_time
 from tickover_store.redis import connection
 from tickover_store.redis.keys import intake_queues
@@ -27,14 +26,6 @@ _REJECTS_KEPT = 100
 _REJECT_BYTES = 64 << 10
 _REPORTED_MS = 3_600_000
 _REPORTED = 3
-
-
-class RejectedMessage(Value):
-    time: datetime
-    id: str | None
-    reason: str
-    message: str
-    """Its start, as it came."""
 
 
 @contextmanager

@@ -29,7 +29,7 @@ def read(store: Store, task_id: str) -> list[Entry]:
 
 
 def append(store: Store, lease: Lease, position: int, entries: Sequence[Entry]) -> int:
-    """Write entries from `position` on, and log them. Returns how many letters the task has.
+    """Write entries from `position` on, and log them. Returns how many messages the task has.
 
     A Reply also settles the reservation that was made for it.
     """

@@ -36,6 +36,8 @@ class ResultWindow(NamedTuple):
 
 @dataclass(frozen=True)
 class TaskClaim:
+    """A task under a new lease, with all that an attempt needs in order to go on."""
+
     lease: Lease
     task: Task
     spec: JsonValue
@@ -53,6 +55,8 @@ class TaskClaim:
 
 
 class ChildTask(Value):
+    """A task that a running one wants created."""
+
     step: str
     """Unique within the parent: spawning the same step again returns the first child."""
     agent: str
@@ -66,7 +70,7 @@ class ChildTask(Value):
 
 
 def claim(store: Store, lease: Lease, worker: str) -> TaskClaim | None:
-    """None if the task was cancelled or rung elsewhere since its doorbell was sent."""
+    """None if the task was cancelled or assigned elsewhere since its doorbell was sent."""
     reply = store.run("tasks/claim", **lease._asdict(), worker=worker)
     if not reply:
         return None

@@ -3,24 +3,17 @@
 import hashlib
 import json
 from datetime import datetime
-from typing import NamedTuple
 
 from pydantic import JsonValue
 
 from tickover_store.model import limits
 from tickover_store.model.errors import Invalid
 from tickover_store.model.inputs import check_key, encode_input, encode_start
-from tickover_store.model.task import Task, new_id
+from tickover_store.model.task import Submission, Task, new_id
 from tickover_store.model.text import encode
 from tickover_store.redis.scripts import pairs
 from tickover_store.redis.store import Store
 from tickover_store.tasks.records import to_task
-
-
-class Submission(NamedTuple):
-    task: Task
-    created: bool
-    """False if the key had been used, and this is the first task."""
 
 
 def submit(

@@ -11,6 +11,8 @@ from tickover_store.redis.store import Store
 
 
 class HeartbeatReply(NamedTuple):
+    """What a worker learns from its heartbeat."""
+
     lost: set[str]
     """The tokens of leases that it no longer holds."""
     lease: float

@@ -3,7 +3,8 @@ import sys
 import pytest
 from rich.cells import cell_len
 
-from tickover.cli import output
+from tickover import formatting
+from tickover.terminal import output
 
 
 def test_a_table_fits_the_terminal_by_cutting_prose_and_never_an_id(capsys, monkeypatch):
@@ -23,9 +24,9 @@ def test_a_table_fits_the_terminal_by_cutting_prose_and_never_an_id(capsys, monk
     [(0.25, "250ms"), (4.21, "4.2s"), (5, "5s"), (185, "3m05s"), (7200, "2h"), (273_600, "3d04h")],
 )
 def test_a_length_of_time_is_given_in_its_largest_units(seconds, text):
-    assert output.span(seconds) == text
+    assert formatting.span(seconds) == text
 
 
 def test_a_small_cost_is_never_shown_as_nothing():
-    costs = [output.money(usd) for usd in (0, 1e-7, 0.0123, 1234.5)]
+    costs = [formatting.money(usd) for usd in (0, 1e-7, 0.0123, 1234.5)]
     assert costs == ["$0.00", "<$0.0001", "$0.0123", "$1,234.50"]

@@ -2,11 +2,11 @@ import json
 import re
 import socket
 import tomllib
-from pathlib import Path
 
 import jsonschema
 import pytest
 
+from tests.paths import FIXTURES
 from tickover.testing.model import ScriptedModel
 
 OPS = '[agents.ops]\ninstructions = "Work."\n'
@@ -130,7 +130,7 @@ def test_url_prints_the_address_alone(commands, store):
 
 def test_the_schema_accepts_a_real_file_and_refuses_an_unknown_key(commands):
     schema = commands.one("schema")
-    file = tomllib.loads((Path(__file__).parents[2] / "fixtures" / "tickover.toml").read_text())
+    file = tomllib.loads((FIXTURES / "tickover.toml").read_text())
     jsonschema.validate(file, schema)
     file["agents"]["desk"]["concurency"] = 1
     with pytest.raises(jsonschema.ValidationError, match="concurency"):

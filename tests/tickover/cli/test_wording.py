@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tickover.cli import wording
+from tickover.terminal import wording
 from tickover_store.model import event
 
 CALL = {"id": "r", "question": None, "tool": "restart", "arguments": {"service": "web"}}

@@ -1,10 +1,10 @@
 import random
 import re
-from pathlib import Path
 
 import pytest
 
-from tickover.config import load
+from tests.paths import FIXTURES
+from tickover.config.loading import load
 from tickover_schedules.definitions.namespace import Definitions
 from tickover_store.model import limits
 from tickover_store.model.errors import Invalid
@@ -121,7 +121,7 @@ def test_only_the_embedded_server_has_an_archive_by_default(read, tmp_path):
 
 
 def test_a_file_with_every_kind_of_table_survives_the_store():
-    file = Path(__file__).parents[2] / "fixtures" / "tickover.toml"
+    file = FIXTURES / "tickover.toml"
     definitions = load(file)
     assert definitions.folder == str(file.parent)
     assert Definitions.model_validate_json(definitions.model_dump_json()) == definitions

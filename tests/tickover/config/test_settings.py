@@ -2,8 +2,10 @@ import os
 
 import pytest
 
-from tickover.config import connect, load, locate
 from tickover.config.env import read_env
+from tickover.config.loading import load
+from tickover.config.settings import locate
+from tickover.operations import connect
 from tickover_store.model.errors import Invalid
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.bench import reply
-from tickover.live.blocks import LONGEST, Card, Said
+from tickover.live.blocks import LONGEST, MessageBlock, ToolCard
 from tickover.live.conversation import Conversation
 from tickover_store.model.entries import Delta, Message, Note, TaskMessage, ToolCall, ToolResult, ToolStarted
 from tickover_store.model.overview import TaskTail
@@ -35,11 +35,11 @@ def test_a_card_goes_from_asked_to_running_to_done_in_place():
         [card] = hear(talk, entry).blocks
         statuses.append(card.status)
     assert statuses == ["asked", "running", "done"]
-    assert card == Card("look", '{"at":"logs"}', "done", "fine")
+    assert card == ToolCard("look", '{"at":"logs"}', "done", "fine")
 
 
 def test_a_result_that_comes_before_its_call_leaves_the_card_finished():
-    assert heard(returned(), ASKS, CALLED).blocks == [Card("look", '{"at":"logs"}', "done", "fine")]
+    assert heard(returned(), ASKS, CALLED).blocks == [ToolCard("look", '{"at":"logs"}', "done", "fine")]
 
 
 def test_a_later_reply_may_use_a_call_id_again():
@@ -66,8 +66,11 @@ def test_a_tool_that_reports_an_error_shows_as_failed(result, status):
 
 def test_the_reply_after_an_empty_one_is_its_own():
     talk = heard(reply(content=""), delta("Sec", position=1))
-    assert (talk.blocks, talk.draft.text) == ([Said("assistant", "")], "Sec")
-    assert hear(talk, reply(content="Second")).blocks == [Said("assistant", ""), Said("assistant", "Second")]
+    assert (talk.blocks, talk.draft.text) == ([MessageBlock("assistant", "")], "Sec")
+    assert hear(talk, reply(content="Second")).blocks == [
+        MessageBlock("assistant", ""),
+        MessageBlock("assistant", "Second"),
+    ]
 
 
 def test_a_retried_stream_replaces_its_half_written_text():
@@ -86,7 +89,7 @@ def test_a_message_is_unread_until_the_journal_has_it():
     talk = heard(TaskMessage(type="say", text="Hurry", by="root"))
     assert [message.text for message in talk.unread] == ["Hurry"]
     hear(talk, Message(role="user", content="Hurry", letter=0))
-    assert (talk.unread, talk.blocks) == ([], [Said("person", "Hurry", by="root")])
+    assert (talk.unread, talk.blocks) == ([], [MessageBlock("person", "Hurry", by="root")])
 
 
 def test_a_runners_sentences_join_up_by_agent():
@@ -119,9 +122,9 @@ def test_a_runners_calls_are_cards_and_its_agents_may_share_an_id():
         {"type": "tool_result", "agent": "a", "id": 2, "output": "early"},
         {"type": "tool_call", "agent": "a", "id": 2, "name": "late", "input": "x"},
     ) == [
-        Card("look", '{"at":"logs"}', "running", by="a"),
-        Card("pay", '{"usd": 1}', "failed", '{"success":false}', by="b"),
-        Card("late", "x", "done", "early", by="a"),
+        ToolCard("look", '{"at":"logs"}', "running", by="a"),
+        ToolCard("pay", '{"usd": 1}', "failed", '{"success":false}', by="b"),
+        ToolCard("late", "x", "done", "early", by="a"),
     ]
 
 

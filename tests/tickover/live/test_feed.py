@@ -10,7 +10,7 @@ from tickover.live import feed as feeding
 from tickover.live import outline
 from tickover.live.board import Board, Branch
 from tickover.live.conversation import Conversation
-from tickover.live.feed import Feed, Wants
+from tickover.live.feed import Feed, Selection
 from tickover.live.outline import Shape
 from tickover_store.admin import overview
 from tickover_store.agents import ticks
@@ -115,7 +115,7 @@ MOVES += ["tick", "send", "cancel", "requeue", "pause", "apply", "expire"]
 
 def viewer(store, recent=RECENT, **wants):
     feed = Feed(store, recent)
-    feed.wants = Wants(**wants)
+    feed.wants = Selection(**wants)
     feed.settle()
     return feed
 
@@ -175,7 +175,7 @@ def test_live_late_and_replayed_views_are_equal(store, seed):
         loyal = viewer(store, task=play.ids[0])
         for _ in range(12):
             shaky = chance.choice([shaky, shaky, Feed(line, RECENT)])
-            early.wants = shaky.wants = Wants(chance.choice(play.ids[-8:]))
+            early.wants = shaky.wants = Selection(chance.choice(play.ids[-8:]))
             line.meanwhile = meanwhile
             for _ in range(5):
                 move()
@@ -254,6 +254,7 @@ def test_the_window_is_bounded_but_keeps_what_runs_or_needs_a_person(store):
 
 def test_older_tasks_are_paged_in_and_found_by_search(store, monkeypatch):
     monkeypatch.setattr(overview, "BATCH", 7)
+    monkeypatch.setattr(feeding.overview, "BATCH", 7)
     bench = Bench(store, slots=0)
     ids = [bench.submit(f"Order {n}") for n in range(40)]
     assert set(viewer(store, depths={Branch(agent="ops"): 10}).board.tasks) == set(ids[-10:])
@@ -291,7 +292,7 @@ def test_two_tasks_that_use_one_call_id_keep_their_own_cards(store):
         play.record(play.leases[task], ToolResult(call="call_1", name="look", content=content))
     feed, results = Feed(store), []
     for task in play.ids:
-        feed.wants = Wants(task)
+        feed.wants = Selection(task)
         feed.settle()
         results.append([card.result for card in feed.conversation.blocks])
     assert results == [["ours"], ["theirs"]]
@@ -302,7 +303,7 @@ def test_history_is_read_once_and_in_pages(store):
     lease = play.running(0)
     play.record(lease, *(reply(content=f"Reply {n}") for n in range(450)))
     feed = Feed(store)
-    feed.wants = Wants(lease.task)
+    feed.wants = Selection(lease.task)
     assert feed.step()
     assert len(feed.conversation.blocks) == 200
     feed.settle()

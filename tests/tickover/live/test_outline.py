@@ -1,7 +1,7 @@
 from tickover.live import outline
 from tickover.live.board import Board, Branch
-from tickover.live.gauges import SLOTS, strip
 from tickover.live.outline import Shape
+from tickover.operations.profiles import SLOTS, strip
 from tickover_store.model.agent import SlotRange
 from tickover_store.model.overview import AgentRow, TaskRow
 from tickover_store.model.times import to_time

@@ -14,19 +14,19 @@ from textual.containers import Horizontal, Vertical
 from textual.widget import AwaitMount
 from textual.widgets import Input
 
-from tickover.cli.steer import person
 from tickover.live import outline, steering
-from tickover.live.feed import Feed, Wants
-from tickover.live.gauges import Gauges
+from tickover.live.feed import Feed, Selection
 from tickover.live.polling import Poller
 from tickover.live.steering import Action
 from tickover.live.ui import colours, rows
 from tickover.live.ui.detail import Detail
-from tickover.live.ui.dialogs import Ask, Keys
+from tickover.live.ui.dialogs import Ask, KeyHelp
 from tickover.live.ui.ink import Para, age
 from tickover.live.ui.widgets import Sheet, Tree
+from tickover.operations import Store
+from tickover.operations.profiles import Gauges
+from tickover.terminal.user import login_name
 from tickover_store.model.errors import StoreUnavailable, TickoverError
-from tickover_store.redis.store import Store
 
 _FRAME_SECONDS = 0.1
 _GAUGE_SECONDS = 1.0
@@ -34,6 +34,8 @@ _NOTICE_SECONDS = 6.0
 
 
 class Watch(App[None]):
+    """The Textual app of `tickover watch`."""
+
     CSS_PATH = "watch.tcss"
     TITLE = "tickover watch"
     AUTO_FOCUS = "#tree"
@@ -61,7 +63,7 @@ class Watch(App[None]):
         self.animation_level = "none"
         self.feed, self.gauges, self.shape = Feed(store), Gauges(store), outline.Shape()
         self.outline, self.detail = Tree(id="tree"), Detail(self.feed, self.gauges)
-        self._store, self._until, self._person = store, until, person()
+        self._store, self._until, self._person = store, until, login_name()
         self._following = Poller(self.feed.step, _FRAME_SECONDS)
         self._gauging = Poller(self.gauges.step, _GAUGE_SECONDS)
         self._header, self._banner, self._notice, self._keys = (
@@ -163,7 +165,9 @@ class Watch(App[None]):
 
     def _want(self) -> None:
         line = self.outline.line
-        wants = Wants(line.task.id if line and line.task else None, dict(self.shape.depths), self._searched)
+        wants = Selection(
+            line.task.id if line and line.task else None, dict(self.shape.depths), self._searched
+        )
         agent = line.agent.name if line and line.agent and not line.task else None
         if wants != self.feed.wants:
             self.feed.wants = wants
@@ -247,7 +251,7 @@ class Watch(App[None]):
         (self.outline if self._left.display else self.detail.page).focus()
 
     def action_keys(self) -> None:
-        self.push_screen(Keys())
+        self.push_screen(KeyHelp())
 
     # Stepping in
 

@@ -6,11 +6,11 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from tickover.live.feed import Feed
-from tickover.live.gauges import Gauges
 from tickover.live.outline import Line
 from tickover.live.ui import panels, transcript
 from tickover.live.ui.ink import BLANK, Para, rule, say
 from tickover.live.ui.widgets import Page, Sheet
+from tickover.operations.profiles import Gauges
 from tickover_store.model.overview import TaskRow
 
 _BLOCKS = 60
@@ -18,6 +18,8 @@ _STEPS = 50
 
 
 class Detail(Vertical):
+    """The right-hand pane: the overview, an agent or a task."""
+
     def __init__(self, feed: Feed, gauges: Gauges) -> None:
         super().__init__(id="right")
         self.page = Page(id="page")

@@ -33,6 +33,8 @@ _MARKS = {"asking": "needs you", "waiting": "waits for steps or budget"}
 
 
 class _Dialog(ModalScreen[str | None]):
+    """A box over the screen."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss(None)"),
         Binding("up", "scroll(-1)"),
@@ -88,7 +90,9 @@ class Ask(_Dialog):
             self.dismiss(event.value)
 
 
-class Keys(_Dialog):
+class KeyHelp(_Dialog):
+    """The list of keys."""
+
     BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark,q,enter", "dismiss(None)")]
 
     def compose(self) -> ComposeResult:

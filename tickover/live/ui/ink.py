@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.text import Text
 from textual.strip import Strip
 
-from tickover.cli import output
+from tickover.terminal import output
 from tickover_store.model.overview import TaskRow
 
 Span = tuple[str, str]
@@ -34,6 +34,8 @@ _STATES: dict[str, Span] = {
 
 
 class Para(NamedTuple):
+    """A paragraph of styled spans, before it is wrapped."""
+
     spans: tuple[Span, ...] = ()
     lead: tuple[Span, ...] = ()
     """Before the first row."""

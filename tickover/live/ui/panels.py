@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import groupby
 
-from tickover.cli import output
+from tickover import formatting
 from tickover.live.board import Board
 from tickover.live.feed import STREAMS
-from tickover.live.gauges import SLOTS, Fleet, Profile, Spending
 from tickover.live.ui.ink import (
     BLANK,
     FAINT,
@@ -23,6 +22,7 @@ from tickover.live.ui.ink import (
     say,
 )
 from tickover.live.ui.rows import described
+from tickover.operations.profiles import SLOTS, Fleet, Profile, Spending
 from tickover_store.model.event import position
 from tickover_store.model.overview import AgentRow, TaskRow
 from tickover_store.model.task import LEVELS
@@ -48,7 +48,7 @@ _PERIODS = {"hour": "this hour", "day": "today", "month": "this month"}
 
 def overview_title(board: Board) -> list[Para]:
     kinds = Counter(agent.kind for agent in board.agents.values())
-    counts = [(output.count(kinds[kind], kind), MUTED) for kind in ("agent", "flow") if kinds[kind]]
+    counts = [(formatting.count(kinds[kind], kind), MUTED) for kind in ("agent", "flow") if kinds[kind]]
     return [heading("Overview"), Para(joined(*counts), most=1)]
 
 
@@ -81,7 +81,9 @@ def agent_title(agent: AgentRow, profile: Profile | None) -> list[Para]:
         listing = profile.listing
         facts = [(f"from {listing.template}" if listing.template else agent.kind, MUTED)]
         facts += [(f"{count:,} {state}", mark(state)[1]) for state, count in listing.tasks.items() if count]
-        facts.append((output.count(listing.signals, "unread signal") if listing.signals else "", "yellow"))
+        facts.append(
+            (formatting.count(listing.signals, "unread signal") if listing.signals else "", "yellow")
+        )
     name = (agent.name, "bold"), ("  paused" if agent.paused else "", "yellow")
     return [Para(name, most=1), Para(joined(*facts), most=1)]
 
@@ -143,7 +145,7 @@ def _spending(spending: Spending, width: int) -> Iterator[Para]:
     units: list[tuple[str, float, float | None, Callable[[float], str]]] = [
         ("calls", spent.calls, budget.calls if budget else None, amount),
         ("tokens", spent.tokens, budget.tokens if budget else None, amount),
-        ("cost", spent.usd, budget.usd if budget else None, output.money),
+        ("cost", spent.usd, budget.usd if budget else None, formatting.money),
     ]
     yield heading(f"Spent {_PERIODS[budget.per if budget else 'day']}", "" if budget else "no budget")
     for unit, used, limit, shown in units:

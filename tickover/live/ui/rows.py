@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from tickover.cli import output
-from tickover.live.gauges import Fleet
+from tickover import formatting
 from tickover.live.outline import Line
 from tickover.live.steering import title
 from tickover.live.ui.ink import FAINT, MUTED, Para, Span, age, amount, cells, fitted, joined, mark, mark_of
+from tickover.operations.profiles import Fleet
 from tickover_store.model.overview import AgentRow, TaskRow
 
 _LEAST_NAME = 14
@@ -66,14 +66,14 @@ def header(namespace: str, fleet: Fleet | None, asking: int, cut_off: bool, widt
         parts = [("✗ no store", "bold red") if cut_off else ("connecting…", MUTED)]
     else:
         status, spent = fleet.status, fleet.spending.spent
-        problems = output.count(len(status.problems), "problem")
+        problems = formatting.count(len(status.problems), "problem")
         parts = [("✓ healthy", "green") if status.healthy else (f"✗ {problems}", "bold red")]
         for state in ("running", "queued", "failed"):
             if count := status.tasks[state]:
                 parts.append((f"{amount(count)} {state}", mark(state)[1]))
-        parts.append((output.count(len(status.workers), "worker"), MUTED))
+        parts.append((formatting.count(len(status.workers), "worker"), MUTED))
         parts.append((f"{amount(spent.tokens)} tokens" if spent.tokens else "", MUTED))
-        parts.append((output.money(spent.usd) if spent.usd else "", MUTED))
+        parts.append((formatting.money(spent.usd) if spent.usd else "", MUTED))
     lead = ("tickover", "bold cyan"), ("  " if namespace == "tickover" else f" {namespace[:20]}  ", "bold")
     return Para(fitted(width - cells((*lead, *right)) - 1, *parts), lead, right=right, most=1)
 

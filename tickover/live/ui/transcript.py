@@ -4,12 +4,13 @@ import json
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
-from tickover.cli import output
-from tickover.live.blocks import LONGEST, Block, Card, Said
+from tickover import formatting
+from tickover.live.blocks import LONGEST, Block, MessageBlock, ToolCard
 from tickover.live.conversation import Conversation, Draft
 from tickover.live.steering import asked, title
 from tickover.live.ui.ink import BLANK, FAINT, MUTED, Para, Span, age, amount, fitted, heading, mark_of, say
 from tickover.live.ui.rows import described
+from tickover.terminal import output
 from tickover_store.model.overview import TaskRow
 from tickover_store.model.task import NANO, Task, bare_output
 from tickover_store.model.times import to_ms
@@ -35,8 +36,8 @@ def task_title(task: TaskRow, now: int, width: int) -> list[Para]:
         (task.agent, MUTED),
         (f"attempt {task.attempts}" if task.attempts > 1 else "", "yellow"),
         (f"{amount(task.tokens)} tokens" if task.tokens else "", MUTED),
-        (output.money(task.nano_usd / NANO) if task.nano_usd else "", MUTED),
-        (output.span(max((task.finished or now) - task.created, 0) // 1000 or 1), MUTED),
+        (formatting.money(task.nano_usd / NANO) if task.nano_usd else "", MUTED),
+        (formatting.span(max((task.finished or now) - task.created, 0) // 1000 or 1), MUTED),
     )
     return [Para(((title(task), "bold"),), ((f"{sign} ", colour),), most=1), Para(facts, most=1)]
 
@@ -49,12 +50,12 @@ def transcript(
     if first:
         yield from (say(f"↑ {first:,} earlier. Scroll up for them.", MUTED), BLANK)
     elif task.input is not None and not (
-        blocks and isinstance(blocks[0], Said) and blocks[0].role == "system"
+        blocks and isinstance(blocks[0], MessageBlock) and blocks[0].role == "system"
     ):
-        yield from _said(Said("user", output.as_text(task.input)[:LONGEST]), -2, is_open(-2))
+        yield from _said(MessageBlock("user", output.as_text(task.input)[:LONGEST]), -2, is_open(-2))
     for n in range(first, len(blocks)):
         block = blocks[n]
-        if isinstance(block, Card):
+        if isinstance(block, ToolCard):
             yield from _card(block, task, n, is_open(n))
         elif (name := _preamble(blocks, n)) is not None:
             yield from _folded(name, block.text, n, is_open(n))
@@ -67,33 +68,33 @@ def transcript(
         yield from (say("Working…", MUTED), BLANK)
     for message in talk.unread:
         yield from _said(
-            Said("person", message.text, by=f"{message.by or 'a person'}, not read yet"), -2, True
+            MessageBlock("person", message.text, by=f"{message.by or 'a person'}, not read yet"), -2, True
         )
     yield from _steps(steps)
     yield from _standing(task, talk, now)
 
 
 def _is_under_way(block: Block) -> bool:
-    return isinstance(block, Card) and block.status == "running"
+    return isinstance(block, ToolCard) and block.status == "running"
 
 
 def _preamble(blocks: list[Block], n: int) -> str | None:
     """The parts of a prompt that are much the same in every task."""
-    roles = [block.role if isinstance(block, Said) else "" for block in blocks[:3]]
+    roles = [block.role if isinstance(block, MessageBlock) else "" for block in blocks[:3]]
     if n == 0 and roles[0] == "system":
         return "instructions"
     return "history" if n == 1 and roles == ["system", "user", "user"] else None
 
 
 def _folded(name: str, text: str, n: int, opened: bool) -> Iterator[Para]:
-    words = output.count(len(text.split()), "word")
+    words = formatting.count(len(text.split()), "word")
     yield Para(((name, MUTED), (f" {words}", FAINT)), (("▾ " if opened else "▸ ", MUTED),), most=1, block=n)
     if opened:
         edge = (("┆ ", FAINT),)
         yield Para(((text.strip(), f"italic {MUTED}"),), edge, edge, block=n)
 
 
-def _said(said: Said, n: int, opened: bool) -> Iterator[Para]:
+def _said(said: MessageBlock, n: int, opened: bool) -> Iterator[Para]:
     if said.role == "assistant":
         yield from [say(said.by, "bold")] if said.by else []
         yield from _folded("reasoning", said.reasoning, n, opened) if said.reasoning else ()
@@ -120,7 +121,7 @@ def _draft(draft: Draft, opened: bool) -> Iterator[Para]:
     yield BLANK
 
 
-def _card(card: Card, task: Task, n: int, opened: bool) -> Iterator[Para]:
+def _card(card: ToolCard, task: Task, n: int, opened: bool) -> Iterator[Para]:
     status: str = card.status
     if status in ("asked", "running") and task.state != "running":
         status = "waiting" if task.state == "waiting" else "cut off" if status == "running" else status

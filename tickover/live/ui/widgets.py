@@ -60,6 +60,8 @@ class Page(Sheet, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("j", "scroll_down"), Binding("k", "scroll_up")]
 
     class Clicked(Message):
+        """The person clicked a block."""
+
         def __init__(self, block: int) -> None:
             super().__init__()
             self.block = block
@@ -103,7 +105,7 @@ class Tree(ScrollView, can_focus=True):
     ]
 
     class Moved(Message):
-        pass
+        """The selection is on another line."""
 
     def __init__(self, id: str) -> None:
         super().__init__(id=id)

@@ -15,6 +15,8 @@ _LONG_REPLY = 4096
 
 
 class Endpoint(Value):
+    """A model that is ready to be called: its settings, its key, and its prices."""
+
     name: str
     model: Model
     key: str | None = Field(default=None, repr=False)

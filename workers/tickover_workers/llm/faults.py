@@ -27,6 +27,8 @@ _OVERFLOW = re.compile(
 
 
 class ModelFault(TickoverError):
+    """A model call failed. The code says in which way."""
+
     def __init__(self, code: Code, message: str, *, wait: float = 0, lost: bool = False) -> None:
         super().__init__(message)
         self.code: Code = code

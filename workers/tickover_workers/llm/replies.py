@@ -16,6 +16,8 @@ Listener = Callable[[Part, str], None]
 
 @dataclass
 class _PartialCall:
+    """A tool call whose arguments are still arriving."""
+
     id: str = ""
     name: str = ""
     arguments: list[str] = field(default_factory=list)

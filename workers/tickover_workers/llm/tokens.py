@@ -10,9 +10,9 @@ BYTES_PER_TOKEN = 4
 _FRAMING = 4
 
 
-def estimate(text: str) -> int:
+def estimate(text: str, bytes_per_token: int = BYTES_PER_TOKEN) -> int:
     """Counting bytes keeps the estimate fair for scripts that take more than one token a character."""
-    return -(-size(text) // BYTES_PER_TOKEN)
+    return -(-size(text) // bytes_per_token)
 
 
 def estimate_message(message: Mapping[str, Any]) -> int:

@@ -17,6 +17,8 @@ log = structlog.get_logger()
 
 
 class WorkerConsumer(Consumer):
+    """Celery's consumer, with quicker reconnects and with Flower's events sent once a second."""
+
     event_dispatcher: Any
 
     def ensure_connected(self, conn: Any) -> Any:

@@ -21,6 +21,8 @@ def folder_for(own: Path, definitions: Definitions) -> Path:
 
 
 class ForkServerCache:
+    """Keeps one warm fork server, for the definitions as they were last applied."""
+
     def __init__(self, store: Store, folder: Path) -> None:
         self._store = store
         self._own = folder

@@ -30,6 +30,8 @@ class RunFailed(Exception):
 
 
 class LeaseKeeper:
+    """Claims tasks for one worker, and renews each lease for as long as its attempt runs."""
+
     def __init__(
         self,
         store: Store,
@@ -74,11 +76,11 @@ class LeaseKeeper:
     def heartbeat(self) -> HeartbeatReply:
         with self._changed:
             held = dict(self._held)
-        pulse = workers.heartbeat(self._store, self._identity, self._slots, held)
+        reply = workers.heartbeat(self._store, self._identity, self._slots, held)
         for lease, stop in held.items():
-            if lease.token in pulse.lost:
+            if lease.token in reply.lost:
                 stop.set()
-        return pulse
+        return reply
 
     def drain(self) -> None:
         """Take no more tasks."""

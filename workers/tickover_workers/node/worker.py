@@ -6,11 +6,11 @@ import socket
 import threading
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import structlog
 from celery.exceptions import CPendingDeprecationWarning
@@ -27,6 +27,7 @@ from tickover_store.redis.keys import doorbell_queue, tick_queue
 from tickover_store.redis.loops import start_loop
 from tickover_store.redis.store import Store
 from tickover_store.tasks import doorbells, workers
+from tickover_workers.node import intake, revoking
 from tickover_workers.node.consumer import ECHO, BrokerWatchdog, WorkerConsumer
 from tickover_workers.node.fork_servers import ForkServerCache
 from tickover_workers.node.lease_keeper import LeaseKeeper, RunFailed
@@ -39,15 +40,18 @@ _HAND_BACK_SECONDS = 5.0
 log = structlog.get_logger()
 
 
-Service = Callable[[Store, threading.Event], None]
-"""Runs on a thread of its own beside the tasks, until the event is set."""
+class CeleryFrontEnd(NamedTuple):
+    """What to do with what other programs send through Celery. The use cases lie above this package."""
+
+    on_message: Callable[[bytes], None]
+    on_revoke: Callable[[str], None]
 
 
 class Worker:
     """Consumes ticks and doorbells from Celery, and keeps up its heartbeat and the sweep."""
 
     def __init__(
-        self, store: Store, folder: Path, concurrency: int, queue: str, services: Mapping[str, Service]
+        self, store: Store, folder: Path, concurrency: int, queue: str, front_end: CeleryFrontEnd
     ) -> None:
         host = socket.gethostname()
         name = f"{queue}-{os.urandom(3).hex()}@{host}"
@@ -63,7 +67,7 @@ class Worker:
         self._prober = Prober(
             store, self._catalog, lambda: self._fork_servers.fork_server(self._catalog.current()), [queue]
         )
-        self._services = services
+        self._front_end = front_end
         self._interval = 1.0
         self._grace = 0.0
         self._signals = 0
@@ -73,6 +77,7 @@ class Worker:
     def run(self) -> None:
         """Until SIGTERM or SIGINT."""
         self._register_tasks()
+        revoking.install(self._front_end.on_revoke)
         self._app.set_current()
         self._app.set_default()
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -123,21 +128,19 @@ class Worker:
         self._loop("heartbeat", self._heartbeat)
         self._loop("sweep", self._sweep)
         self._loop("broker check", partial(self._watchdog.check, consumer))
-        for name, service in self._services.items():
-            threading.Thread(
-                target=service, args=(self._store, self._stopped), name=name, daemon=True
-            ).start()
+        taking = partial(intake.run, self._store, self._front_end.on_message, self._stopped)
+        threading.Thread(target=taking, name="intake", daemon=True).start()
         log.info("worker started", worker=self._identity.name, concurrency=self._concurrency)
 
     def _loop(self, name: str, step: Callable[[], float | None]) -> None:
         start_loop(self._store, name, step, self._stopped)
 
     def _heartbeat(self) -> float:
-        pulse = self._leases.heartbeat()
-        applied = self._catalog.current(pulse.version)
+        reply = self._leases.heartbeat()
+        applied = self._catalog.current(reply.version)
         self._fork_servers.fork_server(applied)  # warm before the first task needs it
         self._grace = applied.definitions.store.grace
-        self._interval = min(1.0, pulse.lease / 6)
+        self._interval = min(1.0, reply.lease / 6)
         return self._interval
 
     def _sweep(self) -> float:

@@ -1,8 +1,11 @@
-"""One process for each run, forked from a warm server.
+"""One process for each job, forked from a warm server.
 
-    worker ── guardian ── server ── run ── whatever the run starts
+    worker ── guardian ── fork server ── job ── whatever the job starts
               (warm)      (plus the operator's modules)
 
 Each of the lower three adopts the orphans beneath it, and each watches the one above through a socket.
 So whichever process dies, another is left to kill the trees that depended on it.
+
+In the worker run `forkserver`, `connection` and `output`. Then come `guardian`, `server`, and in the job's
+own process `forked` and `channel`. They carry plain JSON, to which `protocol` gives its types.
 """

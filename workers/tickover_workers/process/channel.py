@@ -1,4 +1,4 @@
-"""A run's only line to its worker."""
+"""A job's only line to its worker. `protocol.base.WorkerApi` is the typed way to use it."""
 
 import os
 import socket
@@ -10,7 +10,7 @@ from tickover_workers.process import wire
 
 
 class Channel:
-    """Asks the worker for what needs the store. Any thread of the run's own process may use it."""
+    """Asks the worker for what needs the store. Any thread of the job's own process may use it."""
 
     def __init__(self, talk: socket.socket) -> None:
         talk.setblocking(True)  # whatever default timeout an operator's module has set
@@ -23,7 +23,7 @@ class Channel:
         self._sending = threading.Lock()
 
     def call(self, name: str, /, **arguments: Any) -> Any:
-        """The service's result. An expected error in the worker is raised here, with its class."""
+        """The worker's reply. An expected error in the worker is raised here, with its class."""
         with self._calling:
             self._calls += 1
             self.send("call", self._calls, name, arguments)

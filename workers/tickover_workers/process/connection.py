@@ -1,4 +1,4 @@
-"""The worker's side of one run: send the payload, answer the calls, learn the ending."""
+"""The worker's side of one job: send the payload, answer the calls, learn how it exited."""
 
 import math
 import os
@@ -34,7 +34,7 @@ class Unresponsive(Exception):
 
 
 class ChildConnection:
-    """Nothing here blocks on the run, which may be frozen, flooding us or dead at any moment."""
+    """Nothing here blocks on the job, which may be frozen, flooding us or dead at any moment."""
 
     def __init__(self, serve: Serve | None, output: OutputLog) -> None:
         self._serve = serve
@@ -65,7 +65,7 @@ class ChildConnection:
             self._leash.shutdown(socket.SHUT_WR)
 
     def close(self) -> None:
-        """Letting go of the leash kills whatever is left of the run."""
+        """Letting go of the leash kills whatever is left of the job."""
         self.close_far_ends()
         self._leash.close()
         self._talk.close()
@@ -84,8 +84,8 @@ class ChildConnection:
             events = ready.get(self._talk.fileno(), 0)
             if events & select.POLLOUT:
                 self._write()
-            if events & ~select.POLLOUT and (ending := self._hear(self._read(), alive=not self._stopped)):
-                return ending
+            if events & ~select.POLLOUT and (exited := self._hear(self._read(), alive=not self._stopped)):
+                return exited
             if time.monotonic() > self._stopped_at + _STOP_PATIENCE:
                 return Stopped()
             if not ready and time.monotonic() > give_up_at:
@@ -101,7 +101,7 @@ class ChildConnection:
         except BlockingIOError:
             pass
         except OSError:
-            self._unsent.clear()  # the run is dead, and the verdict will say why
+            self._unsent.clear()  # the job is dead, and the verdict will say why
         self._poll.register(self._talk, select.POLLIN | (select.POLLOUT if self._unsent else 0))
 
     def _read(self) -> bytes:
@@ -124,8 +124,8 @@ class ChildConnection:
 
     def _last_words(self) -> ProcessExit[Any] | None:
         while data := self._read():
-            if ending := self._hear(data, alive=False):
-                return ending
+            if exited := self._hear(data, alive=False):
+                return exited
         return None
 
     def _hear(self, data: bytes, *, alive: bool) -> ProcessExit[Any] | None:

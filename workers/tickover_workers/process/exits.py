@@ -1,4 +1,4 @@
-"""The ways in which a run ends, and the means to end one early."""
+"""The ways in which a job ends, and the means to end one early."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -18,6 +18,8 @@ class Returned(Generic[_Value]):
 
 @dataclass(frozen=True)
 class Raised:
+    """The function raised an exception."""
+
     message: str
 
 
@@ -30,24 +32,24 @@ class Crashed:
 
 @dataclass(frozen=True)
 class TimedOut:
-    pass
+    """The process passed its deadline, and was killed."""
 
 
 @dataclass(frozen=True)
 class OutOfMemory:
-    pass
+    """The process, with all that it started, passed its memory limit."""
 
 
 @dataclass(frozen=True)
 class Stopped:
-    pass
+    """The process was killed on request."""
 
 
 ProcessExit = Returned[_Value] | Raised | Crashed | TimedOut | OutOfMemory | Stopped
 
 
 class StopSignal:
-    """Ends the runs that were given it, present and future. Any thread may set it."""
+    """Ends the jobs that were given it, present and future. Any thread may set it."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()

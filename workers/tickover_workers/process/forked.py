@@ -1,4 +1,4 @@
-"""The life of a run's process, from the fork to its exit."""
+"""The life of a job's process, from the fork to its exit."""
 
 import os
 import resource
@@ -50,7 +50,7 @@ def main(talk: int, output: int, memory_limit: int, preloaded: list[str]) -> Non
 
 
 def warm() -> None:
-    """Do once, before any fork, what each run would otherwise do for the first time."""
+    """Do once, before any fork, what each job would otherwise do for the first time."""
     near, far = socket.socketpair()
     with near, far:
         for _ in range(10):  # Python rewrites bytecode that has run a few times

@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import resource
 import socket
 import subprocess
 import sys
@@ -14,13 +13,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from tickover_store.common.resources import allow_open_files
 from tickover_workers.process import environment, trees, wire
 from tickover_workers.process.connection import ChildConnection, Serve, Unresponsive
 from tickover_workers.process.exits import Crashed, ProcessExit, Stopped, StopSignal, TimedOut
 from tickover_workers.process.output import OutputLog
 
 _START_SECONDS = 60.0
-"""Added to a run's timeout before its server counts as frozen: the server may still be warming up."""
+"""Added to a job's timeout before its server counts as frozen: the server may still be warming up."""
 
 
 class ForkServer:
@@ -40,7 +40,7 @@ class ForkServer:
         self._closed = StopSignal()
         self._retired = False
         self._running = 0
-        _allow_many_files()
+        allow_open_files(65536)  # each process holds three descriptors in the worker
         self._process: _GuardianProcess | None = _GuardianProcess(self._folder, self._warm, self._modules)
 
     def run(
@@ -78,7 +78,7 @@ class ForkServer:
                 self.retire()
 
     def retire(self) -> None:
-        """End the server once its runs have ended. A run that comes late is still served."""
+        """End the server once its jobs have ended. A job that comes late is still served."""
         with self._lock:
             self._retired = True
             if not self._running and self._process:
@@ -86,7 +86,7 @@ class ForkServer:
                 self._process = None
 
     def close(self) -> None:
-        """Stop every run, and return when no process is left."""
+        """Stop every job, and return when no process is left."""
         self._closed.set()
         with self._lock:
             process, self._process = self._process, None
@@ -150,7 +150,7 @@ class _GuardianProcess:
                 cwd=folder if folder and Path(folder).is_dir() else None,
                 env=environment.clean(),
                 pass_fds=list(fds.values()),
-                start_new_session=True,  # Ctrl-C is for the worker, which may want to let runs finish
+                start_new_session=True,  # Ctrl-C is for the worker, which may want to let jobs finish
             )
         threading.Thread(target=self._log_and_reap, name="fork-server-output", daemon=True).start()
 
@@ -178,12 +178,3 @@ class _GuardianProcess:
                 output.feed(data)
         output.flush()
         self._popen.wait()
-
-
-def _allow_many_files() -> None:
-    """Each run holds three descriptors in the worker, and the usual soft limit is 1,024, or 256."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 10240 if hard == resource.RLIM_INFINITY else min(hard, 65536)
-    if 0 <= soft < wanted:
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -22,13 +22,15 @@ from tickover_workers.process.server import ForkLoop
 from tickover_workers.process.wakeups import Wakeups
 
 _PATIENCE = 2.0
-"""How long runs wait for the operator's modules to load. After that a server without them stands in."""
+"""How long jobs wait for the operator's modules to load. After that a server without them stands in."""
 
 _IMPORT_SECONDS = 60.0
 
 
 @dataclass
 class _ServerProcess:
+    """A fork server, as its guardian sees it."""
+
     pid: int
     line: socket.socket
     """It names each module before importing it, then sends an empty line. A byte from us retires it."""
@@ -39,6 +41,8 @@ class _ServerProcess:
 
 
 class Guardian:
+    """Keeps a fork server running, and replaces it when it dies or hangs on an import."""
+
     def __init__(self, requests: socket.socket, lifeline: int, wanted: list[str]) -> None:
         self._requests = requests
         self._lifeline = lifeline
@@ -128,7 +132,7 @@ def _serve(requests: socket.socket, guardian: socket.socket, names: list[str]) -
     trees.on_parent_death(signal.SIGKILL)  # an import that hangs is not watching the guardian
     preloaded = modules.preload(names, lambda name: guardian.sendall(f"{name}\n".encode()))
     trees.on_parent_death(0)
-    with suppress(OSError):  # a machine that is out of memory should lose a run, not the worker or Redis
+    with suppress(OSError):  # a machine that is out of memory should lose a job, not the worker or Redis
         Path("/proc/self/oom_score_adj").write_text("500")
     gc.freeze()
     try:
@@ -142,7 +146,7 @@ def _serve(requests: socket.socket, guardian: socket.socket, names: list[str]) -
 def _warm(references: list[str]) -> None:
     # httpx would load click, rich and pygments for a command of its own, and every fork would carry them.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    gc.disable()  # a collection would leave holes in shared pages for every run to write into
+    gc.disable()  # a collection would leave holes in shared pages for every job to write into
     forked.warm()
     for reference, *arguments in map(str.split, references):
         try:

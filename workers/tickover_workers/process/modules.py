@@ -1,4 +1,4 @@
-"""The operator's modules: finding them, preloading them, and importing them again for a run with secrets."""
+"""The operator's modules: finding them, preloading them, and importing them again for a job with secrets."""
 
 import os
 import sys
@@ -112,7 +112,7 @@ def preload(names: Iterable[str], starting: Callable[[str], None]) -> list[str]:
         try:
             import_module(name)
         except (Exception, SystemExit) as error:
-            # Often harmless: it may want a variable that only its runs are granted.
+            # Often harmless: it may want a variable that only its jobs are granted.
             print(f"{name} is not preloaded, so each run imports it: {type(error).__name__}: {error}")
         if held() != before:
             print(f"{name} starts a thread or a process, or keeps a file or a connection open")

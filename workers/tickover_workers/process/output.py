@@ -14,6 +14,8 @@ _SHORTEST_SECRET = 4
 
 
 class OutputLog:
+    """Takes a process's output in pieces, and logs it line by line without its secrets."""
+
     def __init__(self, event: str, secrets: Iterable[str] = ()) -> None:
         self._event = event
         self._secrets = secrets

@@ -16,7 +16,7 @@ from tickover_workers.process import forked, trees, wire
 from tickover_workers.process.wakeups import Wakeups
 
 _FILL_RATE = 2 << 30
-"""Bytes a second that a run is assumed able to take. The nearer its limit, the more often it is weighed."""
+"""Bytes a second that a job is assumed able to take. The nearer its limit, the more often it is weighed."""
 
 _STRAY_PATIENCE = 2.0
 """How long a verdict waits for processes that will not die, such as one that became another user."""
@@ -24,6 +24,8 @@ _STRAY_PATIENCE = 2.0
 
 @dataclass(slots=True)
 class _Child:
+    """A forked process and its limits."""
+
     pid: int
     leash: int
     deadline: float
@@ -34,6 +36,8 @@ class _Child:
 
 
 class ForkLoop:
+    """The fork server's one loop: it forks on request, weighs, kills and reaps."""
+
     def __init__(self, requests: socket.socket, guardian: socket.socket, preloaded: list[str]) -> None:
         self._requests = requests
         self._guardian = guardian
@@ -49,7 +53,7 @@ class ForkLoop:
             self._poll.register(source, select.POLLIN)
 
     def serve(self) -> None:
-        """Returns when the guardian is gone, or has retired this server and the last run has ended."""
+        """Returns when the guardian is gone, or has retired this server and the last job has ended."""
         while self._accepting or self._leashes:
             wait = min(max(self._next_check - time.monotonic(), 0), 3600)
             ready = {fd for fd, _ in self._poll.poll(wait * 1000)}
@@ -143,7 +147,7 @@ class ForkLoop:
         self._poll.unregister(child.leash)
 
     def _bury(self) -> None:
-        """Report the runs that have ended, once nothing that they started is left."""
+        """Report the jobs that have ended, once nothing that they started is left."""
         self._wakeups.take()
         now = time.monotonic()
         for pid, code in trees.reap().items():

@@ -1,6 +1,6 @@
 """Finding, weighing and killing trees of processes.
 
-On Linux this reads /proc directly, because the server does it for every run and psutil would scan the
+On Linux this reads /proc directly, because the server does it for every job and psutil would scan the
 whole machine each time. Paths are plain strings for the same reason.
 """
 

@@ -2,9 +2,9 @@
 
 A request to the server is `REQUEST` plus three descriptors, so the server never sees a payload or a secret:
 
-    talk     worker <-> run      one JSON array per line
-    output   run -> worker       the run's standard output and error
-    leash    worker <-> server   the worker lets go to have the run killed; the server says how it ended
+    talk     worker <-> job      one JSON array per line
+    output   job -> worker       the job's standard output and error
+    leash    worker <-> server   the worker lets go to have the job killed; the server says how it ended
 """
 
 import json

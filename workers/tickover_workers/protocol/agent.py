@@ -67,7 +67,7 @@ class ReservationResult(Value):
 
     refusal: Outcome | None = None
     messages: tuple[TaskMessage, ...] = ()
-    """Mail that the process has not seen."""
+    """Messages that the process has not seen."""
 
 
 @dataclass(frozen=True)

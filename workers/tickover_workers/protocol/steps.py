@@ -39,6 +39,7 @@ class StepOptions(Value):
     history: tuple[Message, ...] = ()
     """Earlier turns, placed between the system prompt and the input."""
     endings: tuple[OutputTool, ...] = ()
+    """Its output tools. Stored specs have them under this name."""
     output_schema: dict[str, JsonValue] | None = None
     """The output is the final text parsed as JSON. The model is asked again until it fits."""
     model: str | None = None

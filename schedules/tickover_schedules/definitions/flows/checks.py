@@ -155,7 +155,7 @@ def _expression_problem(text: str, key: str) -> str | None:
 
 
 def _schema_problem(schema: Mapping[str, object]) -> str | None:
-    from jsonschema import Draft202012Validator, SchemaError, validators
+    from jsonschema import Draft202012Validator, SchemaError, validators  # noqa: PLC0415 (40 ms)
 
     try:
         validators.validator_for(schema, Draft202012Validator).check_schema(dict(schema))

@@ -12,6 +12,8 @@ _STROKES = " │││─╯╮┤─╰╭├─┴┬┼"
 
 @dataclass(frozen=True)
 class Box:
+    """A node of a drawn flow."""
+
     name: str
     does: str
     start: bool = False
@@ -19,6 +21,8 @@ class Box:
 
 @dataclass(frozen=True)
 class Arrow:
+    """An edge of a drawn flow."""
+
     source: str
     to: str
     label: str = ""
@@ -26,6 +30,8 @@ class Arrow:
 
 @dataclass(frozen=True)
 class Picture:
+    """A flow as boxes and arrows, for the terminal or for Mermaid."""
+
     boxes: list[Box]
     arrows: list[Arrow]
 

@@ -66,6 +66,8 @@ class Node(Section):
 
 
 class Edge(Section):
+    """Leads from one node to another, always or when its condition holds."""
+
     source: Name = Field(alias="from")
     to: Name
     when: str | None = None
@@ -73,12 +75,16 @@ class Edge(Section):
 
 
 class _Described(Section):
+    """What every kind of flow has."""
+
     description: str = ""
     deliver: Many[Name] = ()
     """The sinks that get its result, its failure and its questions."""
 
 
 class _RunsCode(_Described):
+    """A flow that may run the operator's code."""
+
     env: Many[str] = ()
     """The only environment variables that your code gets."""
     memory_limit: Size | None = None

@@ -27,6 +27,8 @@ _OURS = ("file", "deliver")
 
 
 class _Part(Section):
+    """A table of a procedure, in tickover.toml or in an AgentScope file."""
+
     @model_validator(mode="before")
     @classmethod
     def _skip_foreign_fields(cls, data: Any, info: ValidationInfo) -> Any:
@@ -45,6 +47,8 @@ class Seat(_Part):
 
 
 class Verifier(_Part):
+    """Who judges a step's submission: an agent or a person."""
+
     type: Annotated[Literal["agent", "human"], CASELESS]
     agent: Seat | None = None
     criteria: str = ""
@@ -62,6 +66,8 @@ class Verifier(_Part):
 
 
 class SopStep(_Part):
+    """One step of a procedure: who does it, and who judges it."""
+
     version: Annotated[Literal["v1"], CASELESS] = "v1"
     subject: str
     description: str = ""
@@ -88,6 +94,8 @@ class Parameters(Section):
 
 
 class ModelChoice(_Part):
+    """A model, and what to send it."""
+
     model: str
     """The name of a `[models.*]` table, or the `name` in one."""
     parameters: Parameters = Field(default_factory=Parameters)
@@ -107,6 +115,8 @@ class ModelChoice(_Part):
 
 
 class SessionSettings(_Part):
+    """The model and the permissions of one session."""
+
     chat_model_config: ModelChoice | None = None
     fallback_chat_model_config: ModelChoice | None = None
     permission_mode: Annotated[

@@ -12,6 +12,8 @@ from functools import lru_cache
 
 @dataclass(frozen=True)
 class Topology:
+    """The shape of a graph: the order of its nodes, its joins and its loops."""
+
     order: tuple[str, ...]
     """The nodes that can be reached, each after all that it waits for."""
     waits_for: Mapping[str, frozenset[str]]

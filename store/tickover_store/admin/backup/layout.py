@@ -31,6 +31,8 @@ class _FormatLine(BaseModel):
 
 
 class BackupHeader(_FormatLine):
+    """A backup's first line: what it is a copy of, and when it was made."""
+
     namespace: str
     time: datetime
     tasks: int
@@ -40,6 +42,8 @@ class BackupHeader(_FormatLine):
 
 
 class KeyRecord(BaseModel):
+    """A Redis key, or a part of one."""
+
     record: Literal["key"] = "key"
     key: str
     type: Literal["string", "hash", "list", "set", "zset"]
@@ -52,23 +56,31 @@ class KeyRecord(BaseModel):
 
 
 class SegmentRecord(BaseModel):
+    """One file of the archive."""
+
     record: Literal["segment"] = "segment"
     entry: str = Field(pattern=r"^[0-9]+-[0-9]+ [0-9]+-[0-9]+ [0-9]+ [0-9]+$")
     content: Base64Bytes
 
 
 class EventRecord(BaseModel):
+    """One event that was still in Redis."""
+
     record: Literal["event"] = "event"
     event: Event
 
 
 class GroupRecord(BaseModel):
+    """Another service's consumer group, and its place in the log."""
+
     record: Literal["group"] = "group"
     name: str
     after: str
 
 
 class EndRecord(BaseModel):
+    """The last line, which shows that the file is whole."""
+
     record: Literal["end"] = "end"
     records: int
     """How many lie between the header and this."""

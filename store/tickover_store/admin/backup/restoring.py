@@ -50,6 +50,8 @@ def restore(store: Store, file: Path, archive: Path | None = None) -> BackupHead
 
 
 class _StagingArea:
+    """A backup's keys under a prefix of their own, until all of them have been read."""
+
     def __init__(self, store: Store, root: Path | None) -> None:
         self._store, self._root = store, root
         self._prefix = store.keys.staged(os.urandom(4).hex(), "")

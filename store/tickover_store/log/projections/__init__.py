@@ -14,6 +14,8 @@ NAMES = ("status", "usage", "timeline", "deliveries", "results")
 
 @dataclass(frozen=True)
 class Projection:
+    """A named function from a batch of events to the Redis commands that record them."""
+
     name: str
     apply: Callable[[Store, list[Event]], Iterable[Command]]
     """May run twice for the same events, but the commands of only one run are committed."""

@@ -20,6 +20,8 @@ _CLEARING = f"{START} -1"
 
 
 class Cursor(NamedTuple):
+    """The last event that a projection has handled."""
+
     id: str
     seq: int
 
@@ -30,6 +32,8 @@ class Cursor(NamedTuple):
 
 
 class BatchResult(NamedTuple):
+    """Where a projection stands after one batch, and whether more events may wait."""
+
     cursor: Cursor
     more: bool
 

@@ -1,4 +1,4 @@
-"""Each level's slots whose fate is settled: the runs, and the stretches of absorbed slots that have ended."""
+"""Each level's slots whose fate is settled: the runs, and the ranges of absorbed slots that have ended."""
 
 from collections.abc import Iterator
 

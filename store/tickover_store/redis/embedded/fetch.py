@@ -5,10 +5,10 @@ import os
 import sys
 from pathlib import Path
 
+from rattler import Gateway, VirtualPackage, install, solve
+
 
 async def fetch(prefix: Path, downloads: Path, specs: list[str]) -> None:
-    from rattler import Gateway, VirtualPackage, install, solve
-
     records = await solve(
         ["conda-forge"],
         specs,

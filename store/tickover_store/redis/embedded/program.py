@@ -44,12 +44,11 @@ def _is_usable(program: Path) -> bool:
 
 def _fetch(program: Path, downloads: Path) -> None:
     """In a process of its own, because rattler's threads would outlive the download in ours."""
-    from tickover_store.redis.embedded import fetch
-
+    script = Path(__file__).with_name("fetch.py")
     prefix = program.parent.parent
     print(f"No Redis {_OLDEST} or newer is installed. Fetching Valkey into {prefix}, once.", file=sys.stderr)
     shutil.rmtree(prefix, ignore_errors=True)
-    command = [sys.executable, "-P", fetch.__file__, str(prefix), str(downloads), "valkey-server >=8"]
+    command = [sys.executable, "-P", str(script), str(prefix), str(downloads), "valkey-server >=8"]
     try:
         said = subprocess.run(command, capture_output=True, errors="replace", timeout=_FETCH_SECONDS).stderr
     except subprocess.TimeoutExpired:

@@ -25,6 +25,8 @@ DISCARDED = "reply.discarded"
 
 
 class Journal:
+    """The entries so far, of which the newest may not have been sent to the worker yet."""
+
     def __init__(self, job: AgentJob, worker: WorkerApi, mask: Mask) -> None:
         self.entries: list[Entry] = list(job.journal)
         self.inbox = list(job.inbox)

@@ -18,8 +18,8 @@ _FENCED = re.compile(r"```(?:json)?(.*?)```", re.DOTALL | re.IGNORECASE)
 
 def output_tools(options: StepOptions) -> list[Tool]:
     return [
-        Tool(ending.name, ending.description, ending.parameters, lambda call: "Recorded.", idempotent=True)
-        for ending in options.endings
+        Tool(tool.name, tool.description, tool.parameters, lambda call: "Recorded.", idempotent=True)
+        for tool in options.endings
     ]
 
 
@@ -32,8 +32,8 @@ def conclude(reply: Reply, options: StepOptions, journal: Journal) -> Done | Fai
             for entry in journal.entries
             if isinstance(entry, ToolStarted | ToolResult) and entry.call in asked
         ]
-        ending = step_output(reply.content, options, turn)
-        return Done(output=ending.model_dump(), inbox_read=len(journal.inbox)) if ending.tool else None
+        ended = step_output(reply.content, options, turn)
+        return Done(output=ended.model_dump(), inbox_read=len(journal.inbox)) if ended.tool else None
     if failure := _unusable(reply):
         journal.note(DISCARDED)  # so that a requeue asks again
         return failure
@@ -50,8 +50,8 @@ def out_of_turns(agent: str, turns: int) -> Failed:
 
 
 def step_output(text: str, options: StepOptions, entries: Iterable[Entry]) -> StepOutput:
-    """The first ending that was called among these entries."""
-    names = {ending.name for ending in options.endings}
+    """The first output tool that was called among these entries."""
+    names = {tool.name for tool in options.endings}
     for entry in entries:
         if isinstance(entry, ToolStarted) and entry.name in names and isinstance(entry.arguments, dict):
             return StepOutput(text=text, tool=entry.name, arguments=entry.arguments)

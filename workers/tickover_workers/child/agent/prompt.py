@@ -23,6 +23,8 @@ _CUT = "\n[Part of this message is left out, to fit the model's context window.]
 
 @dataclass(frozen=True)
 class Prompt:
+    """The messages and tools of one request."""
+
     messages: Sequence[Json]
     tools: Sequence[Json]
     cut_results: bool = False

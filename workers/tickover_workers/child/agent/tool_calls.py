@@ -20,6 +20,8 @@ _SUSPENDED = "call.suspended"
 
 @dataclass(frozen=True)
 class _ReadyCall:
+    """A call whose arguments fit and that needs no further approval."""
+
     id: str
     tool: Tool
     call: Call
@@ -28,6 +30,8 @@ class _ReadyCall:
 
 
 class ToolCallRunner:
+    """Checks, journals and runs the tool calls of each reply."""
+
     def __init__(self, job: AgentJob, journal: Journal, context: ToolContext) -> None:
         self._job = job
         self._journal = journal

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pydantic import JsonValue
 
 from tickover_store.model.errors import Invalid
+from tickover_store.model.runner_events import AGENT, TEXT, first, flattened
 from tickover_workers.child.tools.returns import as_json
 
 Event = dict[str, JsonValue]
@@ -31,6 +32,8 @@ def log_type(event: Event) -> str:
 
 @dataclass
 class EventTotals:
+    """Adds a runner's events up to its output, reasoning and tokens."""
+
     agent: str = "agent"
     chunks: dict[str, list[str]] = field(default_factory=dict)
     outputs: dict[str, JsonValue] = field(default_factory=dict)
@@ -42,9 +45,9 @@ class EventTotals:
     error: str | None = None
 
     def add(self, event: Event) -> None:
-        fields = event | event["data"] if isinstance(event.get("data"), dict) else event  # type: ignore[operator]
-        named = _first(fields, "agent", "agent_name")
-        agent, text = str(named or self.agent), _first(fields, "text", "content", "message")
+        fields = flattened(event)
+        named = first(fields, *AGENT)
+        agent, text = str(named or self.agent), first(fields, *TEXT)
         match event["type"]:
             case "agent_start":
                 self.agent = agent = str(named or fields.get("name") or agent)
@@ -79,13 +82,9 @@ class EventTotals:
             self.outputs[agent] = "".join(chunks or ()) if output is None else output
 
 
-def _first(fields: Event, *keys: str) -> JsonValue:
-    return next((fields[key] for key in keys if fields.get(key) is not None), None)
-
-
 def _tokens(fields: Event) -> int:
     """A count, or a usage object as the common model interfaces write it."""
-    usage = _first(fields, "tokens", "usage", "total_tokens")
+    usage = first(fields, "tokens", "usage", "total_tokens")
     if not isinstance(usage, dict):
         return usage if isinstance(usage, int) else 0
     for keys in [("total_tokens",), ("total",), *_TOKEN_PAIRS, ("input", "output")]:

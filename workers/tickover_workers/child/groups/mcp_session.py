@@ -29,6 +29,8 @@ _MACHINE_SETTINGS = re.compile(
 
 
 class McpSession:
+    """One server's connection, run on an event loop in a thread of its own."""
+
     def __init__(self, name: str, server: McpServer, folder: Path | str, secrets: Mapping[str, str]) -> None:
         self._name = name
         self._server = server

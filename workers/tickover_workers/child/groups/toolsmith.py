@@ -11,7 +11,7 @@ from tickover_workers.child.toolsmith.registry import ToolRegistry
 
 
 def tools(context: ToolContext) -> Iterable[Tool]:
-    """The eleven operations. The shelf itself puts the written tools in the toolbox."""
+    """The eleven operations. The registry itself puts the written tools in the toolbox."""
     registry = ToolRegistry(context)
     registry.refresh()
     return operations(registry)

@@ -40,8 +40,8 @@ def run(reference: str, job: AgentJob, journal: Journal, tool_context: ToolConte
     text = "" if value is None else results.as_text(value, tool_context.toolbox.mask)
     if halt := context._end(text):
         return halt
-    if (ending := outputs.step_output(text, job.options, journal.entries[start:])).tool:
-        return Done(output=ending.model_dump())
+    if (ended := outputs.step_output(text, job.options, journal.entries[start:])).tool:
+        return Done(output=ended.model_dump())
     try:
         output: JsonValue = outputs.output_of(text, job.options)
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""What a group of tools knows of the run that it serves."""
+"""What a group of tools knows of the attempt that it serves."""
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -41,11 +41,11 @@ class ToolContext:
 
     @cached_property
     def definitions(self) -> Definitions:
-        """Fetched from the worker on first use, since most runs never look."""
+        """Fetched from the worker on first use, since most attempts never look."""
         return self.worker.ask(GetDefinitions())
 
     def on_exit(self, function: Callable[[], object]) -> None:
-        """Call this when the run ends by itself, latest first. A killed run takes its processes with it."""
+        """Call this when the attempt ends by itself, latest first. A killed one takes its processes along."""
         self.lingers = True
         self._exits.callback(function)
 

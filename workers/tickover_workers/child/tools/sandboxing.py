@@ -11,7 +11,7 @@ from tickover_workers.protocol.tools import GetSandboxBounds, SandboxBounds
 
 
 class SandboxAccess:
-    """What one run is granted, worked out when a tool first needs it."""
+    """What one attempt is granted, worked out when a tool first needs it."""
 
     def __init__(self, context: "ToolContext") -> None:
         self._context = context

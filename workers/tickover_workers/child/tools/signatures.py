@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, PydanticUserError,
 from pydantic.json_schema import GenerateJsonSchema
 
 from tickover_store.model.errors import Invalid
+from tickover_store.model.text import describe_faults
 from tickover_workers.child.tools.returns import as_json, awaited
 from tickover_workers.child.tools.tool import Call, ToolError
 
@@ -18,17 +19,21 @@ _ARGS = re.compile(r"^(?:Args|Arguments|Parameters):[ \t]*\n((?:[ \t]+.*\n?|\n)+
 _ARG = re.compile(r"^(\w+)(?: \([^)]*\))?:(.*(?:\n[ \t]+.*)*)", re.MULTILINE)
 
 # Building a schema costs more than the rest of a short task. The fork server fills this for the
-# built-in groups, whose tools are new closures over the same code in every run.
+# built-in groups, whose tools are new closures over the same code in every attempt.
 _KNOWN: dict[object, "Signature"] = {}
 
 
 class _Untitled(GenerateJsonSchema):
+    """Leaves out the titles that pydantic would give fields, which would only cost tokens."""
+
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
 
 
 @dataclass(frozen=True)
 class Signature:
+    """A function as a model is told of it, and the means to call it with what the model sends."""
+
     name: str
     description: str
     parameters: dict[str, JsonValue]
@@ -39,8 +44,9 @@ class Signature:
         try:
             parsed = self.parser.model_validate(call.arguments)
         except ValidationError as error:
-            faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-            raise ToolError(f"The arguments do not fit {self.name}. {'; '.join(faults)}") from None
+            raise ToolError(
+                f"The arguments do not fit {self.name}. {describe_faults(error.errors())}"
+            ) from None
         positional: list[Any] = []
         named: dict[str, Any] = dict(parsed.model_extra or {})
         for parameter in self.declared.parameters.values():

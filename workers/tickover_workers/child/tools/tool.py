@@ -22,6 +22,8 @@ class Call:
 
 @dataclass(frozen=True)
 class Tool:
+    """Something that a model may call."""
+
     name: str
     description: str
     parameters: dict[str, JsonValue]

@@ -1,4 +1,4 @@
-"""The tools of one run. The set may change while the run goes on."""
+"""The tools of one attempt. The set may change while the attempt goes on."""
 
 import difflib
 from collections.abc import Iterable, Iterator, Mapping

@@ -27,6 +27,8 @@ class Rejection(ToolError):
 
 
 class _CallingTool(NamedTuple):
+    """The written tool on whose behalf a nested call is made."""
+
     name: str
     depth: int
     deadline: float
@@ -47,6 +49,8 @@ class _Registry(Protocol):
 
 
 class WrittenToolCaller:
+    """Runs written tools in the sandbox, and serves the calls that they make."""
+
     def __init__(self, registry: _Registry) -> None:
         self._registry = registry
         self._context = registry.context

@@ -19,6 +19,8 @@ _Tool = TypeVar("_Tool", PythonTool, TextTool)
 
 
 class ToolEditor:
+    """The toolsmith's operations that change tools. Their docstrings are what the model reads."""
+
     def __init__(self, registry: ToolRegistry) -> None:
         self._registry = registry
 

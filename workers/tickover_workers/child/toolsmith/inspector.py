@@ -19,6 +19,8 @@ _DESCRIPTION_CHARS = 512
 
 
 class ToolInspector:
+    """The toolsmith's read-only operations. Their docstrings are what the model reads."""
+
     def __init__(self, registry: ToolRegistry) -> None:
         self._registry = registry
         self._worker = registry.context.worker

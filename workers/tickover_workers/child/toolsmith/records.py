@@ -90,7 +90,7 @@ def status(entry: ToolEntry, *, supplied: bool) -> Status:
 
 def _check_schema(tool: PythonTool) -> None:
     """One broken schema would make the provider refuse every request of the agent."""
-    from jsonschema import Draft202012Validator, FormatChecker, SchemaError
+    from jsonschema import Draft202012Validator, FormatChecker, SchemaError  # noqa: PLC0415 (40 ms)
 
     try:
         # Formats go unchecked, since a pattern need not be one that Python reads.

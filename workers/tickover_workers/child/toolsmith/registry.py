@@ -1,4 +1,4 @@
-"""The tools that one run's agent has written, kept in step with the store and the run's toolbox."""
+"""The tools that one attempt's agent has written, kept in step with the store and the attempt's toolbox."""
 
 import threading
 
@@ -16,10 +16,12 @@ from tickover_workers.protocol.tools import ListWrittenTools, ReadWrittenTool, S
 
 GROUP = "toolsmith"
 RESERVED = frozenset({"read_result", "handoff_to_agent", "submit_verdict"})
-"""The loop adds these to a run when it needs them."""
+"""The loop adds these to an attempt when it needs them."""
 
 
 class ToolRegistry:
+    """An agent's base tools and written tools, and whether each is loaded."""
+
     def __init__(self, context: ToolContext) -> None:
         self.context = context
         self.calls = WrittenToolCaller(self)

@@ -66,10 +66,14 @@ Modules = dict[
 
 
 class _StrictRecord(BaseModel):
+    """Refuses unknown fields."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
 class PythonTool(_StrictRecord):
+    """A written tool that is a function."""
+
     name: Name
     source: Filled
     entrypoint: Filled
@@ -83,6 +87,8 @@ class PythonTool(_StrictRecord):
 
 
 class TextTool(_StrictRecord):
+    """A written tool that is instructions for the model to read."""
+
     name: Name
     source: Filled
     description: Annotated[str, Field(max_length=512), AfterValidator(_check_filled)]

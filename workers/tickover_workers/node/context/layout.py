@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tickover_store.model.text import size
+from tickover_workers.llm.tokens import estimate
 
 BYTES_PER_TOKEN = 3
 CUT = "[...]"
@@ -24,7 +25,7 @@ _TAGS = re.compile(
 
 
 def tokens(text: str) -> int:
-    return -(-size(text) // BYTES_PER_TOKEN)
+    return estimate(text, BYTES_PER_TOKEN)
 
 
 def inert(text: str) -> str:
@@ -59,12 +60,14 @@ class PromptItem(NamedTuple):
 
 @dataclass
 class PromptSection:
+    """One tagged part of the history, which shortens itself to fit the room that it is given."""
+
     tag: str
     items: Sequence[PromptItem]
     """The most important first."""
     share: float
     """The part of the room that it can count on."""
-    stub: Callable[[int], str] = lambda shown: ""
+    omitted: Callable[[int], str] = lambda shown: ""
     """A line for what is left out when only so many items are shown, or nothing if that is all there is."""
     shortest: int = _SHORTEST
     denser: "Callable[[], PromptSection] | None" = None
@@ -78,8 +81,10 @@ class PromptSection:
         """Cuts the longest texts first, then leaves out the least important items."""
         if size(self.whole) <= room:
             return self.whole
-        stubs = (size(self.stub(shown)) for shown in (0, len(self.items)))
-        room -= 2 * len(self.tag) + len("<>\n</>\n\n") + max(stubs) + 16  # a stub's numbers vary in length
+        notices = (size(self.omitted(shown)) for shown in (0, len(self.items)))
+        room -= (
+            2 * len(self.tag) + len("<>\n</>\n\n") + max(notices) + 16
+        )  # a notice's numbers vary in length
         if room < 0:
             return ""
         shown, left = 0, room
@@ -99,8 +104,8 @@ class PromptSection:
 
     def _render(self, shown: int, most: int | None) -> str:
         lines = [item.render(most) for item in sorted(self.items[:shown], key=lambda item: item.place)]
-        if stub := self.stub(shown):
-            lines.append(stub)
+        if omitted := self.omitted(shown):
+            lines.append(omitted)
         return "\n".join([f"<{self.tag}>", *lines, f"</{self.tag}>\n\n"]) if lines else ""
 
 

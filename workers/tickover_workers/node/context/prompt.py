@@ -20,6 +20,8 @@ _LEAST_IN_WINDOW = 150
 
 
 class PromptPreview(NamedTuple):
+    """A finished prompt, with the size of its history and the budget for that."""
+
     text: str
     """The history, exactly as the first user message begins."""
     tokens: int

@@ -27,6 +27,8 @@ _SIGNALS_FRAME = 120
 
 
 class _LevelLayout(NamedTuple):
+    """The sections of one level's history."""
+
     sections: list[PromptSection]
     """The most important first."""
     order: tuple[str, ...]
@@ -95,30 +97,30 @@ def _signals(
 ) -> PromptSection:
     groups = items.repeats(signals)
 
-    def stub(shown: int) -> str:
+    def omitted(shown: int) -> str:
         left = [f"{counted(len(groups) - shown, 'more signal')}: id signals"] if shown < len(groups) else []
         left += [f"{waiting} more will come with the next tick"] if waiting else []
         return f"[{'; '.join(left)}]" if left else ""
 
-    return PromptSection(tag, [write.signal(same) for same in groups], share, stub)
+    return PromptSection(tag, [write.signal(same) for same in groups], share, omitted)
 
 
 def _summaries(
     tag: str, summaries: Sequence[Summary], write: ItemWriter, share: float, more: str = ""
 ) -> PromptSection:
-    def stub(shown: int) -> str:
+    def omitted(shown: int) -> str:
         left = summaries[shown:]
         return f"[{len(left)} more: id {more or ', '.join(one.task for one in left)}]" if left else ""
 
-    return PromptSection(tag, [write.summary(summary) for summary in summaries], share, stub)
+    return PromptSection(tag, [write.summary(summary) for summary in summaries], share, omitted)
 
 
 def _memory(past: History, share: float) -> PromptSection:
-    def stub(shown: int) -> str:
+    def omitted(shown: int) -> str:
         return f"[{past.memories - shown} more: id memory]" if shown < past.memories else ""
 
     return PromptSection(
-        "memory", [items.memory(key, text) for key, text in past.memory], share, stub, shortest=400
+        "memory", [items.memory(key, text) for key, text in past.memory], share, omitted, shortest=400
     )
 
 
@@ -147,13 +149,13 @@ def _grouped(
     groups = items.alike(tasks, loosely)
     groups.sort(key=lambda same: (same[0].state != "failed", len(same) > 1 and not loosely, _quiet(same[0])))
 
-    def stub(shown: int) -> str:
+    def omitted(shown: int) -> str:
         left = total - sum(map(len, groups[:shown]))
         folded = loosely and any(len(same) > 1 for same in groups[:shown])
         return f"[{left} more: id {rest}]" if left > 0 else f"[all {total}: id {rest}]" if folded else ""
 
     denser = None if loosely else lambda: _grouped(tag, tasks, total, rest, write, share, loosely=True)
-    return PromptSection(tag, [write.task(same) for same in groups], share, stub, denser=denser)
+    return PromptSection(tag, [write.task(same) for same in groups], share, omitted, denser=denser)
 
 
 def _quiet(task: TaskExcerpt) -> bool:

@@ -36,6 +36,8 @@ def execute(attempt: Attempt) -> Outcome:
 
 
 class _FlowTurn:
+    """One attempt of a graph, swarm, procedure or map, from its waking to its next wait."""
+
     def __init__(self, attempt: Attempt, spec: FlowSpec, flow: Flow) -> None:
         self.attempt, self.spec, self.flow = attempt, spec, flow
         self.flow_notes = FlowNotes.read(attempt.journal, spec.saved)

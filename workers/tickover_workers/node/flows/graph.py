@@ -18,7 +18,7 @@ from tickover_workers.node.flows.progress import StepResult, StrandsPosition
 
 
 class _GraphHalted(Exception):
-    pass
+    """Carries a `FlowFailure` out of the walk."""
 
 
 def plan_graph(graph: Graph, inputs: PlanInput) -> Plan:
@@ -31,6 +31,8 @@ def plan_graph(graph: Graph, inputs: PlanInput) -> Plan:
 
 
 class _GraphWalk:
+    """One pass over a graph from its entries, as far as its known results go."""
+
     def __init__(self, graph: Graph, inputs: PlanInput) -> None:
         self.graph, self.inputs, self.topology = graph, inputs, graph.topology()
         self.plan = Plan()

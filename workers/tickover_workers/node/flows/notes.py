@@ -12,12 +12,16 @@ from tickover_workers.node.flows.progress import Progress, StepResult
 
 
 class _FlowStart(Value):
+    """The data of a `flow_start` note."""
+
     attempt: int
     at: int
 
 
 @dataclass
 class FlowNotes:
+    """What a flow's notes add up to: which steps have started, and how each ended."""
+
     saved: Progress
     results: dict[str, StepResult] = field(default_factory=dict)
     renewals: list[str] = field(default_factory=list)

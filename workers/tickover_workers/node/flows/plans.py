@@ -39,6 +39,8 @@ class Step:
 
 @dataclass(frozen=True)
 class FlowFailure:
+    """Why a run cannot go on."""
+
     code: str
     message: str
     node: str | None = None
@@ -48,6 +50,8 @@ class FlowFailure:
 
 @dataclass(frozen=True)
 class FinishedStep:
+    """A step whose result the planner has used."""
+
     name: str
     node: str
     result: StepResult

@@ -29,6 +29,8 @@ _SUBMIT_VERDICT = OutputTool(
 
 
 class Verdict(Value):
+    """A verifier's judgement of one submission."""
+
     passed: bool
     message: str = ""
 
@@ -55,6 +57,8 @@ def node_name(number: int) -> str:
 
 
 class _ProcedureWalk:
+    """One pass over a procedure's steps, as far as its known results go."""
+
     def __init__(self, sop: Sop, inputs: PlanInput) -> None:
         self.sop, self.inputs, self.plan = sop, inputs, Plan()
         self.sessions: dict[str, list[Message]] = defaultdict(list)
@@ -102,11 +106,11 @@ class _ProcedureWalk:
         self.plan.wanted.append(Step(name, node, flow, text, FlowSpec(flow=flow, part=question), 1))
         raise _Unfinished
 
-    def _converse(self, node: str, attempt: int, seat: Seat, text: str, *endings: OutputTool) -> StepResult:
+    def _converse(self, node: str, attempt: int, seat: Seat, text: str, *tools: OutputTool) -> StepResult:
         name = numbered(node, attempt)
         result = self.plan.take(self.inputs.progress, name, node)
         if result is None:
-            self.plan.wanted.append(Step(name, node, seat.agent_id, text, self._options(seat, endings)))
+            self.plan.wanted.append(Step(name, node, seat.agent_id, text, self._options(seat, tools)))
             raise _Unfinished
         ended = turn(result.output)
         verdict = f"\nMy verdict: {as_text(ended.arguments)}" if ended.tool else ""
@@ -116,14 +120,14 @@ class _ProcedureWalk:
         ]
         return result
 
-    def _options(self, seat: Seat, endings: tuple[OutputTool, ...]) -> StepOptions:
+    def _options(self, seat: Seat, tools: tuple[OutputTool, ...]) -> StepOptions:
         """No permission mode grants anything: those that would leave the agent as it is."""
         settings = self.sop.session_settings.get(seat.session_key, SessionSettings())
         model, params = self._model(settings.chat_model_config)
         fallback, fallback_params = self._model(settings.fallback_chat_model_config)
         return StepOptions(
             history=tuple(self.sessions[seat.session_key]),
-            endings=endings,
+            endings=tools,
             model=model,
             params=params,
             fallback=fallback,

@@ -32,6 +32,8 @@ class StrandsPosition(Value):
 
 
 class Progress(Value):
+    """The results of a run's finished steps, and anything that it took over from a snapshot."""
+
     results: dict[str, StepResult] = Field(default_factory=dict)
     """By step name."""
     renewals: tuple[str, ...] = ()
@@ -45,7 +47,7 @@ class Progress(Value):
 
 
 def turn(output: JsonValue) -> StepOutput:
-    """A step that called no ending, or that Strands ran, has a bare output."""
+    """A step that called no output tool, or that Strands ran, has a bare output."""
     if isinstance(output, dict) and output.keys() == StepOutput.model_fields.keys():
         return StepOutput.model_validate(output)
     return StepOutput(text="" if output is None else as_text(output))

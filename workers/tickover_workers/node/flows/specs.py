@@ -10,6 +10,8 @@ from tickover_workers.node.flows.progress import Progress
 
 
 class FunctionPart(Value):
+    """Calls the operator's function."""
+
     type: Literal["function"] = "function"
     reference: str
     env: tuple[str, ...] = ()
@@ -17,6 +19,8 @@ class FunctionPart(Value):
 
 
 class QuestionPart(Value):
+    """Asks a person."""
+
     type: Literal["question"] = "question"
     text: str
     verdict: bool = False
@@ -32,6 +36,8 @@ class MapPart(Value):
 
 
 class FlowSpec(Value):
+    """What a flow's task was given besides its input. It is stored with the task."""
+
     flow: str
     flows: dict[str, JsonValue] = Field(default_factory=dict)
     """Definitions as they were when the run was submitted. Only those in use are parsed."""

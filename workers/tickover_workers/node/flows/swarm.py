@@ -17,6 +17,8 @@ Shared = dict[str, dict[str, JsonValue]]
 
 
 class _Handoff(Value):
+    """The arguments of `handoff_to_agent`."""
+
     agent_name: str
     message: str
     context: dict[str, JsonValue] | None = None

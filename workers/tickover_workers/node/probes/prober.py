@@ -32,6 +32,8 @@ log = structlog.get_logger()
 
 
 class Prober:
+    """Claims the probes that are due, runs each look in a process, and stores what it means."""
+
     def __init__(
         self, store: Store, catalog: Catalog, fork_server: Callable[[], ForkServer], queues: Iterable[str]
     ) -> None:

@@ -13,6 +13,8 @@ _CHUNK = 1 << 16
 
 
 class SandboxConnection:
+    """Sends a sandbox its spec, and collects its output and the monitor's report."""
+
     def __init__(self, control: socket.socket, spec: bytes, output: int, limit: int) -> None:
         self.output = bytearray()
         self.report = bytearray()

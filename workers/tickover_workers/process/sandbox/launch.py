@@ -130,6 +130,6 @@ def _gaps(policy: Policy, spec: SandboxSpec, traced: bool, listening: bool) -> I
     if not traced:
         yield "Tracing is forbidden here, so processes are counted at intervals, not as they start."
     if not listening and len(set(spec["filters"])) > 1:
-        yield "The filter cannot consult the warden here, so chmod and touch fail even in the workspace."
+        yield "The filter cannot consult its monitor here, so chmod and touch fail even in the workspace."
     if spec["backend"] == "landlock":
         yield "Landlock closes other files but does not hide them: a guessed path tells its size and times."

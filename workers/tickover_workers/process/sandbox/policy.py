@@ -11,6 +11,8 @@ Limit = Literal["time", "memory", "processes", "output"]
 
 @dataclass(frozen=True)
 class Limits:
+    """The most that one call may use."""
+
     time: float = 60.0
     memory: int = 1 << 30
     processes: int = 256
@@ -29,6 +31,8 @@ class Limits:
 
 @dataclass(frozen=True)
 class Policy:
+    """What one call may reach."""
+
     workspace: Path
     """An existing folder, named without links."""
     backend: Backend | Literal["auto"] = "auto"
@@ -43,6 +47,8 @@ class Policy:
 
 @dataclass(frozen=True)
 class SandboxResult:
+    """How a sandboxed program ended, and what it printed."""
+
     status: int
     """The exit status, or minus the signal that ended it."""
     output: str

@@ -89,7 +89,7 @@ def pack(spec: SandboxSpec) -> bytes:
 
 
 def warm_ports(backend: str, *closed: str) -> None:
-    """Making these rules takes longer than a whole call, so the fork server makes them for every run."""
+    """Making these rules takes longer than a whole call, so the fork server makes them for every job."""
     by_landlock = backend == "landlock" or (backend == "auto" and not shutil.which("bwrap"))
     if landlock.version() >= 4:
         _port_rules(frozenset(map(int, closed)), by_landlock)

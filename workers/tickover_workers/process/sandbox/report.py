@@ -20,6 +20,8 @@ _UNCONFINED = (
 
 @dataclass(frozen=True)
 class SandboxReport:
+    """Which sandbox an agent gets here, and which of its promises that cannot keep."""
+
     backend: Backend | None
     summary: str
     gaps: list[str] = field(default_factory=list)

@@ -26,6 +26,8 @@ _MOST_LINKS = 40
 
 @dataclass(frozen=True)
 class FilesystemView:
+    """The paths that a sandbox may read."""
+
     readable: tuple[str, ...]
     """Files and folders, named without links."""
     links: tuple[tuple[str, str], ...]

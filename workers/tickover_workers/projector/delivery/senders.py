@@ -35,6 +35,8 @@ def run(store: Store, catalog: Catalog, stopping: threading.Event) -> None:
 
 
 class _Sender(threading.Thread):
+    """Sends one sink's deliveries, one at a time."""
+
     def __init__(self, store: Store, catalog: Catalog, sink: str, stopping: threading.Event) -> None:
         super().__init__(name=f"delivery to {sink}", daemon=True)
         self.bell = threading.Event()
@@ -48,7 +50,7 @@ class _Sender(threading.Thread):
 
     def _step(self) -> None:
         # A projector with nothing to deliver needs no HTTP client.
-        from tickover_workers.projector.delivery import sinks
+        from tickover_workers.projector.delivery import sinks  # noqa: PLC0415 (httpx)
 
         self.bell.clear()
         definitions = self._catalog.definitions()

@@ -13,8 +13,8 @@ from tickover_store.common.extras import require
 from tickover_store.model.delivery import Delivery
 from tickover_store.model.errors import Invalid, TickoverError
 from tickover_workers.common import web
+from tickover_workers.common.signatures import signer
 from tickover_workers.common.web import retry_after
-from tickover_workers.projector.delivery.signatures import signer
 
 _CHAT_LENGTH = 16_000
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -23,6 +23,8 @@ _MENTIONS = re.compile(r"(?<!\w)@(?=[\w&!])|@(?=everyone|here)|<(?=[!#])")
 
 @dataclass(frozen=True)
 class SendFailure:
+    """Why one try failed, and when another may be made."""
+
     reason: str
     """Never holds the sink's address, which may be a secret."""
     retry_after: float = 0

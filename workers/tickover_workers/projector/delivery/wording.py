@@ -10,6 +10,8 @@ from tickover_store.model.times import to_time
 
 
 class Notification(NamedTuple):
+    """An event in words for a person. A quiet one is recorded but not sent."""
+
     kind: DeliveryKind
     text: str
     details: dict[str, Any]

@@ -25,6 +25,8 @@ _ASSUMED_WINDOW = 128_000
 
 
 class TickoverModel(Model):
+    """A Strands model that calls `context.complete`."""
+
     def __init__(self, context: RunnerContext) -> None:
         self._context = context
         self._reasoning: dict[str, str] = {}

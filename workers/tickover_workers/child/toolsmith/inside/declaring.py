@@ -12,6 +12,8 @@ _HEADING = r"(?m)^[ \t]*(Args|Arguments|Snippet|Guidelines|Returns|Raises|Exampl
 
 
 class ToolExecutionMode(StrEnum):
+    """Whether a tool may run beside the other calls of its turn."""
+
     PARALLEL = "parallel"
     SERIAL = "serial"
 

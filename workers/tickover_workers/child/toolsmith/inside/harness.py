@@ -15,6 +15,8 @@ class ToolCallError(ValueError):
 
 
 class TaskChannel:
+    """Lines of JSON to and from the task process."""
+
     def __init__(self, channel: int) -> None:
         self._stream = open(channel, "r+b", buffering=0)  # noqa: SIM115
         self._reader = open(channel, "rb", closefd=False)  # noqa: SIM115
@@ -32,6 +34,8 @@ class TaskChannel:
 
 
 class Harness:
+    """The `harness` that written source sees."""
+
     def __init__(self, line: TaskChannel) -> None:
         self._line = line
 

@@ -10,6 +10,8 @@ PACKAGE = "written_tool"
 
 
 class _Importer:
+    """Finds and loads a tool's modules from their source in memory."""
+
     def __init__(self, modules: dict[str, str], names: dict[str, object]) -> None:
         self._modules = modules
         self._names = names

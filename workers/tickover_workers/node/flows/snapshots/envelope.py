@@ -16,6 +16,8 @@ Status = Annotated[Literal["pending", "executing", "completed", "failed", "inter
 
 
 class Tokens(Value):
+    """Usage, as Strands writes it."""
+
     input: int = Field(0, alias="inputTokens")
     output: int = Field(0, alias="outputTokens")
 
@@ -27,6 +29,8 @@ class TextBlock(Value):
 
 
 class Content(Value):
+    """An agent's message."""
+
     content: list[TextBlock]
 
 
@@ -38,6 +42,8 @@ class NodeOutput(Value):
 
 
 class NodeResult(Value):
+    """One node's latest run."""
+
     result: NodeOutput
     status: Status = "completed"
     execution_time: float = 0
@@ -45,6 +51,8 @@ class NodeResult(Value):
 
 
 class SwarmContext(Value):
+    """What a swarm's agents have shared, and the handoff that is pending."""
+
     shared_context: dict[str, dict[str, JsonValue]] | None = None
     handoff_node: str | None = None
     handoff_message: str | None = None
@@ -60,6 +68,8 @@ class ExactRecord(Value):
 
 
 class SnapshotState(Value):
+    """A run as Strands describes it, with our own record under `tickover`."""
+
     type: Annotated[str, CASELESS]
     status: Status
     current_task: str | list[dict[str, JsonValue]]
@@ -75,11 +85,15 @@ class SnapshotState(Value):
 
 
 class SnapshotData(Value):
+    """The flow's name and the run's state."""
+
     orchestrator_id: str
     state: SnapshotState
 
 
 class Snapshot(Value):
+    """A whole snapshot file."""
+
     data: SnapshotData
     app_data: JsonValue = Field(default_factory=dict)
 

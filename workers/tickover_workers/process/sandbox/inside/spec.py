@@ -10,6 +10,8 @@ CompiledModules = list[tuple[str, CodeType]]
 
 
 class SandboxSpec(TypedDict):
+    """What to run and how to confine it, in types that `marshal` can carry."""
+
     backend: Backend
     command: list[str]
     modules: CompiledModules

@@ -18,6 +18,8 @@ _THREADS_TOO = 0x40000000 if sys.platform == "linux" else 0
 
 
 class ProcessTree:
+    """The program and everything that it starts."""
+
     def __init__(self, first: int, *, trace: bool) -> None:
         self.traced = trace and succeeds("ptrace", _SEIZE, first, 0, _FOLLOW_FORKS_AND_KILL_ON_EXIT)
         self.status: int | None = None

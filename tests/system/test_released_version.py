@@ -1,0 +1,92 @@
+"""The first release's own code, taken from git, beside this version's."""
+
+import io
+import subprocess
+import sys
+import tarfile
+
+import pytest
+
+from tests.paths import ROOT
+from tickover.testing import Answer, System, ToolUse
+
+RELEASE = "4c5cf82"
+CONFIG = """
+[agents.ops]
+instructions = "Keep the shop online."
+tools = ["people", "memory"]
+approve = ["remember"]
+
+[agents.writer]
+instructions = "Write."
+
+[flows.pair]
+kind = "swarm"
+agents = ["ops", "writer"]
+"""
+
+
+def model(request):
+    if request.turn == 0 and "Keep a note" in request.text:
+        return Answer(calls=[ToolUse("remember", {"key": "door", "text": "blue"})])
+    return "All done."
+
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    """The variables under which Python imports the release in place of this checkout."""
+    packed = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
+    if packed.returncode:
+        pytest.skip("this copy has no git history")
+    folder = tmp_path_factory.mktemp("released")
+    with tarfile.open(fileobj=io.BytesIO(packed.stdout)) as archive:
+        archive.extractall(folder, filter="data")
+    return {"PYTHONPATH": ":".join(str(folder / part) for part in (".", "workers", "schedules", "store"))}
+
+
+def test_the_released_client_works_against_this_fleet(released):
+    code = """
+import tickover, tickover_store.task  # only the release has this module
+
+with tickover.Client() as client:
+    task = client.submit("ops", "Keep a note.", key="once")
+    for event in client.stream(task.id, timeout=60):
+        if event.type == "task.waiting":
+            client.say(task.id, "Be quick.")
+            client.approve(task.id, request=event.data["request"]["id"], by="a test")
+    assert client.submit("ops", "Keep a note.", key="once").id == task.id
+    assert client.signal("ops", "A door opened.").created
+    flow = client.wait(client.submit("pair", "Greet.").id, timeout=60)
+    print(client.get(task.id).output, flow.output["output"], len(client.tasks(kind="flow")))
+"""
+    with System(CONFIG, model=model) as system:
+        done = subprocess.run(
+            [sys.executable, "-c", code],
+            cwd=system.folder,
+            env=system.env | released,
+            capture_output=True,
+            text=True,
+        )
+        assert (done.stderr, done.stdout) == ("", "All done. All done. 1\n")
+        assert system.cli("verify")["ok"]
+
+
+def test_this_fleet_finishes_what_the_released_one_left(released):
+    with System(CONFIG, model=model, roles=()) as system:
+        assert system.run("apply", env=released).returncode == 0
+        old = system.start("worker", env=released)
+        waiting = [
+            system.wait(system.run("task", name, "Keep a note.", env=released).stdout.split()[0], "waiting")
+            for name in ("ops", "pair")
+        ]
+        [step] = system.rows("tasks", "--parent", waiting[1].id)
+        system.wait(step["id"], "waiting")
+        old.stop()
+        queued = system.run("task", "writer", "Write.", env=released).stdout.split()[0]
+
+        system.start("worker")
+        for task in (waiting[0].id, step["id"]):
+            system.cli("approve", task)
+        assert [system.wait(task).state for task in (*waiting, queued)] == ["done"] * 3
+        assert system.cli("memory", "list", "ops", "door")["text"] == "blue"
+        assert system.cli("verify")["ok"]

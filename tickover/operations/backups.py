@@ -1,0 +1,29 @@
+"""A namespace in one file, and back."""
+
+from pathlib import Path
+
+from tickover.config.settings import Settings
+from tickover_store.admin import backup
+from tickover_store.admin.backup import BackupHeader
+from tickover_store.redis.store import Store
+
+__all__ = ["BackupHeader", "restore", "save"]
+
+
+def save(store: Store, file: Path, *, with_archive: bool = True) -> BackupHeader:
+    """Copy the namespace as it is at one instant. The system keeps running."""
+    return backup.save(store, file, with_archive=with_archive)
+
+
+def restore(store: Store, file: Path, settings: Settings, archive: Path | None = None) -> BackupHeader:
+    """Load a backup into an empty namespace. Its archive goes where it is told, else where the file says."""
+    return backup.restore(store, file, archive.absolute() if archive else _configured_archive(settings))
+
+
+def _configured_archive(settings: Settings) -> Path | None:
+    from tickover.config.loading import load  # noqa: PLC0415 (a backup need not wait for the definitions)
+
+    if not settings.file.exists():
+        return None
+    archive = load(settings.file, embedded=not settings.redis_url).store.archive
+    return settings.folder / archive if archive else None

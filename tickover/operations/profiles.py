@@ -1,0 +1,102 @@
+"""What changes with the clock and so is in no event: health, idle slots and budget periods."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tickover_schedules.definitions.budgets import Budget
+from tickover_schedules.scheduler import timeline
+from tickover_schedules.scheduler.catalog import Catalog
+from tickover_store.admin import health, overview
+from tickover_store.agents import history, registry
+from tickover_store.model.agent import AgentListing, SlotRange, Summary
+from tickover_store.model.errors import NotFound
+from tickover_store.model.status import Spent, Status
+from tickover_store.model.task import FINISHED, LEVELS, Level, State
+from tickover_store.redis.store import Store
+from tickover_store.tasks import budgets
+
+SLOTS = 60
+
+
+class Spending(NamedTuple):
+    """What was spent in this period, against the budget if there is one."""
+
+    spent: Spent
+    budget: Budget | None
+
+
+class Fleet(NamedTuple):
+    """The health and spending of the whole namespace."""
+
+    status: Status
+    spending: Spending
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One agent at a glance: its slots, spending and latest summaries."""
+
+    listing: AgentListing
+    strips: dict[Level, list[str]] = field(default_factory=dict)
+    """For each level that is on, what became of its latest slots, oldest first."""
+    spending: Spending | None = None
+    digest: Summary | None = None
+    report: Summary | None = None
+
+
+def strip(rows: Sequence[SlotRange], states: Mapping[str, State]) -> list[str]:
+    """A word for each slot: ran, running, failed, or the reason that it was absorbed."""
+    cells: list[str] = []
+    resumed: set[str] = set()
+    for row in reversed(rows):
+        if row.task is None:
+            cells += [row.reason or "idle"] * min(row.count, SLOTS)
+            continue
+        state = states.get(row.task, "done")
+        if row.task in resumed or state in ("failed", "cancelled"):  # only a tick that failed runs again
+            cells.append("failed")
+        else:
+            cells.append("ran" if state in FINISHED else "running")
+        resumed.add(row.task)
+    return cells[:SLOTS][::-1]
+
+
+class Gauges:
+    """One thread calls `step`. Others set `agent`, and read `fleet` and `profile`."""
+
+    def __init__(self, store: Store) -> None:
+        self.agent: str | None = None
+        self.fleet: Fleet | None = None
+        self.profile: Profile | None = None
+        self._store = store
+        self._catalog = Catalog(store)
+
+    def step(self) -> bool:
+        status = health.status(self._store)
+        self.fleet = Fleet(status, self._spending(budgets.NAMESPACE, self._catalog.definitions().budget))
+        try:
+            self.profile = self._profile(self.agent) if self.agent else None
+        except NotFound:  # it has just been removed
+            self.profile = None
+        return False
+
+    def _spending(self, scope: str, budget: Budget | None) -> Spending:
+        return Spending(budgets.spent(self._store, scope, budget.per if budget else "day"), budget)
+
+    def _profile(self, name: str) -> Profile | None:
+        store = self._store
+        listing = next(iter(registry.listing(store, [name])), None)
+        if listing is None or listing.kind == "flow" or listing.unfilled:
+            return Profile(listing) if listing else None
+        levels = [level for level in LEVELS if level in listing.levels]
+        slots = {level: timeline.slots(store, self._catalog, name, level, SLOTS) for level in levels}
+        ran = [row.task for rows in slots.values() for row in rows if row.task]
+        states = {row.id: row.state for row in overview.tasks(store, ran)}
+        return Profile(
+            listing,
+            strips={level: strip(rows, states) for level, rows in slots.items()},
+            spending=self._spending(name, self._catalog.agent(name).budget),
+            digest=next(iter(history.summaries(store, name, "hour", 1)), None),
+            report=next(iter(history.summaries(store, name, "day", 1)), None),
+        )

@@ -1,0 +1,115 @@
+"""Submitting, reading and steering tasks."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from pydantic import JsonValue
+
+from tickover.operations.events import check_limit
+from tickover_store.agents import registry
+from tickover_store.model.entries import Decision, TaskMessage
+from tickover_store.model.errors import Invalid
+from tickover_store.model.task import KINDS, STATES, Kind, State, Submission, Task
+from tickover_store.redis.store import Store
+from tickover_store.tasks import inbox, journal, lifecycle, records, workers
+
+
+def submit(
+    store: Store,
+    agent: str,
+    text: JsonValue = None,
+    *,
+    input: JsonValue = None,
+    key: str | None = None,
+    at: datetime | None = None,
+    next_tick: bool = False,
+    priority: int = 0,
+) -> Submission:
+    """Give an agent `text`, or a flow `text` or `input`. A `key` used before returns the first task."""
+    if text is not None and input is not None:
+        raise Invalid("A task takes text or input, not both. Leave one out.")
+    given = input if text is None else text
+    return lifecycle.submit(store, agent, given, key=key, at=at, next_tick=next_tick, priority=priority)
+
+
+def get(store: Store, task_id: str) -> Task:
+    return records.get(store, task_id)
+
+
+def find(
+    store: Store,
+    *,
+    agent: str | None = None,
+    state: State | None = None,
+    kind: Kind | None = None,
+    parent: str | None = None,
+    limit: int = 50,
+) -> list[Task]:
+    """Newest first, ticks included. A limit of 0 is all."""
+    for what, given, known in (("state", state, STATES), ("kind", kind, KINDS)):
+        if given is not None and given not in known:
+            raise Invalid(f"{given!r} is not a {what}. Choose from: {', '.join(known)}.")
+    check_limit(limit)
+    return records.find(store, agent=agent, state=state, kind=kind, parent=parent, limit=limit)
+
+
+def failed(store: Store, agent: str | None = None) -> list[str]:
+    """The ids to requeue, oldest first, to run every failed task again. A flow's steps follow their flow."""
+    found = records.find(store, agent=agent, state="failed", limit=0)
+    return [task.id for task in reversed(found) if task.parent is None]
+
+
+def transcript(store: Store, task_id: str) -> Iterator[dict[str, Any]]:
+    """Everything that the task's model read and wrote, as chat messages."""
+    for entry in journal.read(store, task_id):
+        if entry.type == "message":
+            yield {"role": entry.role, "content": entry.content}
+        elif entry.type == "reply":
+            calls = [call.model_dump() for call in entry.tool_calls]
+            yield {"role": "assistant", "content": entry.content} | ({"tool_calls": calls} if calls else {})
+        elif entry.type == "returned":
+            yield {"role": "tool", "content": entry.content, "name": entry.name, "ok": entry.ok}
+
+
+def missing_worker(store: Store, task: Task) -> str | None:
+    """Why no worker would take this task, and the fix, if that is so."""
+    if task.state not in ("queued", "scheduled"):
+        return None
+    queues = {worker.queue for worker in workers.live(store) if worker.concurrency}
+    if not queues:
+        return "No worker is running. The task is stored, and starts once there is one: tickover up"
+    for agent in registry.listing(store, [task.agent]):
+        if agent.queue not in queues:
+            return (
+                f"No worker serves the queue {agent.queue}. Start one: tickover worker --queue {agent.queue}"
+            )
+    return None
+
+
+def cancel(store: Store, task_id: str, message: str = "Cancelled on request.") -> Task:
+    """Stop a task and its descendants."""
+    return lifecycle.cancel(store, task_id, message)
+
+
+def requeue(store: Store, task_id: str, *, fresh: bool = False) -> Task:
+    """Resume a failed or cancelled task from its journal, or with `fresh` start it over."""
+    return lifecycle.requeue(store, task_id, fresh=fresh)
+
+
+def decide(
+    store: Store,
+    task_id: str,
+    decision: Decision,
+    text: str = "",
+    *,
+    request: str | None = None,
+    by: str | None = None,
+) -> Task:
+    """End a task's wait for a person. With `request`, only if that is still the `task.request.id`."""
+    return inbox.send(store, task_id, TaskMessage(type=decision, text=text, request=request, by=by))
+
+
+def say(store: Store, task_id: str, text: str, *, by: str | None = None) -> Task:
+    """Add a message to an unfinished task."""
+    return inbox.send(store, task_id, TaskMessage(type="say", text=text, by=by))

@@ -1,0 +1,28 @@
+"""Runs each of the three roles until SIGTERM or SIGINT."""
+
+# ruff: noqa: PLC0415
+# A role's process lasts for months, so it holds none of the other roles' modules.
+from functools import partial
+from pathlib import Path
+
+from tickover_store.redis.store import Store
+
+
+def beat(store: Store) -> None:
+    from tickover_schedules.scheduler.beat import run
+
+    run(store)
+
+
+def worker(store: Store, folder: Path, concurrency: int, queue: str) -> None:
+    from tickover.intake import handler
+    from tickover_workers.node.worker import CeleryFrontEnd, Worker
+
+    front_end = CeleryFrontEnd(partial(handler.on_message, store), partial(handler.on_revoke, store))
+    Worker(store, folder, concurrency, queue, front_end).run()
+
+
+def projector(store: Store) -> None:
+    from tickover_workers.projector.role import run
+
+    run(store)
