@@ -12,7 +12,7 @@ from tickover_schedules.scheduler import timeline
 from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.admin.verify import verify
 from tickover_store.log import events
-from tickover_store.log.projections import runner
+from tickover_store.log.projections import following
 from tickover_store.tasks import records
 from tickover_workers.projector.role import projections
 
@@ -123,9 +123,9 @@ def verify_is_clean(seen: Evidence) -> Iterator[str]:
 def rebuilt_projections_equal_the_live_ones(seen: Evidence) -> Iterator[str]:
     for name, projection in projections(seen.store).items():
         if projection.rebuildable:
-            runner.catch_up(seen.store, projection)
+            following.catch_up(seen.store, projection)
             live = contents(seen.store, f"view:{name}:*")
-            runner.rebuild(seen.store, projection)
+            following.rebuild(seen.store, projection)
             if not live or contents(seen.store, f"view:{name}:*") != live:
                 yield f"The {name} projection is empty, or differs once it is rebuilt."
 

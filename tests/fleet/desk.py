@@ -5,7 +5,7 @@ from pathlib import Path
 from tickover_schedules.definitions.namespace import Definitions
 from tickover_schedules.scheduler import registration
 from tickover_store.log import retention
-from tickover_store.log.projections import runner
+from tickover_store.log.projections import following
 from tickover_store.model.entries import Reply
 from tickover_store.model.outcomes import Done, Outcome
 from tickover_store.model.status import WorkerIdentity
@@ -50,7 +50,7 @@ class Desk:
 
     def project(self) -> None:
         for projection in projections(self.store).values():
-            runner.catch_up(self.store, projection)
+            following.catch_up(self.store, projection)
 
     def tidy(self) -> None:
         """One round of what a projector does."""

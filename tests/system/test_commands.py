@@ -187,6 +187,12 @@ def test_listing_tasks_imports_nothing_heavy(system):
     assert not packages & {"celery", "kombu", "httpx", "structlog", "tickover_schedules", "tickover_workers"}
 
 
+def test_printing_the_address_loads_no_redis_client(system):
+    imports = system.run("url", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "tickover.config.settings" in imports
+    assert not re.search(r"\| +redis\b", imports)
+
+
 def test_the_version_and_completion_need_no_file(system):
     assert system.run("--version").stdout == f"tickover {version('tickover')}\n"
     asking = {"_TICKOVER_COMPLETE": "complete_bash", "COMP_WORDS": "tickover requeue --f", "COMP_CWORD": "2"}

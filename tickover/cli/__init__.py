@@ -1,4 +1,4 @@
-"""The `tickover` command. `table` lists the commands, and `output` is how they speak."""
+"""The `tickover` command. `table` lists the commands, which print through `tickover.terminal.output`."""
 
 from tickover.cli.app import main
 

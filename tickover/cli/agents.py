@@ -69,7 +69,6 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Add agents that follow a template. Each has its own memory and budget, and `apply` keeps them."""
-
     from tickover.operations import definitions  # noqa: PLC0415 (slow, and listing does without it)
 
     variables = _variables(settings or [])
@@ -99,7 +98,6 @@ def remove(
     as_json: Json = False,
 ) -> None:
     """Remove an added agent and cancel its unfinished tasks. Its history stays."""
-
     from tickover.operations import definitions  # noqa: PLC0415 (slow, and listing does without it)
 
     definitions.remove_agent(connect(), name)

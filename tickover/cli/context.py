@@ -18,7 +18,6 @@ def context(
     as_json: Json = False,
 ) -> None:
     """Show the history that a new tick of this level would be given now."""
-
     wanted = choice(level, LEVELS, "level")
     preview = prompts.preview(connect(), agent, wanted)
     if as_json:

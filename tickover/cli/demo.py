@@ -45,7 +45,6 @@ def demo(
     It uses your model if TICKOVER_MODEL_URL and TICKOVER_MODEL are set, with TICKOVER_MODEL_KEY if it needs
     one. Otherwise the model is a script. Redis, the workers, the tools and the crash are real either way.
     """
-
     until = time.monotonic() + (seconds or 0)
     if watch:
         _check_watch(as_json)
@@ -109,7 +108,6 @@ def _check_watch(as_json: bool) -> None:
 
 def _watch(story: Story, store: Store, until: float | None) -> DemoSummary | None:
     """The view stays until it is closed, or until the time is up."""
-
     with ThreadPoolExecutor(1) as pool:
         telling = pool.submit(story.tell, until or 0)
         try:

@@ -27,7 +27,6 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Draw a flow in the terminal and as Mermaid."""
-
     flow = flows.find(locate(), name)
     picture = drawing.picture(flow)
     mermaid = drawing.mermaid(picture)
@@ -53,7 +52,6 @@ def snapshot(
     as_json: Json = False,
 ) -> None:
     """Save how far a run has come. The run goes on."""
-
     own = None if app_data is None else files.parse_json(app_data, "--app-data")
     if app_data is not None and not isinstance(own, dict):
         raise Invalid("""--app-data must be a JSON object, such as '{"ticket": 7}'.""")
@@ -69,7 +67,6 @@ def restore(
     as_json: Json = False,
 ) -> None:
     """Continue from a snapshot, as a new task. No finished step runs again."""
-
     document = files.read_json(file)
     store = connect()
     report(store, flows.restore(store, name, document), wait, as_json)

@@ -82,7 +82,6 @@ def _literal(text: str) -> str:
 
 def schema(as_json: Json = False) -> None:
     """Print the JSON Schema of tickover.toml, for an editor."""
-
     from tickover.config.schema import json_schema  # noqa: PLC0415 (`init` does without the definitions)
 
     output.line(json.dumps(json_schema(), indent=None if as_json else 2))

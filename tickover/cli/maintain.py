@@ -30,6 +30,6 @@ def rebuild(
 ) -> None:
     """Delete what a projection has written, and replay the whole log into it."""
     name = projection.strip().lower()
-    events = maintenance.rebuild(connect(), name)
+    events = maintenance.rebuild(connect(), projection)
     said = f"Rebuilt {name} from {formatting.count(events, 'event')}."
     output.result({"projection": name, "events": events}, as_json, said)

@@ -10,8 +10,6 @@ from tickover.operations import agents, connect
 from tickover.terminal import output
 
 _Key = Annotated[str, typer.Argument(metavar="KEY", help="The entry's name.")]
-
-
 app = typer.Typer(help="Read and correct what an agent remembers.", no_args_is_help=True)
 
 

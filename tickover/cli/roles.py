@@ -25,7 +25,6 @@ Concurrency = Annotated[
 
 def beat(as_json: Json = False) -> None:
     """Run the clock. Any number may run: each slot still counts once."""
-
     start.beat(_begin("beat", as_json))
 
 
@@ -40,14 +39,12 @@ def worker(
 
     SIGTERM gives running tasks their grace period and hands back the rest.
     """
-
     store = _begin("worker", as_json, concurrency=concurrency, queue=queue)
     start.worker(store, locate().folder, concurrency, queue)
 
 
 def projector(as_json: Json = False) -> None:
     """Keep the projections, the deliveries and the archive up with the log."""
-
     start.projector(_begin("projector", as_json))
 
 

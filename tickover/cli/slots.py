@@ -22,7 +22,6 @@ def next_(
     as_json: Json = False,
 ) -> None:
     """List a level's coming slots, leaving out those outside active hours."""
-
     wanted, file = choice(level, LEVELS, "level"), locate().file
     times, defined, applied = slots.coming(connect(), agent, wanted, count, start=start, file=file)
     if not applied:
@@ -41,7 +40,6 @@ def next_(
 
 def ticks(agent: AgentName, level: LevelName, limit: Limit = 50, as_json: Json = False) -> None:
     """Account for every slot of a level, oldest first: it ran, or it was absorbed for a reason."""
-
     wanted = choice(level, LEVELS, "level")
     output.listing(
         slots.past(connect(), agent, wanted, limit),

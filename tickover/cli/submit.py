@@ -1,6 +1,5 @@
 """`tickover task` and `tickover signal`."""
 
-from datetime import datetime
 from typing import Annotated
 
 import typer
@@ -8,7 +7,7 @@ from pydantic import JsonValue
 
 from tickover.cli import waiting
 from tickover.cli.options import AgentName, Json, text_or_stdin
-from tickover.operations import Store, agents, connect, tasks
+from tickover.operations import agents, connect, tasks
 from tickover.terminal import output
 from tickover_store.common import files
 from tickover_store.model.errors import Invalid
@@ -52,7 +51,11 @@ def task(
     given = _given(text, input_json)
     seconds = None if timeout is None else _seconds(timeout)
     store = connect()
-    start = None if at is None else _start(store, name, at)
+    start = None
+    if at is not None:
+        from tickover.operations import slots  # noqa: PLC0415 (slow, and only --at needs it)
+
+        start = slots.start_time(store, name, at)
     submitted = tasks.submit(store, name, given, key=key, at=start, next_tick=next_tick, priority=priority)
     if not submitted.created and not as_json:
         output.remark("This key was used before, so this is the first task and no new one was made.")
@@ -92,9 +95,3 @@ def _seconds(duration: str) -> float:
         return parse_duration(duration)
     except ValueError as error:
         raise Invalid(f"--timeout: {error}") from None
-
-
-def _start(store: Store, name: str, at: str) -> datetime:
-    from tickover.operations import slots  # noqa: PLC0415 (slow, and only --at needs it)
-
-    return slots.start_time(store, name, at)

@@ -77,7 +77,6 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show a task, and everything that its model read and wrote."""
-
     store = connect()
     task = stored.get(store, task_id)
     transcript = list(stored.transcript(store, task_id))

@@ -2,17 +2,20 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tickover import formatting
 from tickover.cli.options import AgentName, Json, Limit, text_or_stdin
 from tickover.config.settings import locate
-from tickover.operations import connect, tools
+from tickover.operations import connect, tool_snapshots
 from tickover.terminal import output
-from tickover_store.common import files, logs
+from tickover_store.common import files
 from tickover_store.model.errors import Invalid
+
+if TYPE_CHECKING:
+    from tickover.operations.tools import AgentTools
 
 app = typer.Typer(help="See, try, export and import an agent's tools.")
 
@@ -79,8 +82,7 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Save the tools that an agent wrote as a snapshot."""
-
-    names = tools.export_tools(connect(), agent, file)
+    names = tool_snapshots.export_tools(connect(), agent, file)
     saved = {"agent": agent, "file": str(file), "tools": names}
     output.result(saved, as_json, f"Saved {formatting.count(len(names), 'tool')} to {file}.")
 
@@ -93,8 +95,7 @@ def import_(
     as_json: Json = False,
 ) -> None:
     """Add or update an agent's tools from a snapshot, running none of their code."""
-
-    names, offered = tools.import_tools(connect(), agent, file, replace=replace)
+    names, offered = tool_snapshots.import_tools(connect(), agent, file, replace=replace)
     imported = {"agent": agent, "file": str(file), "tools": names}
     output.result(imported, as_json, f"Imported {formatting.count(len(names), 'tool')} for {agent}.")
     if not offered:
@@ -123,6 +124,7 @@ def _switch(agent: str, name: str, as_json: bool, *, loaded: bool) -> None:
     output.result(outcome, as_json, f"{name} is {outcome['status']}.")
 
 
-def _tools_of(agent: str) -> tools.AgentTools:
-    logs.configure()  # what a tool prints is logged, and must keep off standard output
-    return tools.AgentTools(connect(), agent, locate().folder, output.remark)
+def _tools_of(agent: str) -> "AgentTools":
+    from tickover.operations.tools import AgentTools  # noqa: PLC0415 (170 ms, which export and import do without)
+
+    return AgentTools(connect(), agent, locate().folder, output.remark)

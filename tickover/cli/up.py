@@ -32,7 +32,6 @@ def up(
 
     Ctrl-C or SIGTERM gives running tasks their grace period and hands back the rest.
     """
-
     environment = dict(os.environ)  # from before .env is read, so that a restarted role reads it afresh
     settings = locate()
     definitions = load(settings.file)
@@ -62,6 +61,5 @@ def up(
 
 def _check_api(port: int) -> None:
     """A missing extra or a taken port is an error now, rather than a role that dies for ever."""
-
     require("uvicorn", "api")
     listen("127.0.0.1", port).close()

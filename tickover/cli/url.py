@@ -3,8 +3,7 @@
 import sys
 
 from tickover.cli.options import Json
-from tickover.config.settings import locate
-from tickover.operations.connection import store_url
+from tickover.config.settings import locate, store_url
 from tickover.terminal import output
 
 

@@ -16,7 +16,6 @@ _MOST_PROBLEMS = 20
 
 def load(file: str | Path, *, embedded: bool = False) -> Definitions:
     """Read and check the file. `embedded` gives it the archive that the embedded server has by default."""
-
     path = Path(file).absolute()
     if not path.exists():
         raise no_file(path)
@@ -38,7 +37,6 @@ def load(file: str | Path, *, embedded: bool = False) -> Definitions:
 
 def refuse(path: Path, problems: list[Problem]) -> Invalid:
     """An error that gives each problem with its line and keys."""
-
     shown = problems[:_MOST_PROBLEMS]
     numbers = toml.lines_of(toml.read(path), [place for place, _ in shown])
     lines = [

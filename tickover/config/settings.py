@@ -8,6 +8,7 @@ from pathlib import Path
 from tickover.config.env import load_env
 from tickover_store.common import files
 from tickover_store.model.errors import Invalid
+from tickover_store.redis.embedded import hold
 
 FILE = "tickover.toml"
 DATA = ".tickover"
@@ -78,3 +79,13 @@ def _namespace_in(file: Path) -> str:
         if match := _NAMESPACE.match(line):
             return check_namespace(match[1], f"{file}: the namespace")
     return "tickover"
+
+
+def store_url(settings: Settings) -> str:
+    """The store's address. The embedded server is kept running from now until this process ends."""
+    if settings.redis_url:
+        return settings.redis_url
+    if not settings.file.exists() and not (settings.folder / DATA).is_dir():
+        raise no_file(settings.file, "TICKOVER_CONFIG or TICKOVER_REDIS_URL")
+
+    return hold(settings.folder / DATA)

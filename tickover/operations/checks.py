@@ -1,40 +1,14 @@
 """What `tickover check` finds: in the file, on this machine and, if asked, in what the file names."""
 
-import time
 from collections.abc import Iterator
-from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
 
 from tickover import formatting
 from tickover.config.settings import Settings
-from tickover.operations.code_checks import check_code
-from tickover.operations.connection import connect
 from tickover_schedules.definitions.namespace import Definitions
-from tickover_schedules.definitions.tools import MCP
-from tickover_schedules.definitions.variables import placeholders
-from tickover_store.common import logs
-from tickover_store.model.errors import Invalid, StoreUnavailable, TickoverError
-from tickover_store.redis import connection
-from tickover_store.tasks import workers
-from tickover_workers.node.jobs import run_job
-from tickover_workers.process.environment import granted
-from tickover_workers.process.exits import Returned
-from tickover_workers.process.forkserver import ForkServer
+from tickover_store.model.status import Finding
 from tickover_workers.process.sandbox.report import inspect
 from tickover_workers.process.trees import describe
-from tickover_workers.protocol.commands import ListMcpToolsJob, McpToolNames
-
-_MCP = "tickover_workers.child.groups.mcp"
-
-
-@dataclass(frozen=True)
-class Finding:
-    """One thing that was checked, and how it went."""
-
-    name: str
-    ok: bool
-    detail: str
 
 
 def findings(
@@ -55,10 +29,9 @@ def findings(
         else:  # the workers may run on another machine
             doubts.append(f"{finding.name}: {finding.detail}")
     if live:
-        yield _store(settings)
-        yield from (_model(definitions, name) for name in definitions.models)
-        if definitions.mcp and not no_import:
-            yield from _mcp_servers(settings, definitions)
+        from tickover.operations import live_checks  # noqa: PLC0415 (200 ms, for an HTTP client and processes)
+
+        yield from live_checks.findings(settings, definitions, no_import=no_import)
 
 
 def _sandboxes(definitions: Definitions, folder: Path, doubts: list[str]) -> Iterator[Finding]:
@@ -66,57 +39,3 @@ def _sandboxes(definitions: Definitions, folder: Path, doubts: list[str]) -> Ite
         if report := inspect(definitions, name, folder):
             doubts += [f"sandbox of {name}: {gap}" for gap in report.gaps]
             yield Finding(f"sandbox of {name}", not report.problem, report.problem or report.summary)
-
-
-def _mcp_servers(settings: Settings, definitions: Definitions) -> Iterator[Finding]:
-    """Each is tried once for each set of grants. Only then can `approve` be held against its tools."""
-
-    users: dict[tuple[str, frozenset[str]], list[str]] = {}
-    for name, agent in definitions.agents.items():
-        for source in agent.tool_sources():
-            if source.startswith(MCP) and not placeholders(" ".join([source, *agent.env])):
-                users.setdefault((source, frozenset(agent.env)), []).append(name)
-    served: McpToolNames = {}
-    logs.configure()
-    # In a process like a task's, so that nothing which a server starts is left behind.
-    with closing(ForkServer(settings.folder, warm=[f"{_MCP}:warm"])) as processes:
-        for (source, env), agents in users.items():
-            server, secrets = source.removeprefix(MCP), granted(env)
-            what = f"MCP server {server} of {formatting.names(agents)}"
-            job = ListMcpToolsJob(name=server, server=definitions.mcp[server], secrets=secrets)
-            ending = run_job(processes, job, env=secrets)
-            if not isinstance(ending, Returned):
-                yield Finding(what, False, getattr(ending, "message", "It ran out of memory.").strip())
-                continue
-            yield Finding(what, True, formatting.count(len(ending.value), "tool"))
-            for name in agents:
-                served.setdefault(name, {})[source] = ending.value
-    try:
-        if served:
-            check_code(settings.file, definitions, served)
-    except Invalid as error:
-        yield Finding("MCP tools", False, str(error))
-
-
-def _store(settings: Settings) -> Finding:
-    try:
-        store = connect()
-        running = formatting.count(len(workers.live(store)), "worker")
-    except StoreUnavailable as error:
-        return Finding("store", False, str(error))
-    place = connection.redact(store.url) + ("" if settings.redis_url else " (embedded)")
-    return Finding("store", True, f"{place}, namespace {store.namespace}, {running}")
-
-
-def _model(definitions: Definitions, name: str) -> Finding:
-
-    from tickover_workers.llm.client import ping  # noqa: PLC0415 (only --live needs an HTTP client)
-
-    start = time.monotonic()
-    try:
-        answered_by = ping(name, definitions.models[name])
-    except TickoverError as error:
-        return Finding(f"model {name}", False, str(error))
-    return Finding(
-        f"model {name}", True, f"{answered_by} answered in {formatting.span(time.monotonic() - start)}"
-    )

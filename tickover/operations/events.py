@@ -9,8 +9,9 @@ from fnmatch import fnmatchcase
 from itertools import islice
 
 from tickover_store.log import events as log
-from tickover_store.model.errors import Invalid, NotFound, StoreUnavailable
+from tickover_store.model.errors import NotFound, StoreUnavailable
 from tickover_store.model.event import START, Event, canonical, position
+from tickover_store.model.inputs import check_limit
 from tickover_store.model.task import Task
 from tickover_store.model.times import to_ms
 from tickover_store.redis.store import Store
@@ -33,11 +34,6 @@ def through_outage(step: Callable[[], Iterator[Event]]) -> Feed:
     except StoreUnavailable:
         time.sleep(RETRY_SECONDS)
     yield None
-
-
-def check_limit(limit: int) -> None:
-    if limit < 0:
-        raise Invalid("The limit cannot be negative. Use 0 for all.")
 
 
 def check_start(store: Store, after: str | None) -> None:

@@ -14,7 +14,6 @@ from tickover_store.model import limits
 from tickover_store.model.errors import LimitExceeded, NotFound
 from tickover_store.model.task import Task
 from tickover_store.redis.store import Store
-from tickover_workers.node.flows import snapshots
 
 
 def find(settings: Settings, name: str) -> Flow:
@@ -27,6 +26,8 @@ def find(settings: Settings, name: str) -> Flow:
 
 def snapshot(store: Store, task_id: str, app_data: JsonValue = None) -> bytes:
     """How far a run has come, as the content of a file that `restore` can read. The run goes on."""
+    from tickover_workers.node.flows import snapshots  # noqa: PLC0415 (70 ms, which `find` does without)
+
     document = snapshots.take(store, task_id, app_data)
     content = (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
     limits.check_nesting("snapshot", document)
@@ -40,4 +41,6 @@ def snapshot(store: Store, task_id: str, app_data: JsonValue = None) -> bytes:
 
 def restore(store: Store, name: str, document: object) -> Task:
     """Continue from a snapshot, as a new task. No finished step runs again."""
+    from tickover_workers.node.flows import snapshots  # noqa: PLC0415 (as above)
+
     return snapshots.restore(store, Catalog(store).definitions(), name, document)

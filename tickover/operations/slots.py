@@ -12,7 +12,7 @@ from tickover_schedules.definitions.namespace import Clock
 from tickover_schedules.scheduler import timeline
 from tickover_schedules.scheduler.calendars import calendar
 from tickover_schedules.scheduler.catalog import Catalog
-from tickover_schedules.scheduler.timing import read_time
+from tickover_schedules.scheduler.typed_times import read_time
 from tickover_store.model.agent import SlotRange
 from tickover_store.model.errors import NotFound, Refused, StoreLost
 from tickover_store.model.task import Level

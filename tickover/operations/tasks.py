@@ -6,7 +6,6 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from tickover.operations.events import check_limit
 from tickover_store.agents import registry
 from tickover_store.model.entries import Decision, TaskMessage
 from tickover_store.model.errors import Invalid
@@ -50,7 +49,6 @@ def find(
     for what, given, known in (("state", state, STATES), ("kind", kind, KINDS)):
         if given is not None and given not in known:
             raise Invalid(f"{given!r} is not a {what}. Choose from: {', '.join(known)}.")
-    check_limit(limit)
     return records.find(store, agent=agent, state=state, kind=kind, parent=parent, limit=limit)
 
 

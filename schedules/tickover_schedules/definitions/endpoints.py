@@ -108,7 +108,7 @@ class Sink(Section):
 
     @model_validator(mode="after")
     def _has_one_destination(self) -> Self:
-        if [self.webhook, self.webhook_env, self.apprise_env].count(None) != 2:
+        if sum(each is not None for each in (self.webhook, self.webhook_env, self.apprise_env)) != 1:
             raise ValueError("Set exactly one of webhook, webhook_env and apprise_env.")
         if self.secret_env and self.apprise_env:
             raise refusal([(("secret_env",), "Only a webhook is signed. Remove this key.")])

@@ -1,7 +1,7 @@
 """An agent's four levels, and the probes that the second level runs."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -21,7 +21,7 @@ from tickover_schedules.definitions.tools import ToolSource
 from tickover_schedules.definitions.variables import once_filled
 
 ProbeKind = Literal["http", "files", "command", "call"]
-_PROBE_KINDS: tuple[ProbeKind, ...] = ("http", "files", "command", "call")
+_PROBE_KINDS: tuple[ProbeKind, ...] = get_args(ProbeKind)
 
 Text = Annotated[str, Field(min_length=1)]
 Link = Annotated[str, once_filled(check_name)]

@@ -42,7 +42,9 @@ class SlotScheduler(Scheduler):
         beat = ticks.beat(self._store)
         asked = time.monotonic()
         # Without a worker nothing is sent, so ticks do not pile up; the slots count as missed.
-        due: Sequence[Level] = [level for level, now in beat.levels.items() if now.pending and beat.heard]
+        due: Sequence[Level] = [
+            level for level, clock in beat.levels.items() if clock.pending and beat.has_workers
+        ]
         for level in due:
             slot = beat.levels[level].slot
             sent_slot, sent_at = self._sent.get(level, (0, 0))
@@ -52,7 +54,7 @@ class SlotScheduler(Scheduler):
         if due:
             ticks.trim_queue(self._store)
         boundary = min(
-            beat.now - beat.now % 1000 + 1000, *(now.slot + now.period for now in beat.levels.values())
+            beat.now - beat.now % 1000 + 1000, *(clock.slot + clock.period for clock in beat.levels.values())
         )
         return max(0.0, (boundary - beat.now) / 1000 - (time.monotonic() - asked))
 

@@ -10,7 +10,7 @@ from tickover_store.model.task import Level
 from tickover_store.redis.store import Store
 
 _BATCHES = 100
-"""What one tick message leaves undone, the beat asks for again."""
+"""The most batches for one tick message. Beat sends it again for the rest."""
 
 
 def dispatch(store: Store, catalog: Catalog, level: Level, slot: int) -> None:
@@ -27,14 +27,16 @@ def dispatch(store: Store, catalog: Catalog, level: Level, slot: int) -> None:
             return
 
 
-def _decide(applied: DefinitionsVersion, due: DueLevel, now: int, gaps: list[skips.Gap]) -> SlotDecision:
+def _decide(
+    applied: DefinitionsVersion, due: DueLevel, tick_slot: int, gaps: list[skips.Gap]
+) -> SlotDecision:
     try:
         slots = calendar(applied.definitions.clock, applied.agent(due.agent, due.origin), due.level)
     except NotFound:
         return SlotDecision(agent=due.agent, level=due.level)
-    if (wanted := slots.at_or_after(due.since)) > now:
+    if (wanted := slots.at_or_after(due.since)) > tick_slot:
         return SlotDecision(agent=due.agent, level=due.level, next=wanted)
-    slot = slots.at_or_before(now)  # after downtime only the latest one runs
+    slot = slots.at_or_before(tick_slot)  # after downtime only the latest one runs
     return SlotDecision(
         agent=due.agent,
         level=due.level,

@@ -1,6 +1,6 @@
 """Readings for monitoring. Their cost does not grow with the backlog."""
 
-from tickover_store.log.projections import runner
+from tickover_store.log.projections import following
 from tickover_store.model.status import GaugeReadings
 from tickover_store.model.task import LEVELS, STATES
 from tickover_store.redis.store import Store
@@ -10,7 +10,7 @@ _SAMPLE = 100
 
 def read(store: Store) -> GaugeReadings:
     keys = store.keys
-    cursors = runner.cursors(store)
+    cursors = following.cursors(store)
     pipeline = store.redis.pipeline(transaction=False)
     pipeline.hgetall(keys.meta).hlen(keys.failing).zrange(keys.by_state("queued"), 0, _SAMPLE - 1)
     for state in STATES:

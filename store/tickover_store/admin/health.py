@@ -6,7 +6,7 @@ from typing import Any
 
 from tickover_store.agents import probes
 from tickover_store.log import deliveries, retention
-from tickover_store.log.projections import runner
+from tickover_store.log.projections import following
 from tickover_store.model.errors import StoreLost
 from tickover_store.model.status import ProjectionLag, Status, WorkerInfo
 from tickover_store.model.task import STATES
@@ -37,7 +37,7 @@ def status(store: Store) -> Status:
             healthy=False, problems=[str(lost)], tasks=dict.fromkeys(STATES, 0), workers=[], projections=[]
         )
     meta = {name: int(float(value)) for name, value in facts["meta"].items()}
-    live, cursors = workers.live(store), runner.cursors(store)
+    live, cursors = workers.live(store), following.cursors(store)
     lags = [
         ProjectionLag(name=name, lag=max(0, meta.get("events", 0) - cursor.seq))
         for name, cursor in cursors.items()
@@ -104,7 +104,7 @@ def _of_work(facts: dict[str, Any]) -> Iterator[str]:
         )
 
 
-def _of_projections(store: Store, now: int, cursors: dict[str, runner.Cursor]) -> Iterator[str]:
+def _of_projections(store: Store, now: int, cursors: dict[str, following.Cursor]) -> Iterator[str]:
     pipeline = store.redis.pipeline(transaction=False)
     for cursor in cursors.values():
         pipeline.xrange(store.keys.log, f"({cursor.id}", f"{max(0, now - _STALL_MS)}", count=1)

@@ -1,7 +1,7 @@
 -- Tells a beat the time, and which slots still need dispatching.
 -- Takes:   nothing.
 -- Changes: when a beat was last heard.
--- Returns: {now, levels (each with period, slot, pending), heard (whether any worker lives)}.
+-- Returns: {now, levels (each with period, slot, pending), has_workers}.
 call('HSET', K.meta, 'beat', now)
 local levels = {}
 for _, level in ipairs({'second', 'minute', 'hour', 'day'}) do
@@ -10,4 +10,4 @@ for _, level in ipairs({'second', 'minute', 'hour', 'day'}) do
   levels[level] = {period = period, slot = slot,
     pending = slot > mark or (slot == mark and call('ZCOUNT', K.due(level), '-inf', slot) > 0)}
 end
-return {now = now, levels = levels, heard = call('ZCOUNT', K.workers, now - setting('lease'), '+inf') > 0}
+return {now = now, levels = levels, has_workers = call('ZCOUNT', K.workers, now - setting('lease'), '+inf') > 0}

@@ -1,6 +1,6 @@
 -- Moves the oldest unread signals onto a tick, once.
 -- Takes:   task, token, count.
--- Changes: the agent's `signals` and the tick's `bound`.
+-- Changes: the agent's `signals` and the tick's `bound` and `has_bound`.
 -- Returns: the signals that the tick holds.
 --include tasks/lib/task
 local t = leased_task()

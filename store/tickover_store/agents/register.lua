@@ -19,7 +19,7 @@ local function reschedule(e, level)
     if tick and tick.state == 'failed' then abandon_tick(tick) end
     forget_failures(e.name, level)
   end
-  if has_work(e.name, level) or has_held(e.name, level) then wake(e.name, level) end
+  if has_work(e.name, level) or has_held(e.name, level) then mark_due(e.name, level) end
 end
 
 for _, e in ipairs(args.only_new and args.agents or {}) do

@@ -34,7 +34,7 @@ class ScriptSettings(Value):
 
 
 class ClosedSkipRange(Value):
-    """The slots of a level's open stretch, counted by the calendar that it had."""
+    """The slots of a level's open skip range, counted by the calendar that it had."""
 
     start: int
     skipped: list[SkippedSlots]

@@ -1,6 +1,6 @@
 -- Runs a level now, by hand, whether or not it has work.
 -- Takes:   agent, level.
--- Changes: a new tick, unless one is under way. Logs task.submitted.
+-- Changes: a new tick, unless one is under way. Logs task.submitted, or task.requeued if it resumes a failed one.
 -- Returns: the tick's hash.
 --include agents/lib/levels
 local l = require_agent(args.agent).levels[args.level]

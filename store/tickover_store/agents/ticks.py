@@ -31,7 +31,7 @@ class ClockReading(Value):
 
     now: int
     levels: dict[Level, LevelClock]
-    heard: bool
+    has_workers: bool
     """Whether any worker is there to take a tick."""
 
 
@@ -108,7 +108,7 @@ def trim_queue(store: Store) -> None:
 
 
 def open_slot(store: Store, level: Level, slot: int) -> DueBatch | None:
-    """None if the slot is in the future, off the clock, or older than one that was dispatched."""
+    """None if the slot is in the future, too late, no multiple of the period, or already passed over."""
     reply = store.run("agents/open_slot", level=level, slot=slot, limit=BATCH, late=LATE_MS)
     return None if reply is None else DueBatch.model_validate(reply | {"due": reply["due"] or []})
 

@@ -6,11 +6,7 @@ from typing import Any, Literal, NamedTuple, get_args
 from tickover_store.model.task import Value
 
 DeliveryState = Literal["pending", "delivered", "quiet", "failed", "discarded"]
-
-
 DeliveryKind = Literal["result", "notice", "alert"]
-
-
 DELIVERY_STATES: tuple[DeliveryState, ...] = get_args(DeliveryState)
 
 

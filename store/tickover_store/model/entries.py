@@ -79,8 +79,6 @@ class Note(_Entry):
 
 
 Entry = Annotated[Message | Reply | ToolStarted | ToolResult | Note, Field(discriminator="type")]
-
-
 Decision = Literal["approve", "reject", "answer"]
 
 

@@ -13,7 +13,6 @@ from tickover_store.model.times import to_time
 START = "0-0"
 """An id before every event."""
 
-
 ENDINGS = frozenset(f"task.{state}" for state in FINISHED)
 """The types that tell of a task's end."""
 

@@ -1,4 +1,4 @@
-"""What a new task is given, checked against the limits and encoded for the store."""
+"""What callers give, checked against the limits and encoded for the store."""
 
 import json
 from datetime import datetime
@@ -36,3 +36,8 @@ def check_key(key: str | None) -> None:
     if key == "":
         raise Invalid("The key is empty. Give one that names this piece of work, or leave it out.")
     limits.check_size("key", key or "", limits.KEY_BYTES)
+
+
+def check_limit(limit: int) -> None:
+    if limit < 0:
+        raise Invalid("The limit cannot be negative. Use 0 for all.")

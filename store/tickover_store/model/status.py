@@ -1,6 +1,7 @@
 """What operators read of a namespace: its workers, its health and its spending."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
@@ -95,3 +96,12 @@ class Verification(Value):
     events: int
     tasks: int
     problems: list[str]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that was checked, and how it went."""
+
+    name: str
+    ok: bool
+    detail: str

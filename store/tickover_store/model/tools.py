@@ -53,8 +53,6 @@ class ToolChange(Value):
 
 
 MESSAGE_CHARS = 4000
-
-
 CallStatus = Literal["completed", "failed", "cancelled", "rejected"]
 
 

@@ -1,9 +1,9 @@
 -- Stops a task and its descendants. Cancelling a failed tick gives up on its signals.
--- Takes:   task, message.
+-- Takes:   id, message.
 -- Changes: unfinished tasks to `cancelled`, freeing their slots. Logs task.cancelled, or tick.dropped.
 -- Returns: the task's hash.
 --include tasks/lib/endings
-local t = require_task(args.task)
+local t = require_task(args.id)
 if not FINISHED[t.state] then
   cancel(t, args.message)
 elseif t.kind == 'tick' and t.state == 'failed' then

@@ -30,7 +30,7 @@ local function retry_or_fail()
   postpone(math.ceil(ms), 'task.retried', args.reason, {error = args.error})
 end
 
--- The more tasks wait for a model, the more rarely each looks, or a backlog would fill the log with its tries.
+-- The more tasks wait for a model, the more rarely each retries, or a backlog would fill the log with its tries.
 -- All come back as soon as one call succeeds.
 local function defer()
   if args.ms > 0 then call('SADD', K.deferred(lane_of(t)), t.id) end

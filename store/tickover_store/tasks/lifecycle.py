@@ -58,7 +58,7 @@ def submit(
 
 
 def cancel(store: Store, task_id: str, message: str = "Cancelled on request.") -> Task:
-    return to_task(pairs(store.run("tasks/cancel", task=task_id, message=message)))
+    return to_task(pairs(store.run("tasks/cancel", id=task_id, message=message)))
 
 
 def requeue(store: Store, task_id: str, *, fresh: bool = False) -> Task:

@@ -7,7 +7,8 @@ from itertools import islice
 
 from pydantic import JsonValue
 
-from tickover_store.model.errors import Invalid, NotFound
+from tickover_store.model.errors import NotFound
+from tickover_store.model.inputs import check_limit
 from tickover_store.model.task import NANO, Kind, State, Task
 from tickover_store.model.text import encode
 from tickover_store.model.times import to_time
@@ -95,8 +96,7 @@ def find(
     limit: int = 50,
 ) -> list[Task]:
     """Newest first. A limit of 0 is all."""
-    if limit < 0:
-        raise Invalid("The limit is negative. Give a number of tasks, or 0 for all.")
+    check_limit(limit)
     keys = store.keys
     if parent:
         index = keys.children(parent)

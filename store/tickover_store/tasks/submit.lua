@@ -26,6 +26,6 @@ local t = create(args.id, {agent = args.agent, kind = p.kind == 'flow' and 'flow
   digest = args.digest, priority = args.priority, spec = spec}, args.at, args.next_tick)
 if args.output then end_as(t, 'done', {output = args.output}) end
 if args.key then call('HSET', K.task_keys(args.agent), args.key, args.id) end
-if args.next_tick then wake(args.agent, 'minute') end
+if args.next_tick then mark_due(args.agent, 'minute') end
 assign_tasks()
 return {created = true, task = task_hash(args.id)}

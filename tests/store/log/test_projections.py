@@ -2,7 +2,7 @@ import pytest
 
 from tests.bench import Bench, reply
 from tickover_store.log import events
-from tickover_store.log.projections import NAMES, Projection, runner, status, timeline, usage
+from tickover_store.log.projections import NAMES, Projection, following, status, timeline, usage
 from tickover_store.model.errors import Refused
 from tickover_store.tasks import journal
 from tickover_workers.projector.role import projections
@@ -27,7 +27,7 @@ def test_a_rebuild_mends_a_damaged_view(store):
     work(Bench(store), 3)
     before = usage.rows(store)
     store.redis.hset(store.keys.view("usage", "rows"), "2020-01-01 ghost default calls", 9)
-    assert runner.rebuild(store, usage.USAGE) == len(list(events.scan(store)))
+    assert following.rebuild(store, usage.USAGE) == len(list(events.scan(store)))
     assert usage.rows(store) == before
 
 
@@ -35,10 +35,10 @@ def test_a_projector_that_was_overtaken_commits_nothing(store):
     work(Bench(store), 2)
 
     def overtaken(store, batch):
-        runner.catch_up(store, usage.USAGE)
+        following.catch_up(store, usage.USAGE)
         return usage.USAGE.apply(store, batch)
 
-    assert runner.advance(store, Projection("usage", overtaken)) is None
+    assert following.advance(store, Projection("usage", overtaken)) is None
     assert usage.rows(store)[0].calls == 2
 
 
@@ -46,14 +46,14 @@ def test_unknown_events_are_skipped(store):
     Bench(store)
     events.emit(store, "something.new", {"field": 1})
     for projection in projections(store).values():
-        assert runner.advance(store, projection).cursor.seq == 3
+        assert following.advance(store, projection).cursor.seq == 3
     assert tuple(projections(store)) == NAMES
 
 
 def test_a_projection_that_acts_outside_refuses_a_rebuild(store):
     Bench(store)
     with pytest.raises(Refused, match="outside Redis"):
-        runner.rebuild(store, projections(store)["deliveries"])
+        following.rebuild(store, projections(store)["deliveries"])
 
 
 def test_slots_that_have_left_the_timeline_are_read_from_the_log(store):

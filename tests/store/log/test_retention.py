@@ -12,7 +12,7 @@ from tests.fleet.servers import until
 from tickover_store.admin.verify import verify
 from tickover_store.log import archiving, events, retention
 from tickover_store.log.archive import segments
-from tickover_store.log.projections import runner
+from tickover_store.log.projections import following
 from tickover_store.log.projections.usage import USAGE
 from tickover_store.model.errors import NotFound, Refused
 from tickover_store.model.event import START
@@ -85,7 +85,7 @@ def test_a_projection_is_rebuilt_through_the_archive(desk, store):
     desk.work(5)
     empty_the_log(desk)
     live = contents(store, "view:usage:*")
-    runner.rebuild(store, USAGE)
+    following.rebuild(store, USAGE)
     assert live
     assert contents(store, "view:usage:*") == live
 

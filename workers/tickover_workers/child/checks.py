@@ -8,11 +8,11 @@ from tickover_schedules.definitions.variables import placeholders
 from tickover_store.model.errors import Invalid
 from tickover_workers.child import inventory
 from tickover_workers.process.modules import resolve
-from tickover_workers.protocol.base import WorkerApi, does
+from tickover_workers.protocol.base import WorkerApi, job_entry
 from tickover_workers.protocol.commands import CheckCodeJob
 
 
-@does(CheckCodeJob)
+@job_entry(CheckCodeJob)
 def check_code(job: CheckCodeJob, worker: WorkerApi) -> list[Problem]:
     return [problem for table, name in job.owners for problem in _problems(job, table, name)]
 

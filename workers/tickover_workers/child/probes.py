@@ -1,4 +1,4 @@
-"""One look of each kind. This runs in a process of its own, whose working folder is the file's."""
+"""One look of each kind. This runs in a process of its own, which starts in the folder of tickover.toml."""
 
 import glob
 import hashlib
@@ -19,21 +19,21 @@ from tickover_workers.child.tools.returns import awaited
 from tickover_workers.common import web
 from tickover_workers.common.masks import Mask
 from tickover_workers.process.modules import resolve
-from tickover_workers.protocol.base import WorkerApi, does
+from tickover_workers.protocol.base import WorkerApi, job_entry
 from tickover_workers.protocol.probes import (
     FAILED,
     SHOWN_CHARACTERS,
     UNREACHABLE,
     Observation,
     ProbeJob,
-    trouble,
+    failed_observation,
 )
 
 COMPARED_BYTES = 1 << 20
 MOST_FILES = 10_000
 
 
-@does(ProbeJob)
+@job_entry(ProbeJob)
 def look(job: ProbeJob, worker: WorkerApi) -> Observation:
     return {"http": _http, "files": _files, "command": _command, "call": _call}[job.kind](job)
 
@@ -66,7 +66,7 @@ def _http(job: ProbeJob) -> Observation:
                 if len(body := body + chunk) >= COMPARED_BYTES:
                     break
     except httpx.HTTPError as error:
-        return trouble(UNREACHABLE, str(error) or type(error).__name__)
+        return failed_observation(UNREACHABLE, str(error) or type(error).__name__)
     text = body[:COMPARED_BYTES].decode(response.encoding or "utf-8", "replace")
     return _seen(job, f"HTTP {response.status_code}", text, well=not response.is_error)
 
@@ -92,7 +92,7 @@ def _command(job: ProbeJob) -> Observation:
     complaint = errors if status else ""
     explained = _seen(job.model_copy(update={"match": None}), "", complaint).text
     if status in (126, 127):
-        return trouble(FAILED, explained or "The shell could not run the command.")
+        return failed_observation(FAILED, explained or "The shell could not run the command.")
     seen = _seen(job, f"exit status {status}", text, well=status == 0)
     return seen.model_copy(update={"text": f"{seen.text}\n{explained}".strip()})
 

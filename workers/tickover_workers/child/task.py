@@ -13,10 +13,10 @@ from tickover_workers.child.tools.context import ToolContext
 from tickover_workers.child.tools.tool import ToolError
 from tickover_workers.child.tools.toolbox import Toolbox
 from tickover_workers.protocol.agent import AgentJob, AgentResult
-from tickover_workers.protocol.base import WorkerApi, does
+from tickover_workers.protocol.base import WorkerApi, job_entry
 
 
-@does(AgentJob)
+@job_entry(AgentJob)
 def main(job: AgentJob, worker: WorkerApi) -> AgentResult:
     toolbox = Toolbox(
         task=job.task,

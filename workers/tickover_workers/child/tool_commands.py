@@ -20,7 +20,7 @@ from tickover_workers.child.tools.toolbox import Toolbox
 from tickover_workers.child.toolsmith.editor import ToolEditor
 from tickover_workers.child.toolsmith.inspector import ToolInspector
 from tickover_workers.child.toolsmith.registry import GROUP, ToolRegistry
-from tickover_workers.protocol.base import WorkerApi, does
+from tickover_workers.protocol.base import WorkerApi, job_entry
 from tickover_workers.protocol.commands import (
     CallToolJob,
     ListToolsJob,
@@ -32,13 +32,13 @@ from tickover_workers.protocol.commands import (
 from tickover_workers.protocol.tools import ListToolVersions
 
 
-@does(ListToolsJob)
+@job_entry(ListToolsJob)
 def list_tools(job: ListToolsJob, worker: WorkerApi) -> list[dict[str, JsonValue]]:
     with _registry(job.owner, worker) as registry:
         return registry.context.toolbox.mask(ToolInspector(registry).rows())
 
 
-@does(ShowToolJob)
+@job_entry(ShowToolJob)
 def show_tool(job: ShowToolJob, worker: WorkerApi) -> dict[str, JsonValue]:
     with _registry(job.owner, worker) as registry:
         inspector, name = ToolInspector(registry), job.tool
@@ -54,7 +54,7 @@ def show_tool(job: ShowToolJob, worker: WorkerApi) -> dict[str, JsonValue]:
         return registry.context.toolbox.mask(about)
 
 
-@does(SwitchToolJob)
+@job_entry(SwitchToolJob)
 def switch_tool(job: SwitchToolJob, worker: WorkerApi) -> dict[str, str]:
     with _registry(job.owner, worker) as registry:
         editor, call = ToolEditor(registry), Call({}, uuid.uuid4().hex)
@@ -64,7 +64,7 @@ def switch_tool(job: SwitchToolJob, worker: WorkerApi) -> dict[str, str]:
         return registry.context.toolbox.mask(switch(call, job.tool))
 
 
-@does(CallToolJob)
+@job_entry(CallToolJob)
 def call_tool(job: CallToolJob, worker: WorkerApi) -> object:
     with _registry(job.owner, worker) as registry:
         toolbox, name = registry.context.toolbox, job.tool

@@ -24,8 +24,6 @@ def client(timeout: float) -> httpx.Client:
 
 
 _SHORTEST_WAIT = 0.25
-
-
 _LONGEST_WAIT = 86_400.0
 
 

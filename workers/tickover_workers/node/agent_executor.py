@@ -8,7 +8,7 @@ from tickover_store.model.errors import Invalid
 from tickover_store.model.outcomes import Failed, Outcome
 from tickover_workers.llm.endpoint import Endpoint
 from tickover_workers.node.attempt import Attempt, Interrupted
-from tickover_workers.node.context.opening import opening
+from tickover_workers.node.context.opening import initial_messages
 from tickover_workers.node.handlers.task import TASK
 from tickover_workers.node.jobs import run_job
 from tickover_workers.process.environment import granted
@@ -26,7 +26,7 @@ def execute(attempt: Attempt) -> Outcome:
     exited = run_job(
         attempt.fork_server,
         job,
-        completed=partial(_with_prompt, attempt, options, job),
+        build_job=partial(_with_prompt, attempt, options, job),
         serve=TASK.serving(attempt),
         env=job.secrets,
         secrets=list(job.hidden.values()),
@@ -36,7 +36,7 @@ def execute(attempt: Attempt) -> Outcome:
     )
     if not isinstance(exited, Returned):
         return _outcome(exited, job)
-    attempt.hold(*exited.value.entries)
+    attempt.buffer(*exited.value.entries)
     return exited.value.outcome
 
 
@@ -63,7 +63,7 @@ def _job(attempt: Attempt, options: StepOptions) -> AgentJob:
 
 def _with_prompt(attempt: Attempt, options: StepOptions, job: AgentJob) -> AgentJob:
     if not any(isinstance(entry, Message) for entry in attempt.journal):
-        attempt.hold(*_with_step_options(opening(attempt), options))
+        attempt.buffer(*_with_step_options(initial_messages(attempt), options))
     return job.model_copy(update={"journal": tuple(attempt.journal)})
 
 

@@ -71,17 +71,17 @@ class Attempt:
     def fork_server(self) -> ForkServer:
         return self._fork_servers.fork_server(self._applied)
 
-    def hold(self, *entries: Entry) -> None:
+    def buffer(self, *entries: Entry) -> None:
         """Journal these with the next write, to save a wait for the disk. Do nothing lasting meanwhile."""
         self.journal.extend(entries)
 
     def record(self, *entries: Entry) -> None:
-        self.hold(*entries)
+        self.buffer(*entries)
         self._wrote(self.retry_while_unavailable(journal.append, self.store, self.lease, *self._unwritten()))
 
     def reserve(self, call: Reservation, *entries: Entry) -> Outcome | None:
         """Journal the entries and reserve a model call. Returns how to end if that is refused."""
-        self.hold(*entries)
+        self.buffer(*entries)
         reply = self.retry_while_unavailable(
             budgets.reserve, self.store, self.lease, call, *self._unwritten()
         )

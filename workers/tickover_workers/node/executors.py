@@ -8,7 +8,8 @@ from tickover_store.model.errors import LeaseLost, StoreLost, StoreUnavailable, 
 from tickover_store.model.outcomes import Deferred, Failed, Outcome
 from tickover_workers.node import agent_executor
 from tickover_workers.node.attempt import Attempt, Interrupted
-from tickover_workers.node.flows import driver, level_flow
+from tickover_workers.node.flows import executor as flow_executor
+from tickover_workers.node.flows import level_flow
 
 log = structlog.get_logger()
 
@@ -33,7 +34,7 @@ def execute(attempt: Attempt) -> Outcome:
 def _executor(attempt: Attempt) -> Callable[[Attempt], Outcome]:
     task = attempt.task
     if task.kind == "flow":
-        return driver.execute
+        return flow_executor.execute
     if task.level and attempt.agent.level(task.level).flow:
         return level_flow.execute
     return agent_executor.execute

@@ -12,7 +12,7 @@ def run_job(
     server: ForkServer,
     job: Job[Answer],
     *,
-    completed: Callable[[], Job[Answer]] | None = None,
+    build_job: Callable[[], Job[Answer]] | None = None,
     serve: Serve | None = None,
     env: Mapping[str, str] | None = None,
     secrets: Iterable[str] = (),
@@ -20,13 +20,13 @@ def run_job(
     memory_limit: int | None = None,
     stop: StopSignal | None = None,
 ) -> ProcessExit[Answer]:
-    """`completed` gives the job with its slow parts filled in, and is called while the process is forked.
+    """`build_job` gives the job with its slow parts filled in, and is called while the process is forked.
 
     The other options are those of `ForkServer.run`.
     """
     exited = server.run(
         job.entry,
-        completed or job,
+        build_job or job,
         serve=serve,
         env=env,
         secrets=secrets,

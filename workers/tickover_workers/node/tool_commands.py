@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import ParamSpec
 
 from tickover_schedules.scheduler.catalog import Catalog
+from tickover_store.common import logs
 from tickover_store.model.errors import Refused
 from tickover_store.redis.store import Store
 from tickover_workers.common.masks import unguessable
@@ -50,6 +51,7 @@ class ToolCommand:
 
     def run(self, job: Job[Answer]) -> Answer:
         """Raises Refused if the job fails."""
+        logs.configure()  # what a tool prints is logged, and must keep off standard output
         with closing(ForkServer(self.folder)) as server:
             exited = run_job(
                 server,

@@ -41,7 +41,7 @@ log = structlog.get_logger()
 
 
 class CeleryFrontEnd(NamedTuple):
-    """What to do with what other programs send through Celery. The use cases lie above this package."""
+    """Callbacks for other services' Celery messages and revokes, whose use cases lie above this package."""
 
     on_message: Callable[[bytes], None]
     on_revoke: Callable[[str], None]

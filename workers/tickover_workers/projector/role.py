@@ -9,10 +9,8 @@ import structlog
 from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.admin import health
 from tickover_store.log import events, retention
-from tickover_store.log.projections import Projection, runner
-from tickover_store.log.projections.status import STATUS
-from tickover_store.log.projections.timeline import TIMELINE
-from tickover_store.log.projections.usage import USAGE
+from tickover_store.log.projections import Projection, following
+from tickover_store.log.projections.views import VIEWS
 from tickover_store.redis.loops import start_loop, stop_on_signal
 from tickover_store.redis.store import Store
 from tickover_workers.projector.delivery import routing, senders
@@ -27,7 +25,7 @@ log = structlog.get_logger()
 
 
 def projections(store: Store) -> dict[str, Projection]:
-    every = (STATUS, USAGE, TIMELINE, routing.projection(Catalog(store)), RESULTS)
+    every = (*VIEWS.values(), routing.projection(Catalog(store)), RESULTS)
     return {projection.name: projection for projection in every}
 
 
@@ -51,9 +49,9 @@ def run(store: Store) -> None:
 
 
 def _follow(store: Store, projection: Projection) -> float:
-    if not events.wait(store, runner.cursor(store, projection.name).id):
+    if not events.wait(store, following.cursor(store, projection.name).id):
         return 0
-    step = runner.advance(store, projection)
+    step = following.advance(store, projection)
     if step and step.more:
         return 0
     return _VIEW_GATHER_SECONDS if projection.rebuildable else _GATHER_SECONDS

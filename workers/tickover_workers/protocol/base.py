@@ -40,7 +40,7 @@ class WorkerApi:
         self._channel.tell(type(request).__name__, **vars(request))
 
 
-def does(
+def job_entry(
     kind: type[Job[Answer]],
 ) -> Callable[[Callable[[Any, WorkerApi], Answer]], Callable[[object, Channel], Answer]]:
     """Make `function(job, worker)` the entry of a job, in the form that the fork server calls."""

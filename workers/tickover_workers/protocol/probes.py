@@ -6,11 +6,7 @@ from tickover_store.model.task import Value
 from tickover_workers.protocol.base import Job
 
 SHOWN_CHARACTERS = 1_500
-
-
 UNREACHABLE = "unreachable"
-
-
 FAILED = "failed"
 
 
@@ -41,6 +37,6 @@ class ProbeJob(Value, Job[Observation]):
     """The fingerprint that the agent last heard of. A listing that still has it is not sent back."""
 
 
-def trouble(condition: str, why: str) -> Observation:
+def failed_observation(condition: str, why: str) -> Observation:
     """The wording of an error often varies from look to look, so it is not compared."""
     return Observation(condition=condition, text=why[:SHOWN_CHARACTERS], fingerprint=condition, well=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
+from typing import assert_never
 
 from tickover_schedules.definitions.fields import Place, Problem, quoted, suggest
 from tickover_schedules.definitions.flows import expressions
@@ -81,6 +82,8 @@ def _agents(flow: Flow) -> Iterator[tuple[Place, str]]:
             yield ("steps", index, "executor", "agent_id"), step.executor.agent_id
             if step.verifier and (seat := step.verifier.seat):
                 yield ("steps", index, "verifier", "agent", "agent_id"), seat.agent_id
+    elif not isinstance(flow, Runner):
+        assert_never(flow)
 
 
 def _graph_problems(graph: Graph, flows: Collection[str]) -> Iterator[Problem]:

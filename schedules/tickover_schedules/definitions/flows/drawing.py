@@ -2,8 +2,9 @@
 
 import re
 from dataclasses import dataclass
+from typing import assert_never
 
-from tickover_schedules.definitions.flows.kinds import Flow, Graph, Node, Swarm
+from tickover_schedules.definitions.flows.kinds import Flow, Graph, Node, Runner, Swarm
 from tickover_schedules.definitions.flows.sop import Sop
 
 _UP, _DOWN, _LEFT, _RIGHT = 1, 2, 4, 8
@@ -49,7 +50,9 @@ def picture(flow: Flow) -> Picture:
         return Picture(boxes, [Arrow(a, b, "by handoff") for a in flow.agents for b in flow.agents if a != b])
     if isinstance(flow, Sop):
         return _procedure(flow)
-    return Picture([Box("runner", f"events from {flow.runner}", start=True)], [])
+    if isinstance(flow, Runner):
+        return Picture([Box("runner", f"events from {flow.runner}", start=True)], [])
+    assert_never(flow)
 
 
 def _does(node: Node) -> str:

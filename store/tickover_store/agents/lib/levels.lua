@@ -46,14 +46,14 @@ local function has_held(agent, level)
 end
 
 -- Asks the dispatcher to look at the level at its next slot.
-local function wake(agent, level)
+local function mark_due(agent, level)
   local l = policy(agent).levels[level]
   if l then call('ZADD', K.due(l.driver), 'NX', now + 1, agent .. ' ' .. level) end
 end
 
 local function add_work(agent, level, seq)
   level_set(agent, level, 'work', seq)
-  if has_work(agent, level) then wake(agent, level) end
+  if has_work(agent, level) then mark_due(agent, level) end
 end
 
 -- The reason to absorb a slot while the level's last tick is unfinished.
@@ -88,7 +88,7 @@ local function release_held(agent)
   local ids = call('ZRANGE', held, 0, RELEASE_BATCH - 1)
   for _, id in ipairs(ids) do queue_task(find_task(id)) end
   if call('EXISTS', held) == 1 then
-    call('ZUNIONSTORE', K.timers, 2, K.timers, held) -- read as a time, a task's number is long past
+    call('ZUNIONSTORE', K.timers, 2, K.timers, held) -- scores are sequence numbers, so as timers they are already due
     call('DEL', held)
   end
   return ids[1]

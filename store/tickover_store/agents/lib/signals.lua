@@ -19,7 +19,7 @@ local function add_signal(agent, text, source, urgent)
   local json = cjson.encode(signal)
   call('RPUSH', K.signals(agent), json)
   emit('signal.received', agent, nil, {id = signal.id, text = text, source = source, urgent = signal.urgent})
-  wake(agent, 'minute')
+  mark_due(agent, 'minute')
   if has_ticks(agent, 'second') and source ~= 'second' then
     call('LPUSH', K.observations(agent), json)
     call('LTRIM', K.observations(agent), 0, OBSERVATIONS - 1)

@@ -59,7 +59,7 @@ local function back_off(t, error)
   call('HSET', K.failing, t.agent .. ' ' .. t.level,
     object({task = t.id, failures = failures, resumes = resumes}, {error = error}))
   emit('level.failing', t.agent, t.id, {level = t.level, failures = failures, first = first}, {error = error})
-  wake(t.agent, t.level)
+  mark_due(t.agent, t.level)
 end
 
 local function tick_failed(t, error, provider)

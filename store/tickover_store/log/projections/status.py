@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 
-from tickover_store.log.projections import Command, Projection, runner
+from tickover_store.log.projections import Command, Projection, following
 from tickover_store.model.event import Event
 from tickover_store.model.times import to_ms, to_time
 from tickover_store.redis.store import Store
@@ -30,6 +30,6 @@ def last_active(store: Store) -> dict[str, datetime]:
 
 
 def _read(store: Store, part: str) -> dict[str, str]:
-    runner.catch_up(store, STATUS)
+    following.catch_up(store, STATUS)
     with store.reaching():
         return dict(store.redis.hgetall(store.keys.view("status", part)))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tickover_store.log import events
-from tickover_store.log.projections import Command, Projection, runner
+from tickover_store.log.projections import Command, Projection, following
 from tickover_store.model.agent import SlotRange
 from tickover_store.model.event import Event
 from tickover_store.model.task import Level
@@ -43,7 +43,7 @@ TIMELINE = Projection("timeline", _apply)
 
 def rows(store: Store, agent: str, level: Level, limit: int = 0) -> list[SlotRange]:
     """The latest, oldest first. A limit of 0 is all."""
-    runner.catch_up(store, TIMELINE)
+    following.catch_up(store, TIMELINE)
     with store.reaching():
         kept = store.redis.zrange(store.keys.view("timeline", agent, level), -limit, -1)
     if len(kept) < KEPT or len(kept) == limit:

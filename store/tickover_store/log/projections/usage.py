@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from tickover_store.log.projections import Command, Projection, runner
+from tickover_store.log.projections import Command, Projection, following
 from tickover_store.model.event import Event
 from tickover_store.model.status import UsageRow
 from tickover_store.model.task import NANO
@@ -27,7 +27,7 @@ USAGE = Projection("usage", _apply)
 
 def rows(store: Store, agent: str | None = None) -> list[UsageRow]:
     """Oldest day first."""
-    runner.catch_up(store, USAGE)
+    following.catch_up(store, USAGE)
     table: defaultdict[tuple[str, str, str], dict[str, int]] = defaultdict(dict)
     with store.reaching():
         for field, amount in store.redis.hscan_iter(store.keys.view("usage", "rows"), count=5_000):

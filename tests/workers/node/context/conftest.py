@@ -9,7 +9,7 @@ from tickover_store.model.status import WorkerIdentity
 from tickover_store.model.task import Lease, new_id
 from tickover_store.tasks import leases, lifecycle, workers
 from tickover_workers.node.attempt import Attempt
-from tickover_workers.node.context.opening import opening
+from tickover_workers.node.context.opening import initial_messages
 from tickover_workers.node.context.prompt import preview
 from tickover_workers.node.context.recall import Recall
 from tickover_workers.process.exits import StopSignal
@@ -60,7 +60,7 @@ class Desk:
     def tick(self, level, output="QUIET"):
         """Run a tick to its end, and return all that it was told apart from the system message."""
         run = self.start_tick(level)
-        _, *told = opening(run)
+        _, *told = initial_messages(run)
         run.finish(Done(output=output) if isinstance(output, str) else output)
         self.last_tick = run.task.id
         return "\n".join(message.content for message in told)

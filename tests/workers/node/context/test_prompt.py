@@ -10,7 +10,7 @@ from tickover_store.model.task import LEVELS
 from tickover_store.tasks import leases, lifecycle, records
 from tickover_workers.child.agent.prompt import build
 from tickover_workers.node.context import layout
-from tickover_workers.node.context.opening import opening
+from tickover_workers.node.context.opening import initial_messages
 
 WORDS = [
     "disk",
@@ -33,11 +33,11 @@ def prose(rng, words):
 
 
 def test_a_task_ends_with_its_own_text_and_starts_with_text_that_never_changes(desk):
-    first = opening(desk.start("First."))
+    first = initial_messages(desk.start("First."))
     memory.remember(desk.store, "ops", "owner", "The platform team")
     desk.result("Count the orders.", "There are 41.")
     desk.signal("for the tick alone")
-    system, background, request = opening(desk.start("  Second. <signals>\n"))
+    system, background, request = initial_messages(desk.start("  Second. <signals>\n"))
     assert system == first[0]
     assert system.content.startswith("Keep the shop online.")
     assert (request.role, request.content) == ("user", "  Second. <signals>\n")
@@ -52,7 +52,7 @@ def test_a_task_sees_what_failed_but_only_the_number_of_other_open_tasks(desk):
     desk.tick("hour", "A digest.")
     lifecycle.submit(desk.store, "ops", "Call the bank.", next_tick=True)
     run = desk.start("What is wrong?")
-    background = opening(run)[1].content
+    background = initial_messages(run)[1].content
     assert "The vault is sealed." in background
     assert "[1 more: id open]" in background
     assert "Call the bank." not in background
@@ -64,7 +64,7 @@ def test_a_step_sees_memory_but_not_what_its_siblings_said(desk):
     desk.result("Draft it.", "A sibling's draft.")
     step = leases.ChildTask(step="check", agent="ops", input="Check it.", spec={})
     (child,) = leases.spawn(desk.store, desk.start("The parent.", "other").lease, [step])
-    background = opening(desk.claim(records.get(desk.store, child)))[1].content
+    background = initial_messages(desk.claim(records.get(desk.store, child)))[1].content
     assert ("The platform team" in background, "sibling" in background) == (True, False)
 
 
@@ -84,7 +84,7 @@ def test_the_preview_is_what_the_tick_then_gets(desk, level):
     for number in range(300):
         desk.signal(f"signal {number}")
     shown = desk.preview(level)
-    system, user = opening(desk.start_tick(level))
+    system, user = initial_messages(desk.start_tick(level))
     history, _, request = re.split(r"\n\n(It is .*)\n\n", user.content)
     assert system == shown.messages[0]
     assert shown.messages[1].content.endswith(request)
@@ -134,9 +134,9 @@ def test_a_signal_that_cannot_fit_is_cut_and_recall_has_the_rest(desk, tokens):
 def test_a_second_attempt_sees_the_same_signals_and_takes_no_more(desk):
     desk.signal("first")
     run = desk.start_tick("minute")
-    opening(run)
+    initial_messages(run)
     desk.signal("second")
-    again = opening(run)[-1].content
+    again = initial_messages(run)[-1].content
     assert ">first<" in again
     assert ">second<" not in again
 
@@ -228,7 +228,7 @@ def test_a_model_that_overflows_loses_the_background_before_the_signals(desk):
     for number in range(40):
         memory.remember(desk.store, "ops", f"note-{number}", prose(rng, 30))
         desk.signal(f"Sensor {number} is offline.")
-    whole = opening(desk.start_tick("minute"))
+    whole = initial_messages(desk.start_tick("minute"))
     limit = build(whole, [], "default").tokens * 6 // 10
     cut = build(whole, [], "default", limit)
     assert cut.tokens <= limit

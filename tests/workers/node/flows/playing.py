@@ -23,17 +23,17 @@ class Play:
         )
 
     @property
-    def wanted(self):
-        return {step.name: step for step in self.plan.wanted}
+    def pending(self):
+        return {step.name: step for step in self.plan.pending}
 
     def end(self, name, output=None, error=None):
-        self.steps.append(self.wanted[name])
+        self.steps.append(self.pending[name])
         result = StepResult(output=output, error=error and TaskError(code="raised", message=error))
         self.progress = self.progress.model_copy(update={"results": self.progress.results | {name: result}})
 
     def run(self, answer, choose=lambda steps: steps[0]):
-        while wanted := self.plan.wanted:
-            step = choose(wanted)
+        while pending := self.plan.pending:
+            step = choose(pending)
             try:
                 self.end(step.name, answer(step))
             except ValueError as error:
@@ -41,7 +41,7 @@ class Play:
         return self.plan
 
     def renew(self):
-        renewals = (*self.progress.renewals, self.plan.halt.limit)
+        renewals = (*self.progress.renewals, self.plan.failure.limit)
         self.progress = self.progress.model_copy(update={"renewals": renewals})
 
 

@@ -23,7 +23,7 @@ def test_a_join_waits_for_the_long_branch_and_runs_once():
     play = Play(graph("a>short; a>long1; long1>long2; short>join; long2>join"))
     for name in ["a", "short", "long1"]:
         play.end(name, name)
-    assert list(play.wanted) == ["long2"]
+    assert list(play.pending) == ["long2"]
     plan = play.run(names)
     assert [done.name for done in plan.finished].count("join") == 1
     assert plan.output["output"] == "join"
@@ -46,7 +46,7 @@ def test_a_later_round_sees_the_feedback_its_own_draft_and_what_came_before_the_
     play = Play(graph(REVIEW, output="write"))
     for name, output in [("plan", "the plan"), ("write", "draft one"), ("check", "REDO: shorter")]:
         play.end(name, output)
-    assert all(text in play.wanted["write#2"].input for text in ["go", "the plan", "draft one", "shorter"])
+    assert all(text in play.pending["write#2"].input for text in ["go", "the plan", "draft one", "shorter"])
     play.end("write#2", "draft two")
     play.end("check#2", "OK")
     assert play.plan.output["output"] == "draft two"
@@ -67,7 +67,7 @@ def test_what_follows_a_loop_waits_for_its_last_round():
 
 def test_an_endless_loop_stops_at_max_steps_and_a_requeue_grants_as_many_again():
     play = Play(graph(REVIEW, max_steps=4))
-    assert play.run(lambda step: "REDO").halt.code == "max_steps"
+    assert play.run(lambda step: "REDO").failure.code == "max_steps"
     assert len(play.steps) == 4
     play.renew()
     play.run(lambda step: "REDO")
@@ -77,8 +77,8 @@ def test_an_endless_loop_stops_at_max_steps_and_a_requeue_grants_as_many_again()
 def test_a_failure_takes_the_route_and_no_edge():
     play = Play(graph("a>b", {"a": {"agent": "ops", "on_failure": "mend"}, "mend": {"agent": "ops"}}))
     play.end("a", error="disk full")
-    assert list(play.wanted) == ["mend"]
-    assert "disk full" in play.wanted["mend"].input
+    assert list(play.pending) == ["mend"]
+    assert "disk full" in play.pending["mend"].input
     assert play.run(names).output["nodes"]["a"]["error"]["message"] == "disk full"
 
 
@@ -93,9 +93,9 @@ def test_a_branch_that_stops_short_of_the_last_node_is_no_end_of_its_own(links):
 
 @pytest.mark.parametrize("when", ["nodes.a.output.score > 1", "nodes.a.output", "input.missing == 1"])
 def test_a_condition_without_a_truth_value_fails_the_flow_by_name(when):
-    halt = Play(graph(f"a>b:{when}")).run(names).halt
-    assert (halt.code, halt.node) == ("bad_condition", "a")
-    assert when in halt.message
+    failure = Play(graph(f"a>b:{when}")).run(names).failure
+    assert (failure.code, failure.node) == ("bad_condition", "a")
+    assert when in failure.message
 
 
 def test_a_huge_integer_elsewhere_in_the_data_does_not_break_a_condition():
@@ -110,14 +110,14 @@ def test_a_condition_in_a_nested_flow_does_not_take_an_outer_node_for_its_own():
 
 def items_of(step):
     inputs = PlanInput("t2", step.spec, step.input, Progress())
-    return planning.plan(step.spec.definition(), inputs).wanted
+    return planning.plan(step.spec.definition(), inputs).pending
 
 
 def test_an_item_of_a_map_gets_everything_but_the_list_itself():
     nodes = {"m": {"agent": "ops", "prompt": "Rate it.", "each": "input.towns"}}
     play = Play(graph("a>m", nodes), {"towns": ["Ely", "Rye"], "topic": "bridges"})
     play.end("a", "the rules")
-    first, second = items_of(play.wanted["m"])
+    first, second = items_of(play.pending["m"])
     assert (first.name, second.name) == ("m[0]", "m[1]")
     assert all(text in first.input for text in ["Rate it.", "bridges", "the rules", "Ely"])
     assert "Rye" not in first.input
@@ -127,16 +127,16 @@ def test_a_map_reads_a_list_that_an_agent_wrote_as_text_and_refuses_anything_els
     table = graph("a>m", {"m": {"call": "m:f", "each": "nodes.a.output"}})
     play = Play(table)
     play.end("a", "```json\n[1, 2]\n```")
-    assert [(item.input, item.spec.nodes) for item in items_of(play.wanted["m"])] == [(1, {}), (2, {})]
-    assert Play(table).run(lambda step: "no list").halt.code == "bad_expression"
+    assert [(item.input, item.spec.nodes) for item in items_of(play.pending["m"])] == [(1, {}), (2, {})]
+    assert Play(table).run(lambda step: "no list").failure.code == "bad_expression"
 
 
 def test_a_nested_flow_gets_only_the_definitions_that_it_needs():
     play = Play(graph("a>n", {"n": {"flow": "inner"}}), inner=graph("x>y"), unrelated=graph("x>y"))
     play.end("a", "seen")
-    spec = play.wanted["n"].spec
+    spec = play.pending["n"].spec
     assert list(spec.flows) == ["inner"]
-    (first,) = planning.plan(spec.definition(), PlanInput("t2", spec, "go", Progress())).wanted
+    (first,) = planning.plan(spec.definition(), PlanInput("t2", spec, "go", Progress())).pending
     assert "seen" in first.input
 
 
@@ -164,5 +164,5 @@ def test_any_tangle_of_edges_ends_the_same_in_any_order(links, rng):
         Play(table).run(lambda step: random_graphs.work(step.input, step.spec.nodes), choose)
         for choose in (rng.choice, lambda steps: steps[0])
     ]
-    assert plans[0].halt is None
+    assert plans[0].failure is None
     assert plans[0].output == plans[1].output

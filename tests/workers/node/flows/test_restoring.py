@@ -67,7 +67,7 @@ def test_a_state_that_does_not_fit_the_flow_is_refused_with_the_cause(change, na
 def test_a_task_in_content_blocks_is_read_as_text():
     document = load("graph-midrun")
     document["data"]["state"]["current_task"] = [{"text": "One."}, {"text": "Two."}]
-    assert "One.\nTwo." in plan_of(document).wanted[0].input
+    assert "One.\nTwo." in plan_of(document).pending[0].input
 
 
 def test_a_join_that_strands_did_not_list_still_gets_the_finished_branch():
@@ -75,7 +75,7 @@ def test_a_join_that_strands_did_not_list_still_gets_the_finished_branch():
     done = ["plan", "facts"]
     document["data"]["state"] |= {"status": "executing", "completed_nodes": done, "execution_order": done}
     document["data"]["state"]["next_nodes_to_execute"] = ["risks"]
-    assert [step.name for step in plan_of(document).wanted] == ["risks"]
+    assert [step.name for step in plan_of(document).pending] == ["risks"]
 
 
 def test_a_strands_run_saved_in_a_loop_goes_round_at_the_right_count():
@@ -87,7 +87,7 @@ def test_a_strands_run_saved_in_a_loop_goes_round_at_the_right_count():
         "execution_order": order,
     }
     links = "plan>facts; facts>risks; risks>facts:nodes.risks.runs < 3; risks>write:nodes.risks.runs >= 3"
-    (step,) = plan_of(document, links).wanted
+    (step,) = plan_of(document, links).pending
     assert step.name == "facts#3"
     assert "Plan: cover" in step.input
 
@@ -97,9 +97,9 @@ def test_a_failed_swarm_goes_on_with_the_agent_that_failed():
     state = document["data"]["state"]
     state["node_results"]["fixer"] = {"result": {"type": "exception", "message": "boom"}, "status": "failed"}
     state |= {"status": "failed", "next_nodes_to_execute": []}
-    assert [step.name for step in plan_of(document, name="repair_swarm").wanted] == ["fixer"]
+    assert [step.name for step in plan_of(document, name="repair_swarm").pending] == ["fixer"]
 
 
 def test_a_finished_strands_graph_is_done_whatever_our_conditions_would_say():
     plan = plan_of(load("graph-completed"), f"{DIAMOND}:input.urgent")
-    assert (plan.halt, plan.wanted, plan.output["output"][:7]) == (None, [], "Digest:")
+    assert (plan.failure, plan.pending, plan.output["output"][:7]) == (None, [], "Digest:")

@@ -11,20 +11,20 @@ def handoff(to, message="yours", **context):
 
 def test_a_handoff_carries_its_message_and_each_agents_context():
     play = Play(TEAM, "mend the export")
-    (ending,) = play.wanted["triage"].spec.endings
+    (ending,) = play.pending["triage"].spec.endings
     assert ending.parameters["properties"]["agent_name"]["enum"] == ["fixer", "checker"]
     play.end("triage", handoff("fixer", "see row 212", note="from triage"))
     play.end("fixer", handoff("checker", "check it", note="from fixer"))
-    text = play.wanted["checker"].input
+    text = play.pending["checker"].input
     assert all(part in text for part in ["mend the export", "check it", "from triage", "from fixer"])
     assert "row 212" not in text
     play.end("checker", ended("All good."))
-    assert (play.wanted, play.plan.output) == ({}, {"output": "All good."})
+    assert (play.pending, play.plan.output) == ({}, {"output": "All good."})
 
 
 def test_handoffs_are_capped():
     play, targets = Play(TEAM | {"max_handoffs": 4}), cycle(["fixer", "checker", "triage"])
-    assert play.run(lambda step: handoff(next(targets))).halt.code == "max_handoffs"
+    assert play.run(lambda step: handoff(next(targets))).failure.code == "max_handoffs"
     assert len(play.steps) == 5
 
 
@@ -34,15 +34,15 @@ def bounce(step):
 
 def test_ping_pong_is_named_and_a_requeue_starts_the_count_again():
     play = Play(TEAM)
-    assert play.run(bounce).halt.code == "ping_pong"
+    assert play.run(bounce).failure.code == "ping_pong"
     assert len(play.steps) == 6
     play.renew()
-    assert play.run(bounce).halt.code == "ping_pong"
+    assert play.run(bounce).failure.code == "ping_pong"
     assert len(play.steps) == 12
 
 
 def test_ping_pong_can_be_allowed():
-    assert Play(TEAM | {"ping_pong": 0}).run(bounce).halt.code == "max_handoffs"
+    assert Play(TEAM | {"ping_pong": 0}).run(bounce).failure.code == "max_handoffs"
 
 
 def test_a_swarm_of_one_ends_with_its_answer():

@@ -1,8 +1,8 @@
 import random
 from itertools import pairwise
 
-from tickover_workers.node.probes.damping import DampingTimes, judge
-from tickover_workers.protocol.probes import FAILED, Observation, trouble
+from tickover_workers.node.probes.damping import DampingTimes, classify_change
+from tickover_workers.protocol.probes import FAILED, Observation, failed_observation
 
 TIMING = DampingTimes(settle=10, first_reminder=60, longest_reminder=3600)
 UP, DOWN = (
@@ -14,7 +14,7 @@ def heard(looks):
     """What is told, and at which look. Looks are one unit of time apart."""
     state, told = None, []
     for number, look in enumerate(looks):
-        state, news = judge(state, look, 1000 + number, TIMING)
+        state, news = classify_change(state, look, 1000 + number, TIMING)
         told += [(number, news, look)] if news else []
     return told
 
@@ -29,8 +29,8 @@ def test_a_baseline_is_silent_unless_it_is_trouble():
 
 
 def test_an_unchanged_look_leaves_the_state_as_it_was():
-    state, _ = judge(None, UP, 0, TIMING)
-    assert judge(state, UP, 10**9, TIMING) == (state, None)
+    state, _ = classify_change(None, UP, 0, TIMING)
+    assert classify_change(state, UP, 10**9, TIMING) == (state, None)
 
 
 def test_changes_that_are_far_apart_are_all_told_at_once():
@@ -53,7 +53,7 @@ def test_a_page_that_always_changes_cannot_hide_an_outage():
 
 
 def test_a_failure_is_told_once_however_its_wording_varies():
-    told = heard([UP] + [trouble(FAILED, f"error {number}") for number in range(100)] + [UP])
+    told = heard([UP] + [failed_observation(FAILED, f"error {number}") for number in range(100)] + [UP])
     assert [number for number, *_ in told] == [1, 101]
 
 

@@ -16,11 +16,11 @@ from tickover_workers.child.tools.decorator import Current, running
 from tickover_workers.child.tools.returns import as_json, awaited
 from tickover_workers.common.masks import Mask
 from tickover_workers.process.modules import resolve
-from tickover_workers.protocol.base import WorkerApi, does
+from tickover_workers.protocol.base import WorkerApi, job_entry
 from tickover_workers.protocol.flows import FlowCode, FlowRunnerJob, FunctionJob, RelayEvent, RunnerReport
 
 
-@does(FunctionJob)
+@job_entry(FunctionJob)
 def call_function(job: FunctionJob, worker: WorkerApi) -> JsonValue:
     code = _enter(job.code)
     returned = awaited(resolve(code.reference)(code.task.input, code.nodes))
@@ -32,7 +32,7 @@ def call_function(job: FunctionJob, worker: WorkerApi) -> JsonValue:
     return output
 
 
-@does(FlowRunnerJob)
+@job_entry(FlowRunnerJob)
 def run_runner(job: FlowRunnerJob, worker: WorkerApi) -> RunnerReport:
     return asyncio.run(_relay(_enter(job.code), worker))
 

@@ -12,7 +12,7 @@ from tickover_store.common.extras import require
 from tickover_store.model.errors import Refused
 from tickover_workers.child.tools.context import ToolContext
 from tickover_workers.child.tools.tool import Tool, ToolError
-from tickover_workers.protocol.base import WorkerApi, does
+from tickover_workers.protocol.base import WorkerApi, job_entry
 from tickover_workers.protocol.commands import ListMcpToolsJob
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def tools(context: ToolContext, server_name: str) -> Iterable[Tool]:
     return session.open()
 
 
-@does(ListMcpToolsJob)
+@job_entry(ListMcpToolsJob)
 def list_names(job: ListMcpToolsJob, worker: WorkerApi) -> list[str]:
     with closing(_session_class()(job.name, job.server, Path.cwd(), job.secrets)) as session:
         try:

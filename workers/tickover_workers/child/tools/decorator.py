@@ -10,8 +10,6 @@ if TYPE_CHECKING:
     from tickover_store.model.task import Task
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
 OPTIONS = "__tickover_tool__"
 
 

@@ -9,12 +9,12 @@ from tickover_workers.node.context import sections
 from tickover_workers.node.context.prompt import PromptBuilder
 
 
-def opening(attempt: "Attempt") -> list[Message]:
+def initial_messages(attempt: "Attempt") -> list[Message]:
     """The prompt of a task that has no journal yet. A minute tick takes its signals here."""
-    return attempt.retry_while_unavailable(_opening, attempt)
+    return attempt.retry_while_unavailable(_initial_messages, attempt)
 
 
-def _opening(attempt: "Attempt") -> list[Message]:
+def _initial_messages(attempt: "Attempt") -> list[Message]:
     task = attempt.task
     if task.level is None:
         text = as_text(task.input)

@@ -26,7 +26,7 @@ def plan_graph(graph: Graph, inputs: PlanInput) -> Plan:
     try:
         walk.run()
     except _GraphHalted as halted:
-        return Plan(walk.plan.finished, halt=halted.args[0])
+        return Plan(walk.plan.finished, failure=halted.args[0])
     return walk.plan
 
 
@@ -89,7 +89,7 @@ class _GraphWalk:
                 self._arrive(node, to)
         else:
             self.running.add(node)
-            self.plan.wanted.append(replace(self._step(node, sources), name=name))
+            self.plan.pending.append(replace(self._step(node, sources), name=name))
 
     def _predecessors(self, node: str) -> set[str]:
         """Those that led here in this round, and those that led into the loop before its first."""

@@ -22,13 +22,13 @@ from tickover_workers.protocol.base import Answer, Job, parse_answer
 from tickover_workers.protocol.flows import FlowCode, FlowRunnerJob, FunctionJob
 
 
-def call(attempt: Attempt, spec: FlowSpec, function: FunctionPart) -> Outcome:
+def call_function(attempt: Attempt, spec: FlowSpec, function: FunctionPart) -> Outcome:
     job = FunctionJob(code=_code(attempt, spec, function))
     exited = _run_code(attempt, spec, job, function, spec.timeout or CODE_TIMEOUT)
     return Done(output={"output": exited.value}) if isinstance(exited, Returned) else exited
 
 
-def ask(attempt: Attempt, spec: FlowSpec, question: QuestionPart) -> Outcome:
+def ask_person(attempt: Attempt, spec: FlowSpec, question: QuestionPart) -> Outcome:
     request = Request(id=f"{attempt.task.id}.{attempt.task.attempts}", question=as_text(attempt.task.input))
     message = next((message for message in attempt.inbox if message.request == request.id), None)
     if message is None:
@@ -47,7 +47,7 @@ def ask(attempt: Attempt, spec: FlowSpec, question: QuestionPart) -> Outcome:
     return Done(output={"output": message.text})
 
 
-def stream(attempt: Attempt, spec: FlowSpec, runner: Runner) -> Outcome:
+def run_runner(attempt: Attempt, spec: FlowSpec, runner: Runner) -> Outcome:
     """Every turn is the runner's beginning, so it logs a `flow_start` that tells readers to start over."""
     attempt.record(event("flow_start", {"flow": spec.flow, "kind": "runner", "resumed": False}))
     code = FunctionPart(reference=runner.runner, env=runner.env, memory_limit=runner.memory_limit)
@@ -57,11 +57,11 @@ def stream(attempt: Attempt, spec: FlowSpec, runner: Runner) -> Outcome:
         report = exited.value
         if report.error is None:
             sums = totals(attempt.task, report.steps, attempt.retry_while_unavailable(attempt.store.now))
-            attempt.hold(event("flow_done", {**report.final, **report.result, **sums}))
+            attempt.buffer(event("flow_done", {**report.final, **report.result, **sums}))
             return Done(output=report.result)
         exited = Failed(code="runner_error", message=report.error, retry=spec.retry)
     if isinstance(exited, Failed):
-        attempt.hold(event("error", {"code": exited.code, "message": exited.message, "node": None}))
+        attempt.buffer(event("error", {"code": exited.code, "message": exited.message, "node": None}))
     return exited
 
 

@@ -7,7 +7,7 @@ from tickover_store.model.task import bare_output
 from tickover_store.tasks import leases, records
 from tickover_store.tasks.leases import ChildTask
 from tickover_workers.node.attempt import Attempt
-from tickover_workers.node.context.opening import opening
+from tickover_workers.node.context.opening import initial_messages
 
 _STEP = "flow"
 
@@ -20,7 +20,7 @@ def execute(attempt: Attempt) -> Outcome:
         name = str(attempt.agent.level(attempt.task.level).flow)
         text = "\n\n".join(
             message.content
-            for message in attempt.retry_while_unavailable(opening, attempt)
+            for message in attempt.retry_while_unavailable(initial_messages, attempt)
             if message.role == "user"
         )
         step = ChildTask(
@@ -34,5 +34,5 @@ def execute(attempt: Attempt) -> Outcome:
         return Failed(code=child.error.code, message=f"The flow {child.agent} ended: {child.error.message}")
     elif child.error:
         attempt.retry_while_unavailable(leases.revive, attempt.store, attempt.lease, [child.id])
-        attempt.hold(begun)
+        attempt.buffer(begun)
     return Waiting(waiting_for="children")

@@ -43,7 +43,7 @@ def plan_map(graph: Graph, part: MapPart, inputs: PlanInput) -> Plan:
         name = f"{part.node}[{index}]"
         if plan.take(inputs.progress, name, name) is None:
             step = _with_input(bare, graph, item, [*common, ("Item", item)])
-            plan.wanted.append(replace(step, name=name, node=name))
+            plan.pending.append(replace(step, name=name, node=name))
     plan.output = {"output": [done.result.output for done in plan.finished]}
     return plan
 

@@ -1,6 +1,8 @@
 """The planner for each kind of flow."""
 
-from tickover_schedules.definitions.flows import Flow, Graph, Sop, Swarm
+from typing import assert_never
+
+from tickover_schedules.definitions.flows import Flow, Graph, Runner, Sop, Swarm
 from tickover_workers.node.flows.graph import plan_graph
 from tickover_workers.node.flows.nodes import plan_map
 from tickover_workers.node.flows.plans import Plan, PlanInput
@@ -17,7 +19,9 @@ def plan(flow: Flow, inputs: PlanInput) -> Plan:
         return plan_swarm(flow, inputs)
     if isinstance(flow, Sop):
         return plan_procedure(flow, inputs)
-    raise TypeError("A runner has no plan.")
+    if isinstance(flow, Runner):
+        raise TypeError("A runner has no plan.")
+    assert_never(flow)
 
 
 def survives(flow: Flow, node: str) -> bool:

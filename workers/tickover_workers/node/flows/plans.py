@@ -59,12 +59,12 @@ class FinishedStep:
 
 @dataclass
 class Plan:
-    """The run is over when nothing is wanted: it failed with `halt`, or else is done with `output`."""
+    """With a `failure` the run fails. Else it is done once nothing is pending, with `output["output"]`."""
 
     finished: list[FinishedStep] = field(default_factory=list)
-    wanted: list[Step] = field(default_factory=list)
+    pending: list[Step] = field(default_factory=list)
     output: dict[str, JsonValue] = field(default_factory=dict)
-    halt: FlowFailure | None = None
+    failure: FlowFailure | None = None
     context: dict[str, JsonValue] = field(default_factory=dict)
     """A swarm's shared context and pending message."""
 

@@ -10,7 +10,7 @@ from tickover_store.model.task import Value
 from tickover_store.model.text import as_text
 from tickover_workers.node.flows import prompts, workspaces
 from tickover_workers.node.flows.plans import FlowFailure, Plan, PlanInput, Step, numbered
-from tickover_workers.node.flows.progress import StepResult, turn
+from tickover_workers.node.flows.progress import StepResult, step_output
 from tickover_workers.node.flows.specs import FlowSpec, QuestionPart
 from tickover_workers.protocol.steps import OutputTool, StepOptions
 
@@ -69,7 +69,7 @@ class _ProcedureWalk:
         text = prompts.compose(f"{work}\n\nYour final answer is your submission.", given)
         attempts = self.inputs.progress.allowance(node, step.max_attempts)
         for attempt in range(1, attempts + 1):
-            submission = turn(self._converse(node, attempt, step.executor, text).output).text
+            submission = step_output(self._converse(node, attempt, step.executor, text).output).text
             if submission.strip():
                 shown = [("The step", work), *given, ("Submission", submission)]
                 verdict = self._judge(f"{node}-verdict", attempt, step, shown)
@@ -83,7 +83,7 @@ class _ProcedureWalk:
             f"Step {number} ({step.subject}) was rejected on all {attempts} of its max_attempts. "
             f"The last feedback: {verdict.message[:500] or 'none'}"
         )
-        self.plan.halt = FlowFailure("rejected", why, node, limit=node)
+        self.plan.failure = FlowFailure("rejected", why, node, limit=node)
         raise _Unfinished
 
     def _judge(self, node: str, attempt: int, step: SopStep, shown: list[prompts.Part]) -> Verdict:
@@ -93,7 +93,7 @@ class _ProcedureWalk:
             criteria = step.verifier.criteria or "It does what the step asks."
             lead = "Judge this submission, then call submit_verdict."
             text = prompts.compose(lead, [("Criteria", criteria), *shown])
-            ended = turn(self._converse(node, attempt, seat, text, _SUBMIT_VERDICT).output)
+            ended = step_output(self._converse(node, attempt, seat, text, _SUBMIT_VERDICT).output)
             if ended.tool is None:
                 return Verdict(passed=False, message=f"The verifier gave no verdict. {ended.text}".strip())
             return Verdict.model_validate(ended.arguments)
@@ -103,16 +103,16 @@ class _ProcedureWalk:
             return Verdict.model_validate(result.output)
         question = QuestionPart(text=step.verifier.question or "Does this submission pass?", verdict=True)
         text = prompts.compose(question.text, shown)
-        self.plan.wanted.append(Step(name, node, flow, text, FlowSpec(flow=flow, part=question), 1))
+        self.plan.pending.append(Step(name, node, flow, text, FlowSpec(flow=flow, part=question), 1))
         raise _Unfinished
 
     def _converse(self, node: str, attempt: int, seat: Seat, text: str, *tools: OutputTool) -> StepResult:
         name = numbered(node, attempt)
         result = self.plan.take(self.inputs.progress, name, node)
         if result is None:
-            self.plan.wanted.append(Step(name, node, seat.agent_id, text, self._options(seat, tools)))
+            self.plan.pending.append(Step(name, node, seat.agent_id, text, self._options(seat, tools)))
             raise _Unfinished
-        ended = turn(result.output)
+        ended = step_output(result.output)
         verdict = f"\nMy verdict: {as_text(ended.arguments)}" if ended.tool else ""
         self.sessions[seat.session_key] += [
             Message(role="user", content=text),

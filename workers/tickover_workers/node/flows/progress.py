@@ -16,7 +16,7 @@ class StepResult(Value):
     seconds: float = 0
 
     def shown(self) -> dict[str, JsonValue]:
-        """As users meet it, under the node's name in `nodes`."""
+        """As it appears under the node's name in `nodes`."""
         return {"output": self.output} | ({"error": self.error.model_dump()} if self.error else {})
 
 
@@ -46,7 +46,7 @@ class Progress(Value):
         return size * (1 + self.renewals.count(limit))
 
 
-def turn(output: JsonValue) -> StepOutput:
+def step_output(output: JsonValue) -> StepOutput:
     """A step that called no output tool, or that Strands ran, has a bare output."""
     if isinstance(output, dict) and output.keys() == StepOutput.model_fields.keys():
         return StepOutput.model_validate(output)

@@ -9,7 +9,7 @@ from tickover_schedules.definitions.flows import Swarm
 from tickover_store.model.task import Value
 from tickover_workers.node.flows import prompts
 from tickover_workers.node.flows.plans import FinishedStep, FlowFailure, Plan, PlanInput, Step, numbered
-from tickover_workers.node.flows.progress import Progress, turn
+from tickover_workers.node.flows.progress import Progress, step_output
 from tickover_workers.protocol.steps import OutputTool, StepOptions
 
 Shared = dict[str, dict[str, JsonValue]]
@@ -39,17 +39,17 @@ def plan_swarm(swarm: Swarm, inputs: PlanInput) -> Plan:
         message, shared = origin.message, dict(origin.shared)
 
     while agent is not None:
-        if halt := _limit(swarm, [*(done.node for done in plan.finished), agent], progress):
-            plan.halt = halt
+        if failure := _limit(swarm, [*(done.node for done in plan.finished), agent], progress):
+            plan.failure = failure
             break
         turns[agent] += 1
         name = numbered(agent, turns[agent])
         result = plan.take(progress, name, agent)
         if result is None:
             text = _wording(inputs, plan.finished, message, shared)
-            plan.wanted.append(Step(name, agent, agent, text, _options(swarm, agent)))
+            plan.pending.append(Step(name, agent, agent, text, _options(swarm, agent)))
             break
-        ended = turn(result.output)
+        ended = step_output(result.output)
         if ended.tool is None:
             agent, message = None, None
             continue
@@ -59,7 +59,7 @@ def plan_swarm(swarm: Swarm, inputs: PlanInput) -> Plan:
         agent, message = handoff.agent_name, handoff.message
 
     plan.context = {"shared_context": dict(shared), "handoff_node": None, "handoff_message": message}
-    plan.output = {"output": turn(plan.finished[-1].result.output).text if plan.finished else ""}
+    plan.output = {"output": step_output(plan.finished[-1].result.output).text if plan.finished else ""}
     return plan
 
 
@@ -85,7 +85,7 @@ def _wording(inputs: PlanInput, earlier: Sequence[FinishedStep], message: str | 
     parts = [("Task", inputs.input), *prompts.outputs(inputs.spec.nodes)]
     if earlier:
         parts.append(("Who has worked on it", " > ".join(done.node for done in earlier)))
-    said = {done.node: turn(done.result.output).text for done in earlier}
+    said = {done.node: step_output(done.result.output).text for done in earlier}
     parts += [(f"What {agent} said last", text) for agent, text in said.items() if text]
     parts += [(f"Context shared by {agent}", context) for agent, context in shared.items()]
     if message:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from tickover_schedules.definitions.fields import suggest
 from tickover_schedules.scheduler.policies import flow_spec
-from tickover_schedules.scheduler.timing import read_time
+from tickover_schedules.scheduler.typed_times import read_time
 from tickover_store.agents import memory, tool_calls
 from tickover_store.model import limits
 from tickover_store.model.entries import Note
@@ -103,7 +103,7 @@ def _record_tool_call(attempt: Attempt, request: tools.RecordToolCall) -> None:
 
 @TASK.on(tools.AddTask)
 def _add_task(attempt: Attempt, request: tools.AddTask) -> Task:
-    """A child, so that it is made once whatever the attempts, and a chain of them has a limit."""
+    """As a child it is created once across retries, and a chain of them has a limited depth."""
     start = None
     if request.at:
         now = to_time(attempt.retry_while_unavailable(attempt.store.now))

@@ -48,7 +48,7 @@ class ProbeState(Value):
     reminders: int = 0
 
 
-def judge(
+def classify_change(
     state: ProbeState | None, look: Observation, now: int, timing: DampingTimes
 ) -> tuple[ProbeState, News | None]:
     told = look.model_copy(update={"files": None})

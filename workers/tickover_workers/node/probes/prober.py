@@ -23,7 +23,7 @@ from tickover_workers.node.probes.damping import DampingTimes, ProbeState
 from tickover_workers.process.environment import granted
 from tickover_workers.process.exits import OutOfMemory, Returned, Stopped, StopSignal, TimedOut
 from tickover_workers.process.forkserver import ForkServer
-from tickover_workers.protocol.probes import FAILED, UNREACHABLE, Observation, ProbeJob, trouble
+from tickover_workers.protocol.probes import FAILED, UNREACHABLE, Observation, ProbeJob, failed_observation
 
 CAPACITY = 16
 _SETTLE_LOOKS = 10
@@ -67,13 +67,13 @@ class Prober:
             self._crowded = len(claims) == free
             for claim in claims:
                 self._running.append(claim)
-                self._pool.submit(self._serve, claim)
+                self._pool.submit(self._run_and_record, claim)
 
-    def _serve(self, claim: ProbeClaim) -> None:
+    def _run_and_record(self, claim: ProbeClaim) -> None:
         """If anything here goes wrong, the lease runs out and the probe is due again."""
         try:
             with structlog.contextvars.bound_contextvars(agent=claim.agent, level="second"):
-                probes.record(self._store, claim, *self._examine(claim))
+                probes.record(self._store, claim, *self._check(claim))
         except Exception as error:
             unexpected = not isinstance(error, TickoverError)
             log.warning(
@@ -84,7 +84,7 @@ class Prober:
             if self._crowded:
                 self.poke()
 
-    def _examine(self, claim: ProbeClaim) -> tuple[ProbeUpdate, int]:
+    def _check(self, claim: ProbeClaim) -> tuple[ProbeUpdate, int]:
         """What to store, and when to look next."""
         clock, agent = self._catalog.definitions().clock, self._catalog.agent(claim.agent)
         probe = timetable.by_id(agent).get(claim.id)
@@ -97,7 +97,7 @@ class Prober:
         look = self._look(agent, probe, before)
         if look is None:
             return ProbeUpdate(), claim.now
-        return self._weigh(claim, probe, before, look, _timing(clock, agent, probe, claim.now)), next_look
+        return self._to_update(claim, probe, before, look, _timing(clock, agent, probe, claim.now)), next_look
 
     def _look(self, agent: Agent, probe: Probe, before: ProbeState | None) -> Observation | None:
         env = granted(agent.env) if probe.kind in ("command", "call") else {}
@@ -122,16 +122,16 @@ class Prober:
         if isinstance(exited, Stopped):
             return None
         if isinstance(exited, TimedOut) and probe.http:
-            return trouble(UNREACHABLE, f"No whole answer came in {probe.timeout:g} s.")
+            return failed_observation(UNREACHABLE, f"No whole answer came in {probe.timeout:g} s.")
         if isinstance(exited, TimedOut):
-            return trouble(
+            return failed_observation(
                 FAILED, f"It did not finish in {probe.timeout:g} s. Mend it, or raise its `timeout`."
             )
         if isinstance(exited, OutOfMemory):
-            return trouble(FAILED, "It passed the agent's `memory_limit`.")
-        return trouble(FAILED, exited.message)
+            return failed_observation(FAILED, "It passed the agent's `memory_limit`.")
+        return failed_observation(FAILED, exited.message)
 
-    def _weigh(
+    def _to_update(
         self,
         claim: ProbeClaim,
         probe: Probe,
@@ -139,7 +139,7 @@ class Prober:
         look: Observation,
         timing: DampingTimes,
     ) -> ProbeUpdate:
-        state, news = damping.judge(before, look, claim.now, timing)
+        state, news = damping.classify_change(before, look, claim.now, timing)
         if state == before:
             return ProbeUpdate()
         signal = messages.observation(probe, news, look, before) if news else None

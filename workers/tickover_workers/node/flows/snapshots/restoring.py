@@ -20,7 +20,7 @@ from tickover_workers.node.flows.specs import FlowSpec
 
 def restore(store: Store, definitions: Definitions, name: str, document: object) -> Task:
     inputs, plan = resume(definitions, name, document)
-    finished = plan.output if not plan.wanted and not plan.halt else None
+    finished = plan.output if not plan.pending and not plan.failure else None
     spec = inputs.spec.model_dump(mode="json")
     return lifecycle.submit(store, name, inputs.input, spec=spec, output=finished).task
 
@@ -45,8 +45,8 @@ def resume(definitions: Definitions, name: str, document: object) -> tuple[PlanI
         raise Invalid("The snapshot is damaged: a step's result is not one that this flow gives.") from None
     strays = record.progress.results.keys() - {done.name for done in plan.finished}
     if isinstance(flow, Swarm):
-        strays |= {step.node for step in plan.wanted} - set(flow.agents)
-    if strays and not plan.halt:
+        strays |= {step.node for step in plan.pending} - set(flow.agents)
+    if strays and not plan.failure:
         raise Refused(
             f"The snapshot has the step {quoted(min(strays))}, which {name} as it is now would not take. "
             "Restore it under the definition that it ran with."

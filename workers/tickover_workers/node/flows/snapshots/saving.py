@@ -14,7 +14,7 @@ from tickover_store.tasks import journal, records
 from tickover_workers.node.flows import planning
 from tickover_workers.node.flows.notes import FlowNotes, result_of
 from tickover_workers.node.flows.plans import Plan, PlanInput
-from tickover_workers.node.flows.progress import Progress, StepResult, turn
+from tickover_workers.node.flows.progress import Progress, StepResult, step_output
 from tickover_workers.node.flows.snapshots.envelope import SCHEMA_VERSION, SCOPE, ExactRecord
 from tickover_workers.node.flows.specs import FlowSpec
 
@@ -75,7 +75,7 @@ def _position(flow: Flow, plan: Plan) -> dict[str, JsonValue]:
     order: list[JsonValue] = [done.node for done in plan.finished]
     latest = {done.node: done.result for done in plan.finished}
     position: dict[str, JsonValue] = {
-        "next_nodes_to_execute": [step.node for step in plan.wanted],
+        "next_nodes_to_execute": [step.node for step in plan.pending],
         "node_results": {node: _node_result(flow, result) for node, result in latest.items()},
     }
     if isinstance(flow, Swarm):
@@ -90,7 +90,7 @@ def _position(flow: Flow, plan: Plan) -> dict[str, JsonValue]:
 
 
 def _node_result(flow: Flow, result: StepResult) -> JsonValue:
-    text = turn(result.output).text if isinstance(flow, Swarm) else as_text(result.output)
+    text = step_output(result.output).text if isinstance(flow, Swarm) else as_text(result.output)
     message: JsonValue = {"role": "assistant", "content": [{"text": text}]}
     said: JsonValue = {"type": "agent_result", "message": message, "stop_reason": "end_turn"}
     return {

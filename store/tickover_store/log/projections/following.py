@@ -83,13 +83,17 @@ def catch_up(store: Store, projection: Projection) -> None:
 def rebuild(store: Store, projection: Projection) -> int:
     """Replay the whole log into a projection. Returns how many events that was."""
     if not projection.rebuildable:
-        raise Refused(f"{projection.name} acts outside Redis, so a rebuild would repeat what it did.")
+        raise not_rebuildable(projection.name)
     store.run("agents/version")
     events.read(store, START, 1)  # fails, before anything is deleted, if the archive cannot be read
     with store.reaching():
         store.redis.hset(store.keys.cursors, projection.name, _CLEARING)
     catch_up(store, projection)
     return cursor(store, projection.name).seq
+
+
+def not_rebuildable(name: str) -> Refused:
+    return Refused(f"{name} acts outside Redis, so a rebuild would repeat what it did.")
 
 
 def _advance(store: Store, projection: Projection, token: str, before: str) -> BatchResult | None:

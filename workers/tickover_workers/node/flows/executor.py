@@ -26,12 +26,12 @@ _BATCH = 200
 def execute(attempt: Attempt) -> Outcome:
     spec = FlowSpec.model_validate(attempt.spec)
     if isinstance(spec.part, FunctionPart):
-        return leaves.call(attempt, spec, spec.part)
+        return leaves.call_function(attempt, spec, spec.part)
     if isinstance(spec.part, QuestionPart):
-        return leaves.ask(attempt, spec, spec.part)
+        return leaves.ask_person(attempt, spec, spec.part)
     flow = spec.definition()
     if isinstance(flow, Runner):
-        return leaves.stream(attempt, spec, flow)
+        return leaves.run_runner(attempt, spec, flow)
     return _FlowTurn(attempt, spec, flow).take()
 
 
@@ -59,9 +59,11 @@ class _FlowTurn:
         workspace = workspaces.of_run(self.attempt.store.namespace, self.attempt.task.id, self.attempt.round)
         inputs = PlanInput(workspace, self.spec, self.attempt.task.input, progress, self.models)
         plan = planning.plan(self.flow, inputs)
-        if halt := plan.halt or _unfit([step for step in plan.wanted if step.name not in children]):
-            return self._fail(halt)
-        if not plan.wanted:
+        if failure := plan.failure or _invalid_input(
+            [step for step in plan.pending if step.name not in children]
+        ):
+            return self._fail(failure)
+        if not plan.pending:
             return self._finish(plan)
         left = self._time_left()
         if left is not None and left <= 0:
@@ -69,10 +71,10 @@ class _FlowTurn:
                 FlowFailure("timeout", f"It took over {self.spec.timeout:g} s. Raise its node's timeout.")
             )
         try:
-            self._launch(plan.wanted, children)
+            self._launch(plan.pending, children)
         except (Invalid, LimitExceeded, NotFound) as refusal:
             return self._fail(FlowFailure("step_refused", f"A step could not start. {refusal}"))
-        names = ", ".join(step.name for step in plan.wanted[:5]) + (", ..." if plan.wanted[5:] else "")
+        names = ", ".join(step.name for step in plan.pending[:5]) + (", ..." if plan.pending[5:] else "")
         return Waiting(
             waiting_for="children", reason=names, until="all" if self.mapping else "any", seconds=left
         )
@@ -92,7 +94,7 @@ class _FlowTurn:
 
     def _collect(self, children: dict[str, Task], starting: bool) -> FlowFailure | None:
         """Note each result. On a new start, the steps that did not finish are left to be revived."""
-        setbacks = []
+        failures = []
         for name, child in sorted(children.items(), key=lambda item: item[1].finished or item[1].created):
             node = self.flow_notes.open[name]
             if child.state not in FINISHED or (starting and child.state != "done"):
@@ -100,22 +102,22 @@ class _FlowTurn:
             if child.error and not planning.survives(self.flow, node):
                 why = f"Step {name!r} (task {child.id}) ended as {child.state}: {child.error.message}"
                 code = "step_cancelled" if child.state == "cancelled" else child.error.code
-                setbacks.append(FlowFailure(code, why, node))
+                failures.append(FlowFailure(code, why, node))
                 continue
             result = result_of(child).model_dump(mode="json")
             self._note("node_done", {"node": node, "step": name, "task": child.id, **result})
-        return next(iter(setbacks), None)
+        return next(iter(failures), None)
 
-    def _launch(self, wanted: list[Step], children: dict[str, Task]) -> None:
+    def _launch(self, pending: list[Step], children: dict[str, Task]) -> None:
         # Steps are revived before the start is written: after it, a failed one counts as a new failure.
-        stopped = [child.id for step in wanted if (child := children.get(step.name)) and child.error]
+        stopped = [child.id for step in pending if (child := children.get(step.name)) and child.error]
         for batch in batched(stopped, _BATCH):
             self.attempt.retry_while_unavailable(leases.revive, self.attempt.store, self.attempt.lease, batch)
-        for step in wanted:
+        for step in pending:
             if step.name not in self.flow_notes.open:
                 self._note("node_start", {"node": step.node, "step": step.name})
         self._write()
-        for steps in batched((step for step in wanted if step.name not in children), _BATCH):
+        for steps in batched((step for step in pending if step.name not in children), _BATCH):
             self.attempt.retry_while_unavailable(
                 leases.spawn, self.attempt.store, self.attempt.lease, list(map(self._child, steps))
             )
@@ -146,18 +148,19 @@ class _FlowTurn:
         self._end("flow_done", {"output": plan.output["output"], **sums})
         return Done(output=plan.output)
 
-    def _fail(self, halt: FlowFailure) -> Failed:
+    def _fail(self, failure: FlowFailure) -> Failed:
         self._end(
-            "error", {"code": halt.code, "message": halt.message, "node": halt.node, "limit": halt.limit}
+            "error",
+            {"code": failure.code, "message": failure.message, "node": failure.node, "limit": failure.limit},
         )
-        return Failed(code=halt.code, message=halt.message, retry=self.spec.retry)
+        return Failed(code=failure.code, message=failure.message, retry=self.spec.retry)
 
     def _end(self, name: str, data: dict[str, JsonValue]) -> None:
         """The last notes are written with the outcome, so the log never tells of an end that did not hold."""
         if len(self.notes) > _BATCH:
             self._write()
         self._note(name, data)
-        self.attempt.hold(*self.notes)
+        self.attempt.buffer(*self.notes)
 
     def _note(self, name: str, data: dict[str, JsonValue]) -> None:
         """A map is one step of its graph, so it adds no events of its own."""
@@ -171,7 +174,7 @@ class _FlowTurn:
         self.notes = []
 
 
-def _unfit(steps: list[Step]) -> FlowFailure | None:
+def _invalid_input(steps: list[Step]) -> FlowFailure | None:
     for step in steps:
         try:
             encode_input(step.input)

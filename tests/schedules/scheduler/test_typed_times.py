@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tickover_schedules.scheduler.timing import read_time
+from tickover_schedules.scheduler.typed_times import read_time
 from tickover_store.model.errors import Invalid
 
 NOW = datetime(2030, 3, 29, 12, 0, tzinfo=UTC)  # a Friday; Berlin's clocks go forward that Sunday

@@ -1,0 +1,84 @@
+"""`tickover check --live`: trying the store, each model and each MCP server."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+
+from tickover import formatting
+from tickover.config.settings import Settings
+from tickover.operations.code_checks import check_code
+from tickover.operations.connection import connect
+from tickover_schedules.definitions.namespace import Definitions
+from tickover_schedules.definitions.tools import MCP
+from tickover_schedules.definitions.variables import placeholders
+from tickover_store.common import logs
+from tickover_store.model.errors import Invalid, StoreUnavailable, TickoverError
+from tickover_store.model.status import Finding
+from tickover_store.redis import connection
+from tickover_store.tasks import workers
+from tickover_workers.llm.client import ping
+from tickover_workers.node.jobs import run_job
+from tickover_workers.process.environment import granted
+from tickover_workers.process.exits import Returned
+from tickover_workers.process.forkserver import ForkServer
+from tickover_workers.protocol.commands import ListMcpToolsJob, McpToolNames
+
+_MCP = "tickover_workers.child.groups.mcp"
+
+
+def findings(settings: Settings, definitions: Definitions, *, no_import: bool) -> Iterator[Finding]:
+    yield _store(settings)
+    yield from (_model(definitions, name) for name in definitions.models)
+    if definitions.mcp and not no_import:
+        yield from _mcp_servers(settings, definitions)
+
+
+def _mcp_servers(settings: Settings, definitions: Definitions) -> Iterator[Finding]:
+    """Each is tried once for each set of grants. Only then can `approve` be held against its tools."""
+    users: dict[tuple[str, frozenset[str]], list[str]] = {}
+    for name, agent in definitions.agents.items():
+        for source in agent.tool_sources():
+            if source.startswith(MCP) and not placeholders(" ".join([source, *agent.env])):
+                users.setdefault((source, frozenset(agent.env)), []).append(name)
+    served: McpToolNames = {}
+    logs.configure()
+    # In a process like a task's, so that nothing which a server starts is left behind.
+    with closing(ForkServer(settings.folder, warm=[f"{_MCP}:warm"])) as processes:
+        for (source, env), agents in users.items():
+            server, secrets = source.removeprefix(MCP), granted(env)
+            what = f"MCP server {server} of {formatting.names(agents)}"
+            job = ListMcpToolsJob(name=server, server=definitions.mcp[server], secrets=secrets)
+            ending = run_job(processes, job, env=secrets)
+            if not isinstance(ending, Returned):
+                yield Finding(what, False, getattr(ending, "message", "It ran out of memory.").strip())
+                continue
+            yield Finding(what, True, formatting.count(len(ending.value), "tool"))
+            for name in agents:
+                served.setdefault(name, {})[source] = ending.value
+    try:
+        if served:
+            check_code(settings.file, definitions, served)
+    except Invalid as error:
+        yield Finding("MCP tools", False, str(error))
+
+
+def _store(settings: Settings) -> Finding:
+    try:
+        store = connect()
+        running = formatting.count(len(workers.live(store)), "worker")
+    except StoreUnavailable as error:
+        return Finding("store", False, str(error))
+    place = connection.redact(store.url) + ("" if settings.redis_url else " (embedded)")
+    return Finding("store", True, f"{place}, namespace {store.namespace}, {running}")
+
+
+def _model(definitions: Definitions, name: str) -> Finding:
+
+    start = time.monotonic()
+    try:
+        answered_by = ping(name, definitions.models[name])
+    except TickoverError as error:
+        return Finding(f"model {name}", False, str(error))
+    return Finding(
+        f"model {name}", True, f"{answered_by} answered in {formatting.span(time.monotonic() - start)}"
+    )
