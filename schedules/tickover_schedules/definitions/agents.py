@@ -82,6 +82,8 @@ class Agent(Section):
     """How long one attempt may take."""
     max_attempts: Count = 3
     """How many attempts a task gets before it fails."""
+    history: bool = True
+    """Whether its tasks are shown its other tasks, digests and reports."""
     max_turns: Count = 25
     """How many model replies a task may take."""
     memory_limit: Annotated[Size, AfterValidator(_check_memory)] | None = None

@@ -29,6 +29,8 @@ class Message(_Entry):
     content: str
     letter: int | None = None
     """The position in the task's inbox that this came from."""
+    stable: bool = False
+    """Later tasks will begin with the same messages up to here, so the provider should cache them."""
 
 
 class Reply(_Entry):
