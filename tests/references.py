@@ -10,8 +10,9 @@ from tickover.cli import app, table
 from tickover.config.schema import json_schema
 from tickover_schedules.definitions.agents import Agent, SandboxLimits
 from tickover_schedules.definitions.budgets import Budget
-from tickover_schedules.definitions.endpoints import McpServer, Model, Price, Sink
+from tickover_schedules.definitions.endpoints import McpServer, Sink
 from tickover_schedules.definitions.levels import LevelSettings, Probe
+from tickover_schedules.definitions.models import Model, Price
 from tickover_schedules.definitions.namespace import Clock, Definitions, StoreSettings
 
 TABLES = {

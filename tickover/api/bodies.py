@@ -2,6 +2,8 @@
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue
 
+from tickover_store.model.attachments import EncodedFile
+
 
 class _Body(BaseModel):
     """Refuses unknown fields."""
@@ -19,6 +21,7 @@ class NewTask(_Body):
     at: AwareDatetime | None = Field(None, description="Start then, rather than at once.")
     next_tick: bool = Field(False, description="Start at the agent's next minute tick.")
     priority: int = Field(0, description="Higher goes first.")
+    attachments: list[EncodedFile] = Field([], description="Images and PDFs, for an agent.")
 
 
 class NewSignal(_Body):

@@ -62,15 +62,18 @@ def _work(found: monitoring.Metrics) -> Iterator[Metric]:
 def _spending(found: monitoring.Metrics) -> Iterator[Metric]:
     calls: Counter[tuple[str, ...]] = Counter()
     tokens: Counter[tuple[str, ...]] = Counter()
+    cached: Counter[tuple[str, ...]] = Counter()
     cost: dict[tuple[str, ...], float] = {}
     for row in found.usage:
         who = (row.agent, row.model)
         calls[who] += row.calls
         tokens[*who, "input"] += row.input_tokens
         tokens[*who, "output"] += row.output_tokens
+        cached[who] += row.cached_tokens
         cost[who] = cost.get(who, 0) + row.usd
     yield _counter("model_calls", "Model replies.", calls, "agent", "model")
     yield _counter("tokens", "Tokens used.", tokens, "agent", "model", "direction")
+    yield _counter("cached_tokens", "Input tokens that were read from a cache.", cached, "agent", "model")
     yield _counter("cost_usd", "Money spent, at the prices in the definitions.", cost, "agent", "model")
 
 

@@ -69,6 +69,7 @@ def submit(store: TheStore, body: bodies.NewTask, response: Response, idempotenc
             at=body.at,
             next_tick=body.next_tick,
             priority=body.priority,
+            attachments=[each.read() for each in body.attachments],
         )
     except NotFound as error:  # The route exists; it is the body that is wrong.
         raise Invalid(str(error)) from None

@@ -3,11 +3,11 @@
 import json
 import os
 from string import Template
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 
-from tickover.cli.options import Json
+from tickover.cli.options import Json, choice
 from tickover.config.settings import locate
 from tickover.terminal import output
 from tickover_schedules.definitions.endpoints import check_url
@@ -18,14 +18,12 @@ _STARTER = Template("""\
 # After each edit, `tickover check` validates this file and `tickover apply` puts it to work.
 
 # The most that all agents together may use. Past it, work waits until the next UTC day.
-# To limit money instead, give the model a price and write `usd = 5`.
+# To limit money instead, write `usd = 5`. A model whose price is not known needs `price` for that.
 budget = { calls = 500, tokens = 2_000_000, per = "day" }
 
-# Any OpenAI-compatible endpoint: Ollama, llama.cpp, vLLM, 9router or a hosted one.
+# $note
 [models.default]
-base_url = $url
-name = $name
-${key}api_key_env = "TICKOVER_MODEL_KEY"  # the variable that holds its key; set it in .env
+$model
 # price = { input = 0.15, output = 0.60 }  # US dollars per million tokens
 
 [agents.assistant]
@@ -44,6 +42,51 @@ tools = ["memory", "tasks"]  # also files, shell, http, people, or your own: "mo
 # at = "18:00"
 """)
 
+
+class _Preset(NamedTuple):
+    """How one provider's table starts out."""
+
+    api: str
+    url: str | None
+    model: str
+    key: str | None
+    note: str
+
+
+_PRESETS = {
+    "ollama": _Preset(
+        "chat",
+        "http://localhost:11434/v1",
+        "llama3.2",
+        None,
+        "Any OpenAI-compatible endpoint: Ollama, llama.cpp, vLLM or a hosted one.",
+    ),
+    "anthropic": _Preset("anthropic", None, "claude-sonnet-5-5", "ANTHROPIC_API_KEY", "Anthropic's Claude."),
+    "openai": _Preset("responses", None, "gpt-5.5", "OPENAI_API_KEY", "OpenAI, through its Responses API."),
+    "google": _Preset("google", None, "gemini-3.5-flash", "GEMINI_API_KEY", "Google's Gemini."),
+    "bedrock": _Preset(
+        "bedrock",
+        None,
+        "global.anthropic.claude-sonnet-5-5",
+        None,
+        "Amazon Bedrock, with AWS_BEARER_TOKEN_BEDROCK or else AWS's usual credentials and region.",
+    ),
+    "openrouter": _Preset(
+        "chat",
+        "https://openrouter.ai/api/v1",
+        "anthropic/claude-sonnet-5.5",
+        "OPENROUTER_API_KEY",
+        "OpenRouter.",
+    ),
+    "9router": _Preset(
+        "chat",
+        "http://localhost:20128/v1",
+        "tickover",
+        "ROUTER_KEY",
+        "9router. Make a combo with this name in its dashboard, or name a model that it lists at /v1/models.",
+    ),
+}
+
 _NEXT = """\
 Next:
   tickover check --live                    try the model
@@ -52,9 +95,12 @@ Next:
 
 
 def init(
+    provider: Annotated[
+        str, typer.Option(metavar="NAME", help=f"Whose model to use: {', '.join(_PRESETS)}.")
+    ] = "ollama",
     model_url: Annotated[
         str | None,
-        typer.Option(metavar="URL", help="The endpoint. Default: TICKOVER_MODEL_URL, else a local Ollama."),
+        typer.Option(metavar="URL", help="The endpoint. Default: TICKOVER_MODEL_URL, else the provider's."),
     ] = None,
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="The model's name there. Default: TICKOVER_MODEL.")
@@ -66,14 +112,32 @@ def init(
     file = locate().file
     if file.exists() and not force:
         raise Refused(f"{file} exists already. Edit it, or replace it with `tickover init --force`.")
+    preset = _PRESETS[choice(provider, list(_PRESETS), "provider")]
+    own = os.environ if preset is _PRESETS["ollama"] else dict[str, str]()  # those describe a chat endpoint
+    url = model_url or own.get("TICKOVER_MODEL_URL") or preset.url
     try:
-        url = check_url(model_url or os.environ.get("TICKOVER_MODEL_URL") or "http://localhost:11434/v1")
+        url = url and check_url(url)
     except ValueError as error:
         raise Invalid(f"The model's address is not valid. {error}") from None
-    name = model or os.environ.get("TICKOVER_MODEL") or "llama3.2"
-    key = "" if os.environ.get("TICKOVER_MODEL_KEY") else "# "
-    files.write_atomic(file, _STARTER.substitute(url=_literal(url), name=_literal(name), key=key))
-    output.result({"file": str(file)}, as_json, f"Wrote {file}, with the model {name} at {url}.\n\n{_NEXT}")
+    name = model or own.get("TICKOVER_MODEL") or preset.model
+    files.write_atomic(file, _STARTER.substitute(note=preset.note, model=_table(preset, url, name)))
+    said = f"Wrote {file}, with the model {name}{f' at {url}' if url else ''}."
+    if preset.key and not os.environ.get(preset.key):
+        said += f" Put its key in .env, as {preset.key}=..."
+    elif preset is _PRESETS["ollama"] and url == preset.url:
+        said += f"\nFor a hosted model, add --force --provider {'|'.join(list(_PRESETS)[1:])}"
+    output.result({"file": str(file)}, as_json, f"{said}\n\n{_NEXT}")
+
+
+def _table(preset: _Preset, url: str | None, name: str) -> str:
+    lines = [f'api = "{preset.api}"'] if preset.api != "chat" else []
+    lines += [f"base_url = {_literal(url)}"] if url else []
+    lines.append(f"name = {_literal(name)}")
+    if preset.api != "bedrock":
+        unused = "" if preset.key or os.environ.get("TICKOVER_MODEL_KEY") else "# "
+        variable = preset.key or "TICKOVER_MODEL_KEY"
+        lines.append(f'{unused}api_key_env = "{variable}"  # the variable that holds its key; set it in .env')
+    return "\n".join(lines)
 
 
 def _literal(text: str) -> str:

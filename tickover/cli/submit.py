@@ -1,5 +1,6 @@
 """`tickover task` and `tickover signal`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -26,6 +27,10 @@ def task(
         str | None,
         typer.Option("--input", metavar="JSON", help="A flow's input, in place of TEXT; `-` works here too."),
     ] = None,
+    attach: Annotated[
+        list[Path] | None,
+        typer.Option("--attach", metavar="FILE", help="An image or a PDF. Repeat it for each."),
+    ] = None,
     key: Key = None,
     wait: Annotated[bool, typer.Option("--wait", help="Wait for the result, and print it.")] = False,
     timeout: Annotated[
@@ -49,6 +54,7 @@ def task(
     is then 1 unless the task ends as done.
     """
     given = _given(text, input_json)
+    attachments = [tasks.attachment(file) for file in attach or ()]
     seconds = None if timeout is None else _seconds(timeout)
     store = connect()
     start = None
@@ -56,7 +62,9 @@ def task(
         from tickover.operations import slots  # noqa: PLC0415 (slow, and only --at needs it)
 
         start = slots.start_time(store, name, at)
-    submitted = tasks.submit(store, name, given, key=key, at=start, next_tick=next_tick, priority=priority)
+    submitted = tasks.submit(
+        store, name, given, key=key, at=start, next_tick=next_tick, priority=priority, attachments=attachments
+    )
     if not submitted.created and not as_json:
         output.remark("This key was used before, so this is the first task and no new one was made.")
     waiting.report(store, submitted.task, wait or seconds is not None, as_json, seconds)

@@ -99,6 +99,7 @@ def show(
             "attempts": task.attempts or None,
             "usage": wording.spent(task.usage),
             "input": _cut(task.input, full),
+            "attached": ", ".join(f"{each.name} ({each.size:,} bytes)" for each in task.attachments),
             "output": bare_output(task),
         }
     )

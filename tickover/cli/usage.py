@@ -22,6 +22,7 @@ def usage(agent: AgentFilter = None, limit: Limit = 50, as_json: Json = False) -
             "model": lambda row: row.model,
             ">calls": lambda row: f"{row.calls:,}",
             ">tokens in": lambda row: f"{row.input_tokens:,}",
+            ">cached": lambda row: f"{row.cached_tokens:,}" if row.cached_tokens else None,
             ">tokens out": lambda row: f"{row.output_tokens:,}",
             ">cost": lambda row: formatting.money(row.usd) if row.usd else None,
         },

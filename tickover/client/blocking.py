@@ -1,5 +1,6 @@
 """The client for code that is not async."""
 
+import os
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Self
@@ -46,10 +47,22 @@ class Client:
         at: datetime | None = None,
         next_tick: bool = False,
         priority: int = 0,
+        attachments: list[str | os.PathLike[str] | bytes] | tuple[str | os.PathLike[str] | bytes, ...] = (),
     ) -> Task:
-        """Give an agent `text`, or a flow `text` or `input`. A `key` used before returns the first task."""
+        """Give an agent `text`, or a flow `text` or `input`. A `key` used before returns the first task.
+
+        `attachments` are images and PDFs, each as a path or as bytes.
+        """
         return tasks.submit(
-            self._store, agent, text, input=input, key=key, at=at, next_tick=next_tick, priority=priority
+            self._store,
+            agent,
+            text,
+            input=input,
+            key=key,
+            at=at,
+            next_tick=next_tick,
+            priority=priority,
+            attachments=list(map(tasks.attachment, attachments)),
         ).task
 
     @checked

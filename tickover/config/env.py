@@ -13,7 +13,8 @@ from tickover_store.model.errors import Invalid
 
 _CURLY_VALUE = re.compile(
     r"^(?P<key>[^=#\n]*+=[ \t]*+)"
-    r"(?:[\u201c\u201d\u201e](?P<double>[^\u201c\u201d\"\n]*+)[\u201c\u201d]|\u2018(?P<single>[^\u2019'\n]*+)\u2019)",
+    r"(?:[\u201c\u201d\u201e](?P<double>[^\u201c\u201d\"\n]*+)[\u201c\u201d]"
+    r"|\u2018(?P<single>[^\u2019'\n]*+)\u2019)",
     re.MULTILINE,
 )
 

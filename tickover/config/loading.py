@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from tickover.config import toml
 from tickover.config.settings import DATA, no_file
+from tickover_schedules.definitions import outputs
 from tickover_schedules.definitions.fields import Problem, dotted, explain
 from tickover_schedules.definitions.flows import inline_files
 from tickover_schedules.definitions.namespace import Definitions
@@ -30,6 +31,8 @@ def load(file: str | Path, *, embedded: bool = False) -> Definitions:
         store.setdefault("archive", f"{DATA}/archive")
     try:
         flows = inline_files(data.get("flows", {}), path.parent)
+        if "agents" in data:
+            data["agents"] = outputs.inline_files(data["agents"], path.parent)
         return Definitions.model_validate(data | {"flows": flows, "folder": str(path.parent)})
     except ValidationError as error:
         raise refuse(path, explain(error)) from None

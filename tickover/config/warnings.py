@@ -6,6 +6,7 @@ from importlib.util import find_spec
 
 from tickover_schedules.definitions import flows
 from tickover_schedules.definitions.fields import Place, Problem, dotted
+from tickover_schedules.definitions.models import EXTRAS
 from tickover_schedules.definitions.namespace import Definitions
 from tickover_schedules.definitions.variables import placeholders
 from tickover_workers.common.masks import SHORTEST, sounds_secret
@@ -25,9 +26,10 @@ def warnings(definitions: Definitions) -> list[str]:
 
 def _unset(definitions: Definitions) -> Iterator[Problem]:
     needed: list[tuple[Place, str | None]] = []
-    needed += [
-        (("models", name, "api_key_env"), model.api_key_env) for name, model in definitions.models.items()
-    ]
+    for name, model in definitions.models.items():
+        if model.needs_key and not any(map(os.environ.get, model.key_variables)):
+            needed.append((("models", name, "api_key_env"), model.key_variables[0]))
+        needed += [(("models", name, "headers_env"), variable) for variable in model.headers_env.values()]
     for name, sink in definitions.sinks.items():
         needed += [
             (("sinks", name, key), getattr(sink, key)) for key in ("webhook_env", "secret_env", "apprise_env")
@@ -64,6 +66,19 @@ def _unguarded(definitions: Definitions) -> Iterator[Problem]:
 def _uninstalled(definitions: Definitions) -> Iterator[Problem]:
     needed: list[tuple[Place, str]] = [(("mcp", name), "mcp") for name in definitions.mcp]
     needed += [(("sinks", name), "apprise") for name, sink in definitions.sinks.items() if sink.apprise_env]
+    for name, model in definitions.models.items():
+        if model.api in EXTRAS and not all(map(_is_installed, ("pydantic_ai", EXTRAS[model.api][1]))):
+            yield (
+                ("models", name),
+                f"It needs the `{EXTRAS[model.api][0]}` extra, which is not installed on this machine.",
+            )
     for place, extra in needed:
-        if find_spec(extra) is None:
+        if not _is_installed(extra):
             yield place, f"It needs the `{extra}` extra, which is not installed on this machine."
+
+
+def _is_installed(module: str) -> bool:
+    try:
+        return find_spec(module) is not None
+    except ModuleNotFoundError:  # the package above it is missing
+        return False

@@ -66,5 +66,6 @@ def _accept(store: Store, message: CeleryMessage) -> None:
         at=request.at or message.eta,
         next_tick=request.next_tick,
         priority=request.priority,
+        attachments=[each.read() for each in request.attachments],
     )
     intake.answer_with_task(store, message.id, task.id)

@@ -14,6 +14,7 @@ from kombu.exceptions import DecodeError
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from tickover_store.model import limits
+from tickover_store.model.attachments import EncodedFile
 from tickover_store.model.errors import Invalid, LimitExceeded
 from tickover_store.model.text import describe_faults
 
@@ -41,6 +42,7 @@ class SubmitArguments(_Arguments):
     at: AwareDatetime | None = None
     next_tick: bool = False
     priority: int = 0
+    attachments: tuple[EncodedFile, ...] = ()
 
 
 class SignalArguments(_Arguments):

@@ -19,7 +19,13 @@ def check_code(
     served = served or {}
     by_grant: dict[frozenset[str], list[tuple[str, str]]] = {}
     for name, agent in definitions.agents.items():
-        if agent.runner or agent.probe_calls() or _has_own_tools(agent) or name in served:
+        if (
+            agent.runner
+            or isinstance(agent.output, str)
+            or agent.probe_calls()
+            or _has_own_tools(agent)
+            or name in served
+        ):
             by_grant.setdefault(frozenset(agent.env), []).append(("agents", name))
     for name, flow in definitions.flows.items():
         if flows.references(flow):

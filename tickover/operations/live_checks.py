@@ -16,7 +16,7 @@ from tickover_store.model.errors import Invalid, StoreUnavailable, TickoverError
 from tickover_store.model.status import Finding
 from tickover_store.redis import connection
 from tickover_store.tasks import workers
-from tickover_workers.llm.client import ping
+from tickover_workers.llm.trial import try_model
 from tickover_workers.node.jobs import run_job
 from tickover_workers.process.environment import granted
 from tickover_workers.process.exits import Returned
@@ -76,9 +76,9 @@ def _model(definitions: Definitions, name: str) -> Finding:
 
     start = time.monotonic()
     try:
-        answered_by = ping(name, definitions.models[name])
+        answered_by, called_tool = try_model(name, definitions.models[name])
     except TickoverError as error:
         return Finding(f"model {name}", False, str(error))
-    return Finding(
-        f"model {name}", True, f"{answered_by} answered in {formatting.span(time.monotonic() - start)}"
-    )
+    tool = "and called a tool" if called_tool else "but did not call the tool that it was asked to"
+    took = formatting.span(time.monotonic() - start)
+    return Finding(f"model {name}", True, f"{answered_by} answered in {took}, {tool}")

@@ -1,12 +1,17 @@
 """Submitting, reading and steering tasks."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from pydantic import JsonValue
 
 from tickover_store.agents import registry
+from tickover_store.common.files import read_bytes
+from tickover_store.model import limits
+from tickover_store.model.attachments import Attachment
 from tickover_store.model.entries import Decision, TaskMessage
 from tickover_store.model.errors import Invalid
 from tickover_store.model.task import KINDS, STATES, Kind, State, Submission, Task
@@ -24,12 +29,25 @@ def submit(
     at: datetime | None = None,
     next_tick: bool = False,
     priority: int = 0,
+    attachments: Sequence[Attachment] = (),
 ) -> Submission:
     """Give an agent `text`, or a flow `text` or `input`. A `key` used before returns the first task."""
     if text is not None and input is not None:
         raise Invalid("A task takes text or input, not both. Leave one out.")
     given = input if text is None else text
-    return lifecycle.submit(store, agent, given, key=key, at=at, next_tick=next_tick, priority=priority)
+    return lifecycle.submit(
+        store, agent, given, key=key, at=at, next_tick=next_tick, priority=priority, attachments=attachments
+    )
+
+
+def attachment(source: str | os.PathLike[str] | bytes) -> Attachment:
+    """From a file on this machine, or from a file's content."""
+    if isinstance(source, bytes | bytearray):
+        return Attachment.of(bytes(source))
+    if not isinstance(source, str | os.PathLike):
+        raise Invalid(f"An attachment is a path or bytes, not {type(source).__name__}.")
+    file = Path(source).expanduser()
+    return Attachment.of(read_bytes(file, limits.ATTACHMENT_BYTES + 1), file.name)
 
 
 def get(store: Store, task_id: str) -> Task:

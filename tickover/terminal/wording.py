@@ -67,7 +67,8 @@ def held(task: Task) -> str | None:
 def spent(usage: Usage) -> str:
     if not usage.calls:
         return ""
-    tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+    cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
+    tokens = f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
     return ", ".join(
         filter(
             None,

@@ -28,6 +28,7 @@ from tickover_schedules.definitions.levels import (
     SecondLevel,
     Text,
 )
+from tickover_schedules.definitions.outputs import Output
 from tickover_schedules.definitions.times import Hours, Timezone
 from tickover_schedules.definitions.tools import ToolSource
 from tickover_store.model.task import LEVELS, Level
@@ -82,6 +83,8 @@ class Agent(Section):
     """How long one attempt may take."""
     max_attempts: Count = 3
     """How many attempts a task gets before it fails."""
+    output: Output | None = None
+    """What its tasks must return: a pydantic model as "module:Class", a JSON Schema file, or a schema."""
     history: bool = True
     """Whether its tasks are shown its other tasks, digests and reports."""
     max_turns: Count = 25

@@ -1,14 +1,13 @@
-"""The outside services that the file names: models, sinks and MCP servers."""
+"""The outside services that the file names besides models: sinks and MCP servers."""
 
 import re
 import shlex
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from tickover_schedules.definitions.budgets import Dollars
-from tickover_schedules.definitions.fields import Count, Duration, Many, Name, Section, refusal
+from tickover_schedules.definitions.fields import Duration, Many, Section, refusal
 
 
 def check_url(text: str) -> str:
@@ -34,11 +33,7 @@ def check_variable(text: str) -> str:
     return name
 
 
-def _api_root(url: str) -> str:
-    return url.rstrip("/").removesuffix("/chat/completions")
-
-
-def _check_headers(headers: dict[str, str]) -> dict[str, str]:
+def check_headers(headers: dict[str, str]) -> dict[str, str]:
     for name, value in headers.items():
         if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) or not re.fullmatch(r"[ -~\t]*", value):
             raise refusal([((name,), "A header is one line of ASCII, and its name has no spaces.")])
@@ -47,49 +42,7 @@ def _check_headers(headers: dict[str, str]) -> dict[str, str]:
 
 Url = Annotated[str, AfterValidator(check_url)]
 Variable = Annotated[str, AfterValidator(check_variable)]
-Headers = Annotated[dict[str, str], AfterValidator(_check_headers)]
-
-
-class Price(Section):
-    """What a model charges, in US dollars per million tokens."""
-
-    input: Dollars
-    """For the prompt."""
-    output: Dollars
-    """For the reply."""
-
-
-class Model(Section):
-    """An OpenAI-compatible chat endpoint."""
-
-    base_url: Annotated[Url, AfterValidator(_api_root)]
-    """The address up to, and without, `/chat/completions`."""
-    name: Annotated[str, Field(min_length=1)]
-    """The model's name at that endpoint."""
-    api_key_env: Variable | None = None
-    """The environment variable that holds its key. It is read where the worker runs."""
-    fallback: Name | None = None
-    """The model to use while this one is down."""
-    requests_per_minute: Count | None = None
-    """A rate limit, shared by all machines."""
-    context_window: Count | None = None
-    """How many tokens it can hold. Prompts are cut to fit."""
-    max_tokens: Count | None = None
-    """The longest reply to ask for."""
-    idle_timeout: Duration = 120.0
-    """How long it may stay silent before the call counts as failed."""
-    params: dict[str, JsonValue] = Field(default_factory=dict)
-    """More fields for each request, sent as they are."""
-    headers: Headers = Field(default_factory=dict)
-    """More HTTP headers for each request. They are stored, so keep secrets out."""
-    price: Price | None = None
-    """What it charges. Budgets in `usd` need it."""
-
-    @model_validator(mode="after")
-    def _leaves_room_for_a_prompt(self) -> Self:
-        if self.max_tokens and self.context_window and self.max_tokens >= self.context_window:
-            raise refusal([(("max_tokens",), "It must be below context_window, to leave room for a prompt.")])
-        return self
+Headers = Annotated[dict[str, str], AfterValidator(check_headers)]
 
 
 class Sink(Section):

@@ -8,10 +8,11 @@ from pydantic.json_schema import SkipJsonSchema
 from tickover_schedules.definitions import references
 from tickover_schedules.definitions.agents import Agent
 from tickover_schedules.definitions.budgets import Budget
-from tickover_schedules.definitions.endpoints import McpServer, Model, Sink
+from tickover_schedules.definitions.endpoints import McpServer, Sink
 from tickover_schedules.definitions.fields import Delay, Duration, Name, Problem, Section, refusal
 from tickover_schedules.definitions.flows import Flow
 from tickover_schedules.definitions.levels import Text
+from tickover_schedules.definitions.models import Model
 from tickover_store.model.task import Level
 
 

@@ -3,12 +3,14 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Protocol
 
-from tickover_schedules.definitions import flows
+from tickover_schedules.definitions import flows, prices
 from tickover_schedules.definitions.agents import Agent
 from tickover_schedules.definitions.budgets import Budget
-from tickover_schedules.definitions.endpoints import McpServer, Model, Sink
+from tickover_schedules.definitions.endpoints import McpServer, Sink
 from tickover_schedules.definitions.fields import Place, Problem, suggest
 from tickover_schedules.definitions.flows import Flow
+from tickover_schedules.definitions.models import Model
+from tickover_schedules.definitions.outputs import schema_problem
 from tickover_schedules.definitions.tools import GROUPS, MCP
 from tickover_schedules.definitions.variables import placeholders
 from tickover_store.model.task import LEVELS
@@ -48,6 +50,8 @@ def problems(definitions: Tables) -> Iterator[Problem]:
 
 def of_agent(definitions: Tables, name: str, agent: Agent) -> Iterator[Problem]:
     here: Place = ("agents", name)
+    if isinstance(agent.output, dict) and (why := schema_problem(agent.output)):
+        yield (*here, "output"), why
     # A runner may bring its own model.
     if not (agent.runner and agent.model == "default"):
         yield from _unknown((*here, "model"), "model", [agent.model], definitions.models)
@@ -106,11 +110,14 @@ def _of_fallback(definitions: Tables, name: str) -> Iterator[Problem]:
 
 def _unpriced(definitions: Tables, place: Place, used: Iterable[str]) -> Iterator[Problem]:
     for name in sorted({name for first in set(used) for name in _chain(definitions, first)}):
-        if definitions.models[name].price is None:
+        if not prices.tiers(definitions.models[name]):
             fix = (
                 f"Add `price = {{ input = ..., output = ... }}` to [models.{name}], or limit calls or tokens."
             )
-            yield place, f"A budget in money needs prices, and the model {name!r} has none. {fix}"
+            yield (
+                place,
+                f"A budget in money needs prices, and the model {name!r} has none that is known. {fix}",
+            )
 
 
 def _of_grants(place: Place, agent: Agent, definitions: Tables) -> Iterator[Problem]:

@@ -32,7 +32,7 @@ def read_text(path: str | Path, *, lenient: bool = False) -> str:
     `lenient` keeps bytes that are not UTF-8 as surrogates, for formats where they may be in a comment.
     The caller passes whatever it does use to `check_decoded`.
     """
-    data = _read(path, limits.FILE_BYTES + 1)
+    data = read_bytes(path, limits.FILE_BYTES + 1)
     if len(data) > limits.FILE_BYTES:
         raise Invalid(f"{path} is larger than the limit of {limits.FILE_BYTES >> 20} MiB for a file.")
     return _plain_lines(decode(data, str(path), lenient=lenient)).removesuffix("\x1a")
@@ -40,11 +40,12 @@ def read_text(path: str | Path, *, lenient: bool = False) -> str:
 
 def read_start(path: str | Path) -> str:
     """The first 64 KiB as text, however large or damaged the file is."""
-    data = _read(path, 64 << 10)
+    data = read_bytes(path, 64 << 10)
     return data.decode(_encoding(data), "replace").lstrip("\ufeff")
 
 
-def _read(path: str | Path, size: int) -> bytes:
+def read_bytes(path: str | Path, size: int) -> bytes:
+    """At most that many. Raises Invalid, naming the cause, if the file cannot be read."""
     try:
         with Path(path).open("rb") as file:
             return file.read(size)

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
+from tickover_store.model.parts import CallPart, Part, TextPart, ThinkingPart
 from tickover_store.model.task import Value
 
 
@@ -29,6 +30,8 @@ class Message(_Entry):
     content: str
     letter: int | None = None
     """The position in the task's inbox that this came from."""
+    attached: bool = False
+    """The task's attachments go with this message. They are stored once, apart from the journal."""
     stable: bool = False
     """Later tasks will begin with the same messages up to here, so the provider should cache them."""
 
@@ -45,11 +48,29 @@ class Reply(_Entry):
     """The name of the `[models.*]` table that was asked."""
     answered_by: str | None = None
     """The model that the endpoint says answered."""
+    provider: str | None = None
+    """The API, address and model that wrote it, which alone may be given its parts."""
+    parts: tuple[Part, ...] = ()
+    """Kept only if a provider's own data comes with them. Otherwise the fields above say it all."""
     input_tokens: int = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
     output_tokens: int = 0
+    reasoning_tokens: int = 0
     nano_usd: int = 0
     estimated: bool = False
     """The endpoint reported no usage, so the token counts are ours."""
+
+    def parts_for(self, provider: str, model: str) -> tuple[Part, ...]:
+        """All of them for the model that wrote it, and for any other only what was said."""
+        if self.parts and self.provider == provider:
+            return self.parts
+        said: list[Part] = [TextPart(text=self.content)] if self.content.strip() else []
+        if self.reasoning and self.provider is None and self.model == model and provider.startswith("chat "):
+            said.insert(
+                0, ThinkingPart(text=self.reasoning, opaque={"field": "reasoning_content"})
+            )  # format 1
+        return (*said, *(CallPart() for _ in self.tool_calls))
 
 
 class ToolStarted(_Entry):

@@ -52,6 +52,7 @@ class UsageRow(Value):
     day: str
     calls: int = 0
     input_tokens: int = 0
+    cached_tokens: int = 0
     output_tokens: int = 0
     usd: float = 0.0
 

@@ -1,10 +1,14 @@
 """A task as users see it."""
 
+import json
 import os
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, ConfigDict, JsonValue, TypeAdapter, ValidationError
+
+from tickover_store.model.errors import Invalid, Refused
+from tickover_store.model.text import describe_faults
 
 State = Literal["scheduled", "queued", "running", "waiting", "done", "failed", "cancelled"]
 Kind = Literal["task", "tick", "flow"]
@@ -16,6 +20,8 @@ LEVELS: tuple[Level, ...] = ("second", "minute", "hour", "day")
 UNFINISHED: tuple[State, ...] = ("scheduled", "queued", "running", "waiting")
 FINISHED: tuple[State, ...] = ("done", "failed", "cancelled")
 STATES = UNFINISHED + FINISHED
+
+_Output = TypeVar("_Output")
 
 NANO = 1_000_000_000
 """Money is stored as a whole number of billionths of a US dollar."""
@@ -32,7 +38,10 @@ class Usage(Value):
 
     calls: int = 0
     input_tokens: int = 0
+    cached_tokens: int = 0
+    """How many of the input tokens were read from the provider's cache."""
     output_tokens: int = 0
+    """Reasoning included."""
     usd: float = 0.0
 
 
@@ -50,6 +59,15 @@ class Request(Value):
     question: str | None = None
     tool: str | None = None
     arguments: JsonValue = None
+
+
+class AttachmentInfo(Value):
+    """An image or a PDF that came with a task."""
+
+    name: str
+    media_type: str
+    size: int
+    """In bytes."""
 
 
 class Task(Value):
@@ -80,6 +98,19 @@ class Task(Value):
     """Why it is scheduled or waiting, in words."""
     due: datetime | None = None
     """When a scheduled task starts, or a waiting one stops waiting."""
+    attachments: tuple[AttachmentInfo, ...] = ()
+
+    def output_as(self, kind: type[_Output]) -> _Output:
+        """The output as an instance of a pydantic model, such as the one that the agent's `output` names."""
+        if self.state != "done":
+            why = self.error.message if self.error else "Wait for it first."
+            raise Refused(f"Task {self.id} is {self.state}, so it has no output. {why}")
+        try:
+            return TypeAdapter(kind).validate_json(json.dumps(bare_output(self)))
+        except ValidationError as error:
+            raise Invalid(
+                f"The output of task {self.id} does not fit. {describe_faults(error.errors()[:5])}"
+            ) from None
 
 
 class Lease(NamedTuple):

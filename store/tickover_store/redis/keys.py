@@ -59,6 +59,7 @@ class Keys:
     task = _KeyFamily()  # (id) hash
     journal = _KeyFamily()  # (id) list
     mail = _KeyFamily()  # (id) list: the inbox, of messages from people
+    attachments = _KeyFamily()  # (id) list: its images and PDFs
     bound = _KeyFamily()  # (id) list: the signals that a tick took
     steps = _KeyFamily()  # (id) hash: step name to child
     children = _KeyFamily()  # (id) sorted set

@@ -49,14 +49,21 @@ def reserve(
 
 
 def release(
-    store: Store, lease: Lease, model: str, message: str, *, refund: bool, outage: bool
+    store: Store, lease: Lease, model: str, message: str, *, refund: bool, outage: bool, account: bool = False
 ) -> float | None:
     """Record a failed call. It always counts as a call; `refund` returns its tokens and money.
 
-    `outage` counts it against the provider. Returns the seconds to wait if that is now held to be down.
+    `outage` counts it against the provider, and `account` holds that to be down at once. Returns the seconds
+    to wait if it now is.
     """
     ms = store.run(
-        "tasks/release", **lease._asdict(), model=model, message=message, refund=refund, outage=outage
+        "tasks/release",
+        **lease._asdict(),
+        model=model,
+        message=message,
+        refund=refund,
+        outage=outage,
+        account=account,
     )
     return None if ms is None else ms / 1000
 

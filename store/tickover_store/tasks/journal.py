@@ -44,9 +44,14 @@ def describe(position: int, entries: Sequence[Entry]) -> dict[str, object]:
 def _describe(entry: Entry) -> dict[str, object]:
     fields = entry.model_dump()
     described: dict[str, object] = {"json": encode(fields)}
-    data = {name: value for name, value in fields.items() if name not in ("type", "version")}
+    data = {
+        name: value for name, value in fields.items() if name not in ("type", "version", "parts", "provider")
+    }
     if isinstance(entry, Reply):
-        cost = {name: data[name] for name in ("model", "input_tokens", "output_tokens", "nano_usd")}
+        cost = {
+            name: data[name]
+            for name in ("model", "input_tokens", "cached_tokens", "output_tokens", "nano_usd")
+        }
         data["usd"] = entry.nano_usd / NANO
         described.update(event="model.replied", data=encode(data), reply=cost)
     elif isinstance(entry, ToolStarted):

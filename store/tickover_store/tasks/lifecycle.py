@@ -2,14 +2,16 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from datetime import datetime
 
 from pydantic import JsonValue
 
 from tickover_store.model import limits
+from tickover_store.model.attachments import Attachment, check_together
 from tickover_store.model.errors import Invalid
 from tickover_store.model.inputs import check_key, encode_input, encode_start
-from tickover_store.model.task import Submission, Task, new_id
+from tickover_store.model.task import AttachmentInfo, Submission, Task, new_id
 from tickover_store.model.text import encode
 from tickover_store.redis.scripts import pairs
 from tickover_store.redis.store import Store
@@ -25,6 +27,7 @@ def submit(
     at: datetime | None = None,
     next_tick: bool = False,
     priority: int = 0,
+    attachments: Sequence[Attachment] = (),
     spec: dict[str, JsonValue] | None = None,
     output: JsonValue = None,
 ) -> Submission:
@@ -40,17 +43,22 @@ def submit(
     if abs(priority) > limits.PRIORITY:
         raise Invalid(f"The priority must lie between -{limits.PRIORITY:,} and {limits.PRIORITY:,}.")
     check_key(key)
+    check_together(attachments)
     encoded = encode_input(input)
+    same = [input, *(each.data for each in attachments)] if attachments else input
+    listed = [each.model_dump(include={*AttachmentInfo.model_fields}) for each in attachments]
     reply = store.run(
         "tasks/submit",
         id=new_id(),
         agent=agent,
         input=encoded,
-        digest=hashlib.sha256(json.dumps(input, sort_keys=True).encode()).hexdigest()[:32],
+        digest=hashlib.sha256(json.dumps(same, sort_keys=True).encode()).hexdigest()[:32],
         key=key,
         at=at and encode_start(at),
         next_tick=next_tick,
         priority=priority,
+        attachments=encode(listed) if listed else None,
+        files=[each.model_dump_json() for each in attachments],
         spec=encode(spec) if spec else None,
         output=None if output is None else encode(output),
     )

@@ -7,6 +7,7 @@ from itertools import islice
 
 from pydantic import JsonValue
 
+from tickover_store.model.attachments import Attachment
 from tickover_store.model.errors import NotFound
 from tickover_store.model.inputs import check_limit
 from tickover_store.model.task import NANO, Kind, State, Task
@@ -30,9 +31,9 @@ _PLAIN = (
     "step",
     "reason",
 )
-_JSON = ("input", "output", "error", "request")
+_JSON = ("input", "output", "error", "request", "attachments")
 _TIMES = ("slot", "created", "started", "finished", "due")
-_COUNTS = ("calls", "input_tokens", "output_tokens")
+_COUNTS = ("calls", "input_tokens", "cached_tokens", "output_tokens")
 _FIELDS = (*_PLAIN, *_JSON, *_TIMES, *_COUNTS, "nano_usd")
 
 
@@ -121,3 +122,9 @@ def _newest_first(store: Store, index: str, page: int) -> Iterator[Task]:
         if len(rows) < page:
             return
         below, page = f"({rows[-1][1]}", _PAGE
+
+
+def attachments(store: Store, task_id: str) -> list[Attachment]:
+    with store.reaching():
+        stored = store.redis.lrange(store.keys.attachments(task_id), 0, -1)
+    return [Attachment.model_validate_json(each) for each in stored]

@@ -1,5 +1,6 @@
 -- Creates a task from outside. The same id or key returns the first task.
--- Takes:   id, agent, input, digest (of the input), key, at, next_tick, priority. To restore a flow: spec, output.
+-- Takes:   id, agent, input, digest (of the input), key, at, next_tick, priority, attachments (their list), files (their
+--          contents). To restore a flow: spec, output.
 -- Changes: a new task, `queued` or `scheduled`, and its key. Logs task.submitted.
 -- Returns: {created, task (its hash)}.
 --include tasks/lib/endings
@@ -16,6 +17,9 @@ if p.kind == 'agent' and args.input:sub(1, 1) ~= '"' then
   refuse('Invalid', args.agent .. ' is an agent, which takes text. Only a flow takes JSON input.')
 end
 if args.spec and p.kind ~= 'flow' then refuse('Invalid', args.agent .. ' is an agent, not a flow.') end
+if args.attachments and p.kind == 'flow' then
+  refuse('Invalid', args.agent .. ' is a flow, and only an agent takes attachments.')
+end
 if args.next_tick then check_next_tick(args.agent) end
 check_backlog(args.agent, 1)
 check_room()
@@ -23,7 +27,9 @@ check_room()
 local spec = call('HGET', K.agent(args.agent), 'spec') or nil
 if args.spec then spec = spec:sub(1, -2) .. ',' .. args.spec:sub(2) end
 local t = create(args.id, {agent = args.agent, kind = p.kind == 'flow' and 'flow' or 'task', input = args.input, key = args.key,
-  digest = args.digest, priority = args.priority, spec = spec}, args.at, args.next_tick)
+  digest = args.digest, priority = args.priority, spec = spec, attachments = args.attachments},
+  args.at, args.next_tick)
+for _, file in ipairs(args.files) do call('RPUSH', K.attachments(t.id), file) end
 if args.output then end_as(t, 'done', {output = args.output}) end
 if args.key then call('HSET', K.task_keys(args.agent), args.key, args.id) end
 if args.next_tick then mark_due(args.agent, 'minute') end

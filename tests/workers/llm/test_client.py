@@ -6,10 +6,13 @@ from email.utils import formatdate
 import pytest
 
 from tickover.testing.model import Answer, HttpError, ScriptedModel, ToolUse
-from tickover_schedules.definitions.endpoints import Model
+from tickover_schedules.definitions.models import Model
 from tickover_workers.llm import client
+from tickover_workers.llm.chat.messages import from_chat
 from tickover_workers.llm.endpoint import Endpoint
 from tickover_workers.llm.faults import ModelFault
+from tickover_workers.llm.prompt import Prompt
+from tickover_workers.llm.trial import try_model
 
 HELLO = [{"role": "user", "content": "Hello"}]
 
@@ -25,7 +28,7 @@ def ask(server):
     def ask(script, messages=HELLO, listener=None, **settings):
         server.play(script)
         model = Model(**{"base_url": server.url, "name": "small", **settings})
-        return client.complete(Endpoint.of("main", model), messages, listener=listener)
+        return client.complete(Endpoint.of("main", model), Prompt(from_chat(messages)), listener=listener)
 
     return ask
 
@@ -71,7 +74,7 @@ def test_an_unfinished_reply_is_never_an_answer(ask, fault):
     [
         (HttpError(401), "model_auth", "models.main.api_key_env"),
         (HttpError(403), "model_auth", "models.main.api_key_env"),
-        (HttpError(402), "model_auth", "credit"),
+        (HttpError(402), "model_account", "credit"),
         (HttpError(404), "model_not_found", "models.main.base_url"),
         (HttpError(400, "unknown field"), "model_rejected", "unknown field"),
         (HttpError(429), "model_throttled", "429"),
@@ -158,6 +161,6 @@ def test_ping_names_the_answering_model_and_hides_an_echoed_key(server, monkeypa
     monkeypatch.setenv("MAIN_KEY", "sk-123456")
     model = Model(base_url=server.url, name="auto", api_key_env="MAIN_KEY")
     server.play([Answer("OK", model="chosen"), HttpError(401, "bad key sk-123456")])
-    assert client.ping("main", model) == "chosen"
+    assert try_model("main", model).answered_by == "chosen"
     with pytest.raises(ModelFault, match=r"bad key \[secret:MAIN_KEY\]"):
-        client.ping("main", model)
+        try_model("main", model)

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tickover_workers.llm import framing
-from tickover_workers.llm.replies import ReplyBuilder
+from tickover_workers.llm.chat import framing
+from tickover_workers.llm.chat.replies import ReplyBuilder
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 
@@ -15,11 +15,11 @@ def assembled(*deltas):
     assembly = ReplyBuilder()
     for delta in deltas:
         assembly.take({"choices": [{"delta": delta}]})
-    return assembly
+    return assembly.build()
 
 
 def calls(*fragments):
-    return [(c.name, c.arguments) for c in assembled(*({"tool_calls": [f]} for f in fragments)).tool_calls()]
+    return [(c.name, c.arguments) for c in assembled(*({"tool_calls": [f]} for f in fragments)).calls]
 
 
 @seeded
@@ -71,7 +71,7 @@ def test_interleaved_calls_and_arguments_sent_as_objects_are_read():
 
 def test_a_character_split_between_chunks_is_joined_and_half_of_one_replaced():
     pieces = ({"content": piece} for piece in ("\ud83d", "\ude00", " \ud83d"))
-    assert assembled(*pieces).text("content") == "😀 \ufffd"
+    assert assembled(*pieces).parts[0].text == "😀 \ufffd"
 
 
 FIELDS = "choices delta message content tool_calls function name arguments id index usage prompt_tokens model"
@@ -97,4 +97,4 @@ def test_fields_of_the_wrong_type_never_finish_a_reply_or_raise(junk):
     )
     assembly.take({"model": junk, "usage": junk, "choices": [{"delta": junk}]})
     assert not assembly.finish_reason
-    assert all(isinstance(call.arguments, str) for call in assembly.tool_calls())
+    assert all(isinstance(call.arguments, str) for call in assembly.build().calls)

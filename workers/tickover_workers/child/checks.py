@@ -7,6 +7,7 @@ from tickover_schedules.definitions.fields import Problem
 from tickover_schedules.definitions.variables import placeholders
 from tickover_store.model.errors import Invalid
 from tickover_workers.child import inventory
+from tickover_workers.child.agent.output_format import OutputFormat
 from tickover_workers.process.modules import resolve
 from tickover_workers.protocol.base import WorkerApi, job_entry
 from tickover_workers.protocol.commands import CheckCodeJob
@@ -20,7 +21,13 @@ def check_code(job: CheckCodeJob, worker: WorkerApi) -> list[Problem]:
 def _problems(job: CheckCodeJob, table: str, name: str) -> Iterator[Problem]:
     definitions = job.definitions
     if table == "agents":
-        references = definitions.agents[name].probe_calls()
+        agent = definitions.agents[name]
+        references = agent.probe_calls()
+        if isinstance(agent.output, str) and not placeholders(agent.output):
+            try:
+                OutputFormat.named(agent.output)
+            except Invalid as error:
+                yield (table, name, "output"), str(error)
         for problem in inventory.problems(definitions, name, job.served.get(name)):
             place, _, why = problem.partition(": ")
             yield tuple(place.split(".")), why

@@ -15,8 +15,8 @@ import httpx
 from pydantic_core import to_jsonable_python
 
 from tickover_store.model.errors import LimitExceeded
-from tickover_workers.child.tools.returns import awaited
 from tickover_workers.common import web
+from tickover_workers.common.awaiting import awaited
 from tickover_workers.common.masks import Mask
 from tickover_workers.process.modules import resolve
 from tickover_workers.protocol.base import WorkerApi, job_entry

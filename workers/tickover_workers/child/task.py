@@ -8,6 +8,7 @@ from tickover_store.model.outcomes import Failed, Outcome
 from tickover_workers.child import inventory
 from tickover_workers.child.agent import loop, outputs
 from tickover_workers.child.agent.journal import Journal
+from tickover_workers.child.agent.output_format import OutputFormat
 from tickover_workers.child.runners import runner
 from tickover_workers.child.tools.context import ToolContext
 from tickover_workers.child.tools.tool import ToolError
@@ -42,6 +43,10 @@ def _work(job: AgentJob, journal: Journal, context: ToolContext) -> Outcome:
         return Failed(
             code="tools", message=context.toolbox.mask(str(error)), retry=isinstance(error, ToolError)
         )
+    try:
+        wanted = OutputFormat.of(job)
+    except Invalid as error:
+        return Failed(code="output", message=context.toolbox.mask(str(error)))
     if job.agent.runner:
-        return runner.run(job.agent.runner, job, journal, context)
-    return loop.run(job, journal, context)
+        return runner.run(job.agent.runner, job, journal, context, wanted)
+    return loop.run(job, journal, context, wanted)

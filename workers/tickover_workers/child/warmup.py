@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from typing import Any, cast
 
 from tickover_schedules.definitions.agents import Agent
-from tickover_schedules.definitions.endpoints import Model
+from tickover_schedules.definitions.models import Model
 from tickover_store.model.entries import Message
 from tickover_store.model.task import Task
 from tickover_workers.child import task

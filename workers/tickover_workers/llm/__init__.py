@@ -1,1 +1,1 @@
-"""Talking to OpenAI-compatible chat endpoints, as they really behave."""
+"""Calling a model. `client` takes a `Prompt` and returns a `Reply`, by way of `chat` or `native`."""

@@ -1,17 +1,23 @@
-"""One `[models.*]` table, with its key."""
+"""One `[models.*]` table, with its secrets and its prices."""
 
 import math
 import os
+from collections.abc import Mapping
 from decimal import Decimal
+from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue
 
-from tickover_schedules.definitions.endpoints import Model
+from tickover_schedules.definitions import prices
+from tickover_schedules.definitions.models import Model
 from tickover_store.model.task import NANO, Value
+from tickover_workers.llm import aws
 from tickover_workers.llm.faults import ModelFault
 
 _USUAL_REPLY = 1024
 _LONG_REPLY = 4096
+_MAX_TOKENS_PARAMS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
+_SET_IT = "Put it in .env or the worker's environment, then restart the worker."
 
 
 class Endpoint(Value):
@@ -19,24 +25,38 @@ class Endpoint(Value):
 
     name: str
     model: Model
-    key: str | None = Field(default=None, repr=False)
+    secrets: dict[str, str] = Field(default_factory=dict, repr=False)
+    """By the name of the variable: its key, the values of `headers_env`, and AWS's credentials."""
+    tiers: prices.Tiers = ()
 
     @classmethod
     def of(cls, name: str, model: Model, params: dict[str, JsonValue] | None = None) -> "Endpoint":
-        """Reads the key from this process's environment."""
-        key = os.environ.get(model.api_key_env, "").strip() if model.api_key_env else None
+        """Reads its secrets from this process's environment."""
+        variables = (*model.key_variables, *model.headers_env.values())
+        secrets = {each: value for each in variables if (value := os.environ.get(each, "").strip())}
+        if model.api == "bedrock":
+            model = model.model_copy(update={"region": model.region or aws.region(model.base_url)})
+            if not model.api_key_env and secrets.keys().isdisjoint(model.key_variables):
+                secrets |= aws.credentials()
         if params:
             model = model.model_copy(update={"params": {**model.params, **params}})
-        return cls(name=name, model=model, key=key)
+        return cls(name=name, model=model, secrets=secrets, tiers=prices.tiers(model))
 
     @property
-    def url(self) -> str:
-        root, mark, query = self.model.base_url.partition("?")
-        return f"{root.rstrip('/')}/chat/completions{mark}{query}"
+    def key(self) -> str | None:
+        return next((self.secrets[each] for each in self.model.key_variables if each in self.secrets), None)
 
     @property
-    def secrets(self) -> dict[str, str]:
-        return {self.model.api_key_env: self.key} if self.model.api_key_env and self.key else {}
+    def headers(self) -> Mapping[str, str]:
+        """The operator's own."""
+        secret = {header: self.secrets[variable] for header, variable in self.model.headers_env.items()}
+        return {header.lower(): value for header, value in (self.model.headers | secret).items()}
+
+    @property
+    def provider(self) -> str:
+        """Who may be given back the opaque data of this model's replies."""
+        address = urlsplit(self.model.base_url or "")
+        return f"{self.model.api} {address.netloc.rpartition('@')[2]}{address.path} {self.model.name}"
 
     @property
     def reply_tokens(self) -> int:
@@ -51,29 +71,40 @@ class Endpoint(Value):
 
     @property
     def _max_tokens(self) -> int | None:
-        for name in ("max_completion_tokens", "max_tokens"):
+        for name in _MAX_TOKENS_PARAMS:
             if isinstance(limit := self.model.params.get(name), int) and limit > 0:
                 return limit
         return self.model.max_tokens
 
-    def cost(self, input_tokens: int, output_tokens: int) -> int:
-        """In billionths of a dollar, rounded up."""
-        price = self.model.price
-        if price is None:
+    def cost(self, input_tokens: int, output_tokens: int, cached: int = 0, cache_write: int = 0) -> int:
+        """In billionths of a dollar, rounded up. `input_tokens` includes the cached ones."""
+        if not self.tiers:
             return 0
-        per_million = Decimal(str(price.input)) * input_tokens + Decimal(str(price.output)) * output_tokens
-        return math.ceil(per_million * NANO / 1_000_000)
+        price = [price for start, price in self.tiers if input_tokens > start or not start][-1]
+        amounts = [
+            (max(0, input_tokens - cached - cache_write), price.input),
+            (cached, price.input if price.cached is None else price.cached),
+            (cache_write, price.input if price.cache_write is None else price.cache_write),
+            (output_tokens, price.output),
+        ]
+        return math.ceil(sum(Decimal(str(rate)) * tokens for tokens, rate in amounts) * NANO / 1_000_000)
 
     def check_key(self) -> None:
-        variable = self.model.api_key_env
-        if variable and not self.key:
-            raise ModelFault(
-                "model_key",
-                f"{variable} is not set, and models.{self.name}.api_key_env names it. "
-                "Put it in .env or the worker's environment, then restart the worker.",
-            )
-        if self.key and not (self.key.isascii() and self.key.isprintable()):
-            raise ModelFault(
-                "model_key",
-                f"{variable} holds a line break or a character that no key has. Copy the key again.",
-            )
+        model, table = self.model, f"models.{self.name}"
+        if model.needs_key and not self.key:
+            whose = f"{table}.api_key_env names it" if model.api_key_env else f"{table} needs it"
+            raise ModelFault("model_key", f"{model.key_variables[0]} is not set, and {whose}. {_SET_IT}")
+        if model.api == "bedrock" and not self.key and aws.ACCESS_KEY not in self.secrets:
+            why = f"AWS has no credentials on this machine, and {model.key_variables[0]} is not set"
+            raise ModelFault("model_key", f"{why}. {table} needs one of the two. {_SET_IT}")
+        for variable in model.headers_env.values():
+            if variable not in self.secrets:
+                raise ModelFault(
+                    "model_key", f"{variable} is not set, and {table}.headers_env names it. {_SET_IT}"
+                )
+        for variable, value in self.secrets.items():
+            if not (value.isascii() and value.isprintable()):
+                raise ModelFault(
+                    "model_key",
+                    f"{variable} holds a line break or a character that no key has. Copy the key again.",
+                )

@@ -7,17 +7,11 @@ from typing import Any
 from tickover_store.model.text import size
 
 BYTES_PER_TOKEN = 4
-_FRAMING = 4
 
 
 def estimate(text: str, bytes_per_token: int = BYTES_PER_TOKEN) -> int:
     """Counting bytes keeps the estimate fair for scripts that take more than one token a character."""
     return -(-size(text) // bytes_per_token)
-
-
-def estimate_message(message: Mapping[str, Any]) -> int:
-    parts = (message.get(name) or "" for name in ("content", "reasoning_content", "tool_calls"))
-    return _FRAMING + sum(estimate(part if isinstance(part, str) else json.dumps(part)) for part in parts)
 
 
 def estimate_tools(tools: Sequence[Mapping[str, Any]]) -> int:

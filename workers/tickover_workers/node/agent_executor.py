@@ -1,11 +1,14 @@
 """An attempt at an agent's task or tick: start its process, and turn the way that it ends into an outcome."""
 
 from functools import partial
+from zoneinfo import ZoneInfo
 
 from tickover_schedules.definitions.namespace import Definitions
-from tickover_store.model.entries import Message
+from tickover_store.model.entries import Entry, Message, Note
 from tickover_store.model.errors import Invalid
 from tickover_store.model.outcomes import Failed, Outcome
+from tickover_store.model.times import to_ms, to_time
+from tickover_store.tasks import records
 from tickover_workers.llm.endpoint import Endpoint
 from tickover_workers.node.attempt import Attempt, Interrupted
 from tickover_workers.node.context.opening import initial_messages
@@ -15,6 +18,8 @@ from tickover_workers.process.environment import granted
 from tickover_workers.process.exits import Crashed, OutOfMemory, ProcessExit, Raised, Returned, TimedOut
 from tickover_workers.protocol.agent import AgentJob
 from tickover_workers.protocol.steps import StepOptions
+
+_TOLD_TIME = "clock"
 
 
 def execute(attempt: Attempt) -> Outcome:
@@ -62,15 +67,42 @@ def _job(attempt: Attempt, options: StepOptions) -> AgentJob:
 
 
 def _with_prompt(attempt: Attempt, options: StepOptions, job: AgentJob) -> AgentJob:
-    if not any(isinstance(entry, Message) for entry in attempt.journal):
-        attempt.buffer(*_with_step_options(initial_messages(attempt), options))
-    return job.model_copy(update={"journal": tuple(attempt.journal)})
+    task = attempt.task
+    clock: tuple[Entry, ...] = ()
+    if any(isinstance(entry, Message) for entry in attempt.journal):
+        clock = _new_time(attempt)
+    else:
+        *background, request = _with_step_options(initial_messages(attempt), options)
+        attempt.buffer(*background, request.model_copy(update={"attached": bool(task.attachments)}))
+    files = (
+        attempt.retry_while_unavailable(records.attachments, attempt.store, task.id)
+        if task.attachments
+        else ()
+    )
+    return job.model_copy(
+        update={"journal": tuple(attempt.journal), "attachments": tuple(files), "clock": clock}
+    )
+
+
+def _new_time(attempt: Attempt) -> tuple[Entry, ...]:
+    """For a task that resumes more than one of the clock's minutes after its model was last told the time."""
+    told = [
+        entry.data["at"] for entry in attempt.journal if isinstance(entry, Note) and entry.name == _TOLD_TIME
+    ]
+    last = int(str(told[-1])) if told else to_ms(attempt.task.started or attempt.task.created)
+    now = attempt.retry_while_unavailable(attempt.store.now)
+    if now - last < attempt.definitions.clock.period("minute"):
+        return ()
+    zone = ZoneInfo(attempt.agent.timezone)
+    time = f"{to_time(now).astimezone(zone):%A %Y-%m-%d %H:%M:%S %z} ({zone})"
+    said = Message(role="user", content=f"You were paused, and things may have changed. It is now {time}.")
+    return Note(name=_TOLD_TIME, data={"at": now}), said
 
 
 def _with_step_options(opening: list[Message], options: StepOptions) -> list[Message]:
     """There is one system message: many chat templates refuse a second."""
     parts = [*(message.content for message in opening if message.role == "system"), options.system_text()]
-    system = Message(role="system", content="\n\n".join(filter(None, parts)))
+    system = Message(role="system", content="\n\n".join(filter(None, parts)), stable=True)
     return [system, *options.history, *(message for message in opening if message.role != "system")]
 
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from tickover_schedules.definitions import flows
+from tickover_schedules.definitions import flows, prices
 from tickover_schedules.definitions.namespace import Definitions
 from tickover_schedules.scheduler.catalog import DefinitionsVersion
 from tickover_store.redis.store import Store
@@ -43,6 +43,8 @@ class ForkServerCache:
                 if self._server:
                     self._server.retire()
                 definitions = applied.definitions
+                for model in definitions.models.values():
+                    prices.tiers(model)  # loads their data before a task has to wait for it
                 self._folder, self._version = self.folder(applied), applied.version
                 self._server = ForkServer(
                     self._folder, _warm(self._store, definitions), _modules(definitions)
@@ -68,6 +70,8 @@ def _warm(store: Store, definitions: Definitions) -> Iterator[str]:
         yield f"tickover_workers.process.sandbox.preparing:warm_ports {backend} {ports}"
     if any(agent.second.probes for agent in agents):
         yield "tickover_workers.child.probes:warm"
+    for api in sorted({model.api for model in definitions.models.values()} - {"chat"}):
+        yield f"tickover_workers.llm.client:warm {api}"
     if definitions.mcp:
         yield "tickover_workers.child.groups.mcp:warm"
     if definitions.flows:
@@ -76,7 +80,8 @@ def _warm(store: Store, definitions: Definitions) -> Iterator[str]:
 
 def _modules(definitions: Definitions) -> Iterator[str]:
     for agent in definitions.agents.values():
-        named = [*agent.tool_sources(), agent.runner, *(probe.call for probe in agent.second.probes)]
+        output = agent.output if isinstance(agent.output, str) else None
+        named = [*agent.tool_sources(), agent.runner, output, *(probe.call for probe in agent.second.probes)]
         yield from (
             name for name in named if name and ":" in name and not name.startswith("mcp:") and "$" not in name
         )

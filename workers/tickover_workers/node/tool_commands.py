@@ -40,7 +40,11 @@ class ToolCommand:
         self.folder = folder
         self.warn = warn
         self.definitions = catalog.definitions()
-        keys = granted(filter(None, (model.api_key_env for model in self.definitions.models.values())))
+        keys = granted(
+            name
+            for model in self.definitions.models.values()
+            for name in (*model.key_variables, *model.headers_env.values())
+        )
         self.owner = ToolOwner(
             name=agent,
             agent=settings,

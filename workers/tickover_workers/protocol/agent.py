@@ -7,6 +7,7 @@ from typing import ClassVar
 from pydantic import Field, field_serializer
 
 from tickover_schedules.definitions.agents import Agent
+from tickover_store.model.attachments import Attachment
 from tickover_store.model.entries import Entry, TaskMessage
 from tickover_store.model.outcomes import Outcome
 from tickover_store.model.task import Task, Value
@@ -42,6 +43,9 @@ class AgentJob(Value, Job[AgentResult]):
     inbox: tuple[TaskMessage, ...] = ()
     turns: int = 0
     """Model replies since the task was submitted or last requeued."""
+    attachments: tuple[Attachment, ...] = ()
+    clock: tuple[Entry, ...] = ()
+    """What tells the time to a task that resumes after a while, to be added before its next model call."""
     round: int = 0
     """How often the task was started afresh."""
 
@@ -97,6 +101,7 @@ class ReleaseCall(WorkerRequest[float | None]):
     message: str
     refund: bool
     outage: bool
+    account: bool
 
 
 @dataclass(frozen=True)

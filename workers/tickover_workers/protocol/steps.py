@@ -65,9 +65,7 @@ class StepOptions(Value):
         """What the step adds to the system prompt."""
         if self.output_schema is None:
             return self.instructions
-        schema = json.dumps(self.output_schema, ensure_ascii=False)
-        demand = f"Your final reply must be only JSON that fits this schema: {schema}"
-        return f"{self.instructions}\n\n{demand}".strip()
+        return f"{self.instructions}\n\n{demand_json(self.output_schema)}".strip()
 
     def allowed_sources(self, sources: Sequence[str]) -> tuple[str, ...]:
         """The entries of `tools` that the step may load."""
@@ -78,3 +76,9 @@ class StepOptions(Value):
         """The tools that the step may not have, although their group is loaded."""
         changing = {name for names in GROUPS.values() for name in names} - _READ_ONLY
         return (changing if self.read_only else set()) | ({"ask_human"} if self.unattended else set())
+
+
+def demand_json(schema: dict[str, JsonValue]) -> str:
+    return (
+        f"Your final reply must be only JSON that fits this schema: {json.dumps(schema, ensure_ascii=False)}"
+    )

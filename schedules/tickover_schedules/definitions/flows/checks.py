@@ -8,6 +8,7 @@ from tickover_schedules.definitions.fields import Place, Problem, quoted, sugges
 from tickover_schedules.definitions.flows import expressions
 from tickover_schedules.definitions.flows.kinds import Flow, Graph, Runner, Swarm
 from tickover_schedules.definitions.flows.sop import Sop
+from tickover_schedules.definitions.outputs import schema_problem
 from tickover_store.model.errors import TickoverError
 
 _GIVES = {"when": ("bool", "true or false"), "each": ("list", "a list")}
@@ -90,7 +91,7 @@ def _graph_problems(graph: Graph, flows: Collection[str]) -> Iterator[Problem]:
     for name, node in graph.nodes.items():
         if node.flow and node.flow not in flows:
             yield ("nodes", name, "flow"), f"There is no flow {node.flow!r}. {suggest(node.flow, flows)}"
-        if node.output_schema is not None and (why := _schema_problem(node.output_schema)):
+        if node.output_schema is not None and (why := schema_problem(node.output_schema)):
             yield ("nodes", name, "output_schema"), why
     unknown = [(place, name) for place, name in _mentions(graph) if name not in graph.nodes]
     yield from ((place, _no_node(name, graph)) for place, name in unknown)
@@ -154,16 +155,6 @@ def _expression_problem(text: str, key: str) -> str | None:
         return str(error)
     if key in _GIVES and gives not in ("dyn", _GIVES[key][0]):
         return f"{quoted(text)} gives a value of type {gives}, but it must give {_GIVES[key][1]}."
-    return None
-
-
-def _schema_problem(schema: Mapping[str, object]) -> str | None:
-    from jsonschema import Draft202012Validator, SchemaError, validators  # noqa: PLC0415 (40 ms)
-
-    try:
-        validators.validator_for(schema, Draft202012Validator).check_schema(dict(schema))
-    except SchemaError as error:
-        return f"This is not a valid JSON Schema: at {error.json_path}, {error.message[:200]}."
     return None
 
 

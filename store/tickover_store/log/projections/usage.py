@@ -16,8 +16,8 @@ def _apply(store: Store, batch: list[Event]) -> Iterator[Command]:
         if event.type == "model.replied":
             row = f"{event.time.date()} {event.agent} {event.data['model']}"
             sums[f"{row} calls"] += 1
-            for unit in ("input_tokens", "output_tokens", "nano_usd"):
-                sums[f"{row} {unit}"] += event.data[unit]
+            for unit in ("input_tokens", "cached_tokens", "output_tokens", "nano_usd"):
+                sums[f"{row} {unit}"] += event.data.get(unit, 0)
     for field, amount in sums.items():
         yield "HINCRBY", store.keys.view("usage", "rows"), field, amount
 

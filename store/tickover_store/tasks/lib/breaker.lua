@@ -20,13 +20,14 @@ local function open_breaker(b)
   b.resumes = now + setting('backoff') * math.min(2 ^ b.trials, 30)
 end
 
-local function breaker_failed(model, message)
+-- An account that is empty will not mend by itself, so one such failure opens the breaker.
+local function breaker_failed(model, message, account)
   local b = breaker(model)
   b.failures, b.message = b.failures + 1, message
-  if b.failures >= BREAKER_FAILURES and not b.resumes then
-    b.trials = 1
+  if (account and not b.account) or (b.failures >= BREAKER_FAILURES and not b.resumes) then
+    b.trials, b.account = 1, account or nil
     open_breaker(b)
-    emit('model.down', nil, nil, {model = model, message = message})
+    emit('model.down', nil, nil, {model = model, message = message, account = b.account})
   end
   save_breaker(model, b)
   return b
@@ -36,7 +37,8 @@ local function breaker_succeeded(model)
   local json = call('HGET', K.breakers, model)
   if not json then return end
   call('HDEL', K.breakers, model)
-  if not cjson.decode(json).resumes then return end
-  emit('model.recovered', nil, nil, {model = model})
+  local b = cjson.decode(json)
+  if not b.resumes then return end
+  emit('model.recovered', nil, nil, {model = model, account = b.account})
   retry_waiters(OUTAGE)
 end

@@ -7,6 +7,7 @@ local function add_usage(t, reply)
   repeat
     count(owner, 'calls')
     for _, name in ipairs({'input_tokens', 'output_tokens', 'nano_usd'}) do count(owner, name, reply[name]) end
+    if reply.cached_tokens > 0 then count(owner, 'cached_tokens', reply.cached_tokens) end
     local inside_flow = owner.kind == 'flow'
     owner = owner.parent and find_task(owner.parent)
   until not owner or not (owner.kind == 'flow' or inside_flow)

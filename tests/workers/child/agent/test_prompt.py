@@ -10,6 +10,7 @@ from tickover_workers.child.agent import prompt
 from tickover_workers.child.tools import results
 from tickover_workers.child.tools.tool import Call
 from tickover_workers.common.masks import Mask
+from tickover_workers.llm.chat.messages import to_chat
 
 OPENING = [Message(role="system", content="Be brief."), Message(role="user", content="Do it.")]
 
@@ -23,28 +24,28 @@ def turn(number, *contents, arguments="{}", **said):
 
 
 def test_results_follow_their_calls_in_the_order_asked():
-    built = prompt.build([*OPENING, *turn(0, "first", "second")], [], "main")
-    assert [message["content"] for message in built.messages[-2:]] == ["first", "second"]
+    built = prompt.build([*OPENING, *turn(0, "first", "second")], [])
+    assert [message["content"] for message in to_chat(built.messages)[-2:]] == ["first", "second"]
     assert not built.cut_results
 
 
 def test_broken_arguments_are_not_sent_back():
-    built = prompt.build(turn(0, "Error", arguments='{"a": '), [], "main")
-    assert built.messages[0]["tool_calls"][0]["function"]["arguments"] == "{}"
+    built = prompt.build(turn(0, "Error", arguments='{"a": '), [])
+    assert to_chat(built.messages)[0]["tool_calls"][0]["function"]["arguments"] == "{}"
 
 
 def test_reasoning_goes_back_only_with_tool_calls_and_only_to_its_model():
     entries = [*turn(0, "x", reasoning="hm"), Reply(model="main", content="Done", reasoning="so")]
     sent = {
-        m: [x.get("reasoning_content") for x in prompt.build(entries, [], m).messages]
+        m: [x.get("reasoning_content") for x in to_chat(prompt.build(entries, []).messages, "chat x", m)]
         for m in ("main", "spare")
     }
     assert sent == {"main": ["hm", None, None], "spare": [None, None, None]}
 
 
 def test_old_results_are_cut_before_the_latest():
-    built = prompt.build([*OPENING, *turn(0, "a" * 4000), *turn(1, "b" * 4000)], [], "main", 1400)
-    old, new = (message["content"] for message in built.messages if message["role"] == "tool")
+    built = prompt.build([*OPENING, *turn(0, "a" * 4000), *turn(1, "b" * 4000)], [], 1400)
+    old, new = (message["content"] for message in to_chat(built.messages) if message["role"] == "tool")
     assert (new, built.cut_results) == ("b" * 4000, True)
     assert "read_result" in old
 
@@ -54,7 +55,7 @@ def test_the_history_is_cut_before_the_request_or_the_instructions():
         Message(role=r, content=c * n)
         for r, c, n in [("system", "s", 900), ("user", "h", 4000), ("user", "t", 2000)]
     ]
-    system, history, request = (m["content"] for m in prompt.build(entries, [], "main", 1200).messages)
+    system, history, request = (m["content"] for m in to_chat(prompt.build(entries, [], 1200).messages))
     assert (system, request) == ("s" * 900, "t" * 2000)
     assert "left out" in history
 
@@ -70,11 +71,11 @@ def test_any_conversation_fits_any_window_and_stays_well_formed(sizes, request, 
     entries = [OPENING[0], Message(role="user", content=message * request)]
     for number, lengths in enumerate(sizes):
         entries += turn(number, *(message * length for length in lengths))
-    built = prompt.build(entries, [], "main", limit)
+    built = prompt.build(entries, [], limit)
     assert built.tokens <= limit
-    assert built.messages[0]["content"] == "Be brief."
-    assert objection(ModelRequest({"messages": built.messages}, {}, 0)) is None
-    assert not sizes or built.messages[-1]["tool_call_id"].startswith(f"{len(sizes) - 1}-")
+    assert to_chat(built.messages)[0]["content"] == "Be brief."
+    assert objection(ModelRequest({"messages": to_chat(built.messages)}, {}, 0)) is None
+    assert not sizes or to_chat(built.messages)[-1]["tool_call_id"].startswith(f"{len(sizes) - 1}-")
 
 
 def test_a_long_result_can_be_read_to_its_end():

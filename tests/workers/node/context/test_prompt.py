@@ -229,10 +229,10 @@ def test_a_model_that_overflows_loses_the_background_before_the_signals(desk):
         memory.remember(desk.store, "ops", f"note-{number}", prose(rng, 30))
         desk.signal(f"Sensor {number} is offline.")
     whole = initial_messages(desk.start_tick("minute"))
-    limit = build(whole, [], "default").tokens * 6 // 10
-    cut = build(whole, [], "default", limit)
+    limit = build(whole, []).tokens * 6 // 10
+    cut = build(whole, [], limit)
     assert cut.tokens <= limit
-    assert cut.messages[1]["content"].count("is offline") == 40
+    assert cut.messages[1].text.count("is offline") == 40
 
 
 def test_the_second_level_sees_which_observations_are_new(desk):

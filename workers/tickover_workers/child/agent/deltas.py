@@ -6,7 +6,7 @@ from typing import Self
 
 from tickover_store.model.text import wellformed
 from tickover_workers.common.masks import Mask
-from tickover_workers.llm.replies import Part
+from tickover_workers.llm.answers import TextKind
 from tickover_workers.protocol.agent import WriteDelta
 from tickover_workers.protocol.base import WorkerApi
 
@@ -20,7 +20,7 @@ class DeltaWriter:
         self._worker = worker
         self._mask = mask
         self._stream = os.urandom(6).hex()
-        self._unsent: dict[Part, str] = {"content": "", "reasoning": ""}
+        self._unsent: dict[TextKind, str] = {"content": "", "reasoning": ""}
         self._timer: threading.Timer | None = None
         self._begun = False
         self._lock = threading.Lock()
@@ -39,7 +39,7 @@ class DeltaWriter:
             if self._begun and complete:
                 self._send(self._mask(unsent["content"]), self._mask(unsent["reasoning"]))
 
-    def add(self, part: Part, text: str) -> None:
+    def add(self, part: TextKind, text: str) -> None:
         with self._lock:
             self._unsent[part] += text
             if self._timer is None:

@@ -5,7 +5,7 @@ a model call, a tool call or the end of the attempt.
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from pydantic import JsonValue
 
@@ -101,6 +101,11 @@ class Journal:
         self.add(*said)
         return bool(said)
 
+    def tell_time(self, clock: Sequence[Entry]) -> None:
+        """Say it once, and only just before a model call, since a message closes the open reply."""
+        if clock and clock[0] not in self.entries:
+            self.add(*clock)
+
     def decision(self, request: str) -> TaskMessage | None:
         return next((message for message in self.inbox if message.request == request), None)
 
@@ -120,7 +125,10 @@ class Journal:
                 for call in entry.tool_calls
             )
             said = {"content": mask(entry.content), "reasoning": mask(entry.reasoning)}
-            return entry.model_copy(update={**said, "tool_calls": calls})
+            masked = entry.model_copy(update={**said, "tool_calls": calls})
+            # A signature no longer fits a text that was changed, and opaque data may hold the secret too.
+            parts = [part.model_dump() for part in entry.parts]
+            return masked if mask(parts) == parts else masked.model_copy(update={"parts": ()})
         if isinstance(entry, ToolStarted):
             return entry.model_copy(update={"arguments": mask(entry.arguments)})
         if isinstance(entry, ToolResult):

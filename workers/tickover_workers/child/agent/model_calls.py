@@ -7,15 +7,15 @@ from tickover_store.model.entries import Reply
 from tickover_store.model.outcomes import Deferred, Failed, Outcome
 from tickover_workers.child.agent.deltas import DeltaWriter
 from tickover_workers.child.agent.journal import Journal
-from tickover_workers.child.agent.prompt import Prompt
 from tickover_workers.child.tools.context import ToolContext
 from tickover_workers.llm import client
 from tickover_workers.llm.endpoint import Endpoint
 from tickover_workers.llm.faults import ModelFault
+from tickover_workers.llm.prompt import Prompt
 from tickover_workers.protocol.agent import ReleaseCall
 
-Compose = Callable[[Endpoint, int | None], Prompt]
-"""Makes the prompt for a model, within a number of tokens if it can."""
+Compose = Callable[[int | None], Prompt]
+"""Makes the prompt, within a number of tokens if it can."""
 
 _OVERFLOWED = "context.overflowed"
 _SHRINK = 0.6
@@ -33,18 +33,26 @@ def ask(
             reply = _with_unique_ids(answer, journal)
             journal.add(reply)
             return reply
-        if isinstance(answer, Deferred) or (isinstance(answer, Failed) and answer.retry):
-            setbacks.append(answer)
-        elif not setbacks or (isinstance(answer, Failed) and answer.provider):
+        passing = isinstance(answer, Deferred) or (isinstance(answer, Failed) and answer.retry)
+        if not (passing or setbacks):
             return answer
-        # Otherwise a fallback is too small or too dear for this call, which can wait for the first model.
-    deferrals = [setback for setback in setbacks if isinstance(setback, Deferred)]
-    return min(deferrals, key=lambda deferral: deferral.seconds) if deferrals else setbacks[0]
+        # A fallback that is too dear, too small or wrongly set up leaves the call to the first model.
+        if isinstance(answer, Deferred | Failed):
+            setbacks.append(answer)
+    return _combined(setbacks)
+
+
+def _combined(setbacks: list[Deferred | Failed]) -> Deferred | Failed:
+    """Wait for the model that is back soonest, or else fail as the first did. The words name every one."""
+    words = " ".join(each.reason if isinstance(each, Deferred) else each.message for each in setbacks)
+    if waits := [each.seconds for each in setbacks if isinstance(each, Deferred)]:
+        return Deferred(reason=words, seconds=min(waits))
+    return setbacks[0].model_copy(update={"message": words})
 
 
 def _ask_one(endpoint: Endpoint, journal: Journal, context: ToolContext, compose: Compose) -> Reply | Outcome:
     limit = _limit(endpoint, journal)
-    request = compose(endpoint, limit)
+    request = compose(limit)
     while True:
         try:
             endpoint.check_key()
@@ -52,15 +60,15 @@ def _ask_one(endpoint: Endpoint, journal: Journal, context: ToolContext, compose
             if refusal := journal.reserve(endpoint, request.tokens):
                 return refusal
             if len(journal.inbox) > known:
-                request = compose(endpoint, limit)
+                request = compose(limit)
             with DeltaWriter(context.worker, context.toolbox.mask) as deltas:
-                reply = client.complete(endpoint, request.messages, request.tools, deltas.add)
+                reply = client.complete(endpoint, request, deltas.add)
         except ModelFault as fault:
             outcome = _report(fault, endpoint, context)
             if fault.code != "context_overflow":
                 return outcome
             limit, refused = int(request.tokens * _SHRINK), request
-            request = compose(endpoint, limit)
+            request = compose(limit)
             if request.tokens >= refused.tokens:
                 return outcome
             journal.note(_OVERFLOWED, model=endpoint.name, limit=limit, window=endpoint.model.context_window)
@@ -71,11 +79,14 @@ def _ask_one(endpoint: Endpoint, journal: Journal, context: ToolContext, compose
 def _report(fault: ModelFault, endpoint: Endpoint, context: ToolContext) -> Deferred | Failed:
     """Settle a failed call with the budgets and the breaker, and say what it means for the attempt."""
     message = context.toolbox.mask(str(fault))
-    outage = fault.code == "model_unavailable"
-    rest = context.worker.ask(ReleaseCall(endpoint.name, message, refund=not fault.lost, outage=outage))
+    account = fault.code == "model_account"
+    outage = account or fault.code == "model_unavailable"
+    rest = context.worker.ask(
+        ReleaseCall(endpoint.name, message, refund=not fault.lost, outage=outage, account=account)
+    )
     if rest or fault.code == "model_throttled":
         return Deferred(reason=message, seconds=max(rest or 0, fault.wait))
-    ours = fault.code in ("context_overflow", "model_rejected")
+    ours = fault.code in ("content_filter", "context_overflow", "model_rejected")
     return Failed(code=fault.code, message=message, retry=outage, provider=not ours)
 
 

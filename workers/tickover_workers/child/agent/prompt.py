@@ -1,38 +1,22 @@
-"""The journal as a chat request, cut to a number of tokens."""
+"""The journal as a prompt, cut to a number of tokens."""
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
-from tickover_store.model.entries import Entry, Message, Reply, ToolResult
+from tickover_store.model.attachments import Attachment
+from tickover_store.model.entries import Entry, Message, Note, Reply, ToolResult
 from tickover_workers.child.agent.arguments import parse
+from tickover_workers.child.agent.journal import DISCARDED
 from tickover_workers.child.tools import results
 from tickover_workers.child.tools.tool import Tool, ToolError
 from tickover_workers.llm import tokens
-
-Json = dict[str, Any]
+from tickover_workers.llm.prompt import Json, Prompt, PromptMessage
 
 _STUB = 200
 _SHORTEST_MESSAGE = 400
 _DROPPED = "[Earlier turns are left out, to fit the model's context window.]"
 _SIGNALS = "\n<signals>\n"
 _CUT = "\n[Part of this message is left out, to fit the model's context window.]\n"
-
-
-@dataclass(frozen=True)
-class Prompt:
-    """The messages and tools of one request."""
-
-    messages: Sequence[Json]
-    tools: Sequence[Json]
-    cut_results: bool = False
-    """Whether the model needs a way to read the rest of some result."""
-
-    @cached_property
-    def tokens(self) -> int:
-        return _size(self.messages) + tokens.estimate_tools(self.tools)
 
 
 def declare(tools: Iterable[Tool]) -> list[Json]:
@@ -45,48 +29,64 @@ def declare(tools: Iterable[Tool]) -> list[Json]:
     ]
 
 
-def build(entries: Sequence[Entry], tools: Iterable[Tool], model: str, limit: int | None = None) -> Prompt:
+def build(
+    entries: Sequence[Entry],
+    tools: Iterable[Tool],
+    limit: int | None = None,
+    *,
+    attachments: Sequence[Attachment] = (),
+    more_instructions: str = "",
+) -> Prompt:
     """What matters least goes first: old results, the middle of long texts, then whole turns.
 
     The prompt exceeds `limit` only if nothing more can go.
     """
     returned = {entry.call: entry for entry in entries if isinstance(entry, ToolResult)}
-    turns = [turn for entry in entries if (turn := _turn(entry, returned, model))]
+    turns = [turn for entry in _without_discarded(entries) if (turn := _turn(entry, returned, attachments))]
+    if more_instructions and turns and turns[0][0].role == "system":
+        turns[0][0].text += f"\n\n{more_instructions}"
     declared = declare(tools)
     if limit is not None:
         _Trimmer(turns, returned, limit - tokens.estimate_tools(declared)).trim()
     messages = [message for turn in turns for message in turn]
     cut = any(
-        len(whole := returned[message["tool_call_id"]].content) > _STUB and message["content"] != whole
+        len(whole := returned[message.answers.id].content) > _STUB and message.text != whole
         for message in messages
-        if message["role"] == "tool"
+        if message.answers
     )
-    return Prompt(messages, declared, cut)
+    return Prompt(messages, declared, cut_results=cut)
 
 
-def _turn(entry: Entry, returned: dict[str, ToolResult], model: str) -> list[Json]:
+def _without_discarded(entries: Sequence[Entry]) -> list[Entry]:
+    kept: list[Entry] = []
+    for entry in entries:
+        if not isinstance(entry, Note):
+            kept.append(entry)
+        elif entry.name == DISCARDED and kept and isinstance(kept[-1], Reply):
+            kept.pop()
+    return kept
+
+
+def _turn(
+    entry: Entry, returned: dict[str, ToolResult], attachments: Sequence[Attachment]
+) -> list[PromptMessage]:
     """A message, or a reply with its results: these stay or go together."""
     if isinstance(entry, Message):
-        return [{"role": entry.role, "content": entry.content}]
+        return [PromptMessage(entry.role, entry.content, attachments if entry.attached else (), entry.stable)]
     if not isinstance(entry, Reply) or not (entry.content or entry.tool_calls):
         return []
-    said: Json = {"role": "assistant", "content": entry.content}
-    calls = [call for call in entry.tool_calls if call.id in returned]
-    if calls:
-        said["tool_calls"] = [
-            {
-                "id": call.id,
-                "type": "function",
-                "function": {"name": call.name or "unnamed", "arguments": _sound(call.arguments)},
-            }
-            for call in calls
-        ]
-        if entry.reasoning and entry.model == model:  # another provider may refuse the field
-            said["reasoning_content"] = entry.reasoning
-    answers = [
-        {"role": "tool", "tool_call_id": c.id, "content": results.excerpt(returned[c.id])} for c in calls
+    calls = [
+        call.model_copy(update={"name": call.name or "unnamed", "arguments": _sound(call.arguments)})
+        for call in entry.tool_calls
+        if call.id in returned
     ]
-    return [said, *answers]
+    whole = entry if len(calls) == len(entry.tool_calls) else None
+    answers = [PromptMessage("tool", results.excerpt(returned[call.id]), answers=call) for call in calls]
+    return [PromptMessage("assistant", entry.content, calls=calls, reply=whole), *answers]
+
+
+def _size(messages: Iterable[PromptMessage]) -> int:
+    return sum(message.tokens for message in messages)
 
 
 def _sound(arguments: str) -> str:
@@ -97,60 +97,55 @@ def _sound(arguments: str) -> str:
         return "{}"
 
 
-def _size(messages: Iterable[Json]) -> int:
-    return sum(map(tokens.estimate_message, messages))
-
-
 class _Trimmer:
     """Shortens turns in place, and keeps count of the tokens that still have to go."""
 
-    def __init__(self, turns: list[list[Json]], returned: dict[str, ToolResult], limit: int) -> None:
+    def __init__(self, turns: list[list[PromptMessage]], returned: dict[str, ToolResult], limit: int) -> None:
         self._turns = turns
         self._returned = returned
         self._limit = limit
         self._excess = sum(map(_size, turns)) - limit
 
     def trim(self) -> None:
-        replies = [turn for turn in self._turns if turn[0]["role"] == "assistant"]
+        replies = [turn for turn in self._turns if turn[0].role == "assistant"]
         earlier, latest = replies[:-1], replies[-1:]
         self._cut_results(earlier, 0)
         # A model that forgets what it has done does it again, so no one text may crowd out its turns.
         room = self._limit * tokens.BYTES_PER_TOKEN
-        self._cut_messages(
-            [message for message in self._messages() if message["role"] != "system"], room // 2
-        )
+        self._cut_messages([message for message in self._messages() if message.role != "system"], room // 2)
         self._cut_results(latest, room // 4)
         self._drop(earlier)
         self._cut_results(latest, 0)
         self._cut_messages(self._messages(), 0)
 
-    def _messages(self) -> list[Json]:
+    def _messages(self) -> list[PromptMessage]:
         """The history first, then the request itself, and the instructions last."""
         messages = [turn[0] for turn in self._turns if turn]
-        request = [message for message in messages if message["role"] == "user"][-1:]
-        return sorted(messages, key=lambda m: (m["role"] == "system", m in request, -len(m["content"])))
+        request = [message for message in messages if message.role == "user"][-1:]
+        return sorted(messages, key=lambda m: (m.role == "system", m in request, -len(m.text)))
 
-    def _cut_results(self, turns: list[list[Json]], shortest: int) -> None:
+    def _cut_results(self, turns: list[list[PromptMessage]], shortest: int) -> None:
         shortest = max(shortest, _STUB)
-        for message in (m for turn in turns for m in sorted(turn[1:], key=lambda m: -len(m["content"]))):
-            result = self._returned[message["tool_call_id"]]
-            size = min(len(result.content), len(message["content"]))
+        for message in (m for turn in turns for m in sorted(turn[1:], key=lambda m: -len(m.text))):
+            assert message.answers
+            result = self._returned[message.answers.id]
+            size = min(len(result.content), len(message.text))
             while self._excess > 0 and size > shortest:
                 size = max(self._kept(size), shortest)
                 self._replace(message, results.excerpt(result, size))
 
-    def _drop(self, turns: list[list[Json]]) -> None:
+    def _drop(self, turns: list[list[PromptMessage]]) -> None:
         for number, turn in enumerate(turns):
             if self._excess <= 0:
                 return
-            notice = [] if number else [{"role": "user", "content": _DROPPED}]
+            notice = [] if number else [PromptMessage("user", _DROPPED)]
             self._excess -= _size(turn) - _size(notice)
             turn[:] = notice
 
-    def _cut_messages(self, messages: list[Json], shortest: int) -> None:
+    def _cut_messages(self, messages: list[PromptMessage], shortest: int) -> None:
         shortest = max(shortest, _SHORTEST_MESSAGE)
         for message in messages:
-            text = message["content"]
+            text = message.text
             size = len(text)
             news = len(text.partition(_SIGNALS)[2])  # a tick has taken these, and no other will see them
             while self._excess > 0 and size > shortest:
@@ -162,8 +157,8 @@ class _Trimmer:
         """Never under half at a step: a character may be worth a quarter of a token or a whole one."""
         return max(size - self._excess * tokens.BYTES_PER_TOKEN, size // 2)
 
-    def _replace(self, message: Json, content: str) -> None:
-        saved = tokens.estimate(message["content"]) - tokens.estimate(content)
+    def _replace(self, message: PromptMessage, content: str) -> None:
+        saved = tokens.estimate(message.text) - tokens.estimate(content)
         if saved > 0:  # the notice of a small cut is longer than the cut
             self._excess -= saved
-            message["content"] = content
+            message.text = content

@@ -13,7 +13,8 @@ from tickover_store.model import limits
 from tickover_store.model.errors import Invalid
 from tickover_workers.child.flows.runner_events import EventTotals, log_type, read_event
 from tickover_workers.child.tools.decorator import Current, running
-from tickover_workers.child.tools.returns import as_json, awaited
+from tickover_workers.child.tools.returns import as_json
+from tickover_workers.common.awaiting import awaited
 from tickover_workers.common.masks import Mask
 from tickover_workers.process.modules import resolve
 from tickover_workers.protocol.base import WorkerApi, job_entry

@@ -15,10 +15,13 @@ from tickover_store.model.text import wellformed
 from tickover_workers.child.agent import model_calls, outputs, prompt
 from tickover_workers.child.agent.deltas import DeltaWriter
 from tickover_workers.child.agent.journal import Journal
+from tickover_workers.child.agent.output_format import OutputFormat
 from tickover_workers.child.tools import results
 from tickover_workers.child.tools.context import ToolContext
 from tickover_workers.child.tools.returns import as_json
+from tickover_workers.llm.chat.messages import from_chat, to_chat
 from tickover_workers.llm.faults import ModelFault
+from tickover_workers.llm.prompt import Prompt
 from tickover_workers.protocol.agent import AgentJob
 
 
@@ -40,12 +43,20 @@ class RunnerContext:
     context_window: int | None
     """Of the agent's model, if the file gives it."""
 
-    def __init__(self, job: AgentJob, journal: Journal, tool_context: ToolContext) -> None:
+    def __init__(
+        self, job: AgentJob, journal: Journal, tool_context: ToolContext, wanted: OutputFormat
+    ) -> None:
         said = [entry for entry in journal.entries if isinstance(entry, Message)]
-        self._opening = prompt.build(said, tool_context.toolbox, "")
-        self.messages, self.tools = list(self._opening.messages), list(self._opening.tools)
-        self.instructions = "\n\n".join(message.content for message in said if message.role == "system")
-        self.prompt = "\n\n".join(message.content for message in said if message.role == "user")
+        self._opening = prompt.build(
+            said, tool_context.toolbox, attachments=job.attachments, more_instructions=wanted.instructions
+        )
+        self.messages, self.tools = to_chat(self._opening.messages), list(self._opening.tools)
+        self.instructions = "\n\n".join(
+            message.text for message in self._opening.messages if message.role == "system"
+        )
+        self.prompt = "\n\n".join(
+            message.text for message in self._opening.messages if message.role == "user"
+        )
         self._job = job
         self._journal = journal
         self._tool_context = tool_context
@@ -63,11 +74,25 @@ class RunnerContext:
     def __str__(self) -> str:
         return f"{self.instructions}\n\n{self.prompt}"
 
-    def complete(self, messages: Sequence[dict[str, Any]], tools: Sequence[dict[str, Any]] = ()) -> Reply:
-        """Ask the agent's model, with its budgets, fallback and streaming. The reply is already reported."""
+    def complete(
+        self,
+        messages: Sequence[dict[str, Any]],
+        tools: Sequence[dict[str, Any]] = (),
+        *,
+        tool_choice: str | None = None,
+    ) -> Reply:
+        """Ask the agent's model, with its budgets, fallback and streaming. The reply is already reported.
+
+        Messages and tools are those of chat completions, whichever API the model speaks. `tool_choice` is
+        "required", or the name of the tool that it must call.
+        """
         if not self._endpoint:
             raise Invalid(f"agents.{self._job.task.agent} has no model. Define one under [models].")
-        request = prompt.Prompt(messages, tools)
+        replies = [entry for entry in self._journal.entries if isinstance(entry, Reply)]
+        converted = from_chat(messages, replies)
+        for ours, given in zip(self._opening.messages, converted, strict=False):
+            given.stable = ours.stable and ours.text == given.text
+        request = Prompt(converted, tools, tool_choice)
         with self._one_call:
             self._check_turns()
             answer = model_calls.ask(

@@ -9,21 +9,26 @@ from tickover_store.model.outcomes import Done, Failed, Outcome
 from tickover_workers.child import inventory
 from tickover_workers.child.agent import outputs
 from tickover_workers.child.agent.journal import Journal
+from tickover_workers.child.agent.output_format import OutputFormat
 from tickover_workers.child.runners.context import RunnerContext
 from tickover_workers.child.tools import results
 from tickover_workers.child.tools.context import ToolContext
 from tickover_workers.child.tools.decorator import Current, running
-from tickover_workers.child.tools.returns import as_json, awaited
+from tickover_workers.child.tools.returns import as_json
+from tickover_workers.common.awaiting import awaited
 from tickover_workers.protocol.agent import AgentJob
 
 
-def run(reference: str, job: AgentJob, journal: Journal, tool_context: ToolContext) -> Outcome:
+def run(
+    reference: str, job: AgentJob, journal: Journal, tool_context: ToolContext, wanted: OutputFormat
+) -> Outcome:
     try:
         function = inventory.runner(reference)
     except Invalid as error:
         return Failed(code="runner", message=tool_context.toolbox.mask(str(error)))
     journal.take_messages()
-    context = RunnerContext(job, journal, tool_context)
+    journal.tell_time(job.clock)
+    context = RunnerContext(job, journal, tool_context, wanted)
     if refusal := context._begin():
         return refusal
     start = len(journal.entries)
@@ -43,7 +48,7 @@ def run(reference: str, job: AgentJob, journal: Journal, tool_context: ToolConte
     if (ended := outputs.step_output(text, job.options, journal.entries[start:])).tool:
         return Done(output=ended.model_dump())
     try:
-        output: JsonValue = outputs.output_of(text, job.options)
+        output: JsonValue = wanted.parse(text)
     except ValueError as error:
-        return Failed(code="runner", message=f"{reference} missed its step's schema. {error}", retry=True)
+        return Failed(code="runner", message=f"{reference} missed its schema. {error}", retry=True)
     return Done(output=output)

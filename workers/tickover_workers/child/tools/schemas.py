@@ -16,11 +16,14 @@ from referencing import Registry
 _SHOWN = 5
 
 
-def faults(schema: Mapping[str, Any], value: JsonValue) -> list[str]:
-    """The first few ways in which the value misses the schema, in words that a model can act on."""
+def faults(schema: Mapping[str, Any], value: JsonValue, *, formats: bool = False) -> list[str]:
+    """The first few ways in which the value misses the schema, in words that a model can act on.
+
+    With `formats`, a string must also be what its `format` says, such as a date.
+    """
     return [
         f"{'.'.join(map(str, error.absolute_path))}: {error.message[:300]}".removeprefix(": ")
-        for error in _errors(schema, value, _SHOWN)
+        for error in _errors(schema, value, _SHOWN, formats=formats)
     ]
 
 
@@ -38,10 +41,16 @@ def mended(schema: Mapping[str, Any], arguments: dict[str, JsonValue]) -> dict[s
     return result
 
 
-def _errors(schema: Mapping[str, Any], value: JsonValue, most: int | None = None) -> list[ValidationError]:
+def _errors(
+    schema: Mapping[str, Any], value: JsonValue, most: int | None = None, *, formats: bool = False
+) -> list[ValidationError]:
+    checker = Draft202012Validator.FORMAT_CHECKER if formats else None
+
     def found_by(kind: Any) -> list[ValidationError]:
         # With an empty registry a remote `$ref` is an error instead of a download.
-        return list(islice(kind(schema, registry=Registry()).iter_errors(value), most))
+        return list(
+            islice(kind(schema, registry=Registry(), format_checker=checker).iter_errors(value), most)
+        )
 
     kind = validator_for(schema, default=Draft202012Validator)
     try:

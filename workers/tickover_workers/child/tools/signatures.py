@@ -12,8 +12,9 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from tickover_store.model.errors import Invalid
 from tickover_store.model.text import describe_faults
-from tickover_workers.child.tools.returns import as_json, awaited
+from tickover_workers.child.tools.returns import as_json
 from tickover_workers.child.tools.tool import Call, ToolError
+from tickover_workers.common.awaiting import awaited
 
 _ARGS = re.compile(r"^(?:Args|Arguments|Parameters):[ \t]*\n((?:[ \t]+.*\n?|\n)+)", re.MULTILINE)
 _ARG = re.compile(r"^(\w+)(?: \([^)]*\))?:(.*(?:\n[ \t]+.*)*)", re.MULTILINE)

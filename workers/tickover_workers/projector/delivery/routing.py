@@ -46,7 +46,9 @@ def _answers_to_parent(store: Store, event: Event) -> bool:
 
 
 def _sinks(catalog: Catalog, store: Store, event: Event, notification: Notification) -> Sequence[str]:
-    if event.type == "budget.exhausted" and event.data.get("scope") == "namespace":
+    if event.type.startswith("model.") or (
+        event.type == "budget.exhausted" and event.data.get("scope") == "namespace"
+    ):
         return list(catalog.definitions().sinks)
     if notification.kind == "result":
         usual, by_level = _named(catalog, event.agent)

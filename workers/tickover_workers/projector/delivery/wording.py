@@ -45,6 +45,11 @@ def notification_of(event: Event) -> Notification | None:
                 f"Work waits until {renews}, or until the budget is raised."
             )
             return Notification("alert", text, details("scope", "unit", "limit", "per") | {"renews": renews})
+        case "model.down" if data.get("account"):
+            text = f"{data['message']} Until then its tasks wait, or use its fallback."
+            return Notification("alert", text, details("model"))
+        case "model.recovered" if data.get("account"):
+            return Notification("alert", f"The model {data['model']!r} answers again.", details("model"))
         case "task.waiting" if data.get("waiting_for") in ("approval", "answer"):
             return Notification("alert", _plea(event), details("waiting_for", "request"))
     return None

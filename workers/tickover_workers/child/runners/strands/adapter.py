@@ -1,5 +1,6 @@
 """Turning a Strands agent, or a function that makes one, into `runner(task, context)`."""
 
+import base64
 import inspect
 import json
 from collections.abc import Awaitable, Callable
@@ -11,11 +12,13 @@ from strands.hooks import AfterModelCallEvent, AfterToolCallEvent, BeforeModelCa
 from strands.tools.tools import PythonAgentTool
 from strands.types.tools import ToolResult, ToolUse
 
+from tickover_store.model.attachments import PDF, Attachment
 from tickover_store.model.errors import Invalid
 from tickover_store.model.task import Task
 from tickover_workers.child.runners.context import RunnerContext
 from tickover_workers.child.runners.strands.model import TickoverModel
 from tickover_workers.child.tools import results
+from tickover_workers.llm.chat.messages import from_chat
 
 
 def runner(
@@ -43,8 +46,8 @@ def runner(
         own_model = not isinstance(agent.model, TickoverModel)
         if own_model:
             _report_model(agent, context)
-        said = [m for m in context.messages if m["role"] != "system"]
-        prompt: Any = [{"role": m["role"], "content": [{"text": m["content"]}]} for m in said]
+        said = [m for m in from_chat(context.messages) if m.role != "system"]
+        prompt: Any = [{"role": m.role, "content": [*map(_block, m.files), {"text": m.text}]} for m in said]
         result = None
         async with agent:
             async for event in agent.stream_async(prompt):
@@ -54,6 +57,11 @@ def runner(
         return str(result or "").strip()
 
     return run
+
+
+def _block(file: Attachment) -> dict[str, Any]:
+    content = {"format": file.media_type.partition("/")[2], "source": {"bytes": base64.b64decode(file.data)}}
+    return {"document": {"name": "attachment", **content}} if file.media_type == PDF else {"image": content}
 
 
 def _make(

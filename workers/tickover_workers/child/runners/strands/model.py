@@ -12,10 +12,10 @@ from strands.types.content import Messages
 from strands.types.event_loop import StopReason
 from strands.types.exceptions import ContextWindowOverflowException
 from strands.types.streaming import StreamEvent
-from strands.types.tools import ToolSpec
+from strands.types.tools import ToolChoice, ToolSpec
 
 from tickover_store.model.entries import Reply
-from tickover_workers.child.agent import outputs
+from tickover_workers.child.agent.output_format import json_in
 from tickover_workers.child.runners.context import RunnerContext
 from tickover_workers.llm.faults import ModelFault
 
@@ -29,7 +29,6 @@ class TickoverModel(Model):
 
     def __init__(self, context: RunnerContext) -> None:
         self._context = context
-        self._reasoning: dict[str, str] = {}
         self._config = {
             "model_id": "tickover",
             "context_window_limit": context.context_window or _ASSUMED_WINDOW,
@@ -46,9 +45,13 @@ class TickoverModel(Model):
         messages: Messages,
         tool_specs: list[ToolSpec] | None = None,
         system_prompt: str | None = None,
+        *,
+        tool_choice: ToolChoice | None = None,
         **kwargs: Any,
     ) -> AsyncGenerator[StreamEvent, None]:
-        for event in _events(await self._ask(messages, tool_specs or [], system_prompt)):
+        for event in _events(
+            await self._ask(messages, tool_specs or [], system_prompt, _choice(tool_choice))
+        ):
             yield event
 
     async def structured_output(
@@ -56,9 +59,11 @@ class TickoverModel(Model):
     ) -> AsyncGenerator[dict[str, Any], None]:
         wanted = f"Reply with only JSON that fits this schema: {json.dumps(output_model.model_json_schema())}"
         reply = await self._ask(prompt, [], f"{system_prompt or ''}\n\n{wanted}".strip())
-        yield {"output": output_model.model_validate(outputs.json_in(reply.content))}
+        yield {"output": output_model.model_validate(json_in(reply.content))}
 
-    async def _ask(self, messages: Messages, specs: list[ToolSpec], system_prompt: str | None) -> Reply:
+    async def _ask(
+        self, messages: Messages, specs: list[ToolSpec], system_prompt: str | None, choice: str | None = None
+    ) -> Reply:
         chat = [
             self._plain(message) for message in OpenAIModel.format_request_messages(messages, system_prompt)
         ]
@@ -72,22 +77,23 @@ class TickoverModel(Model):
         ]
         tools = [{"type": "function", "function": function} for function in functions]
         try:
-            reply = await asyncio.to_thread(self._context.complete, chat, tools)
+            return await asyncio.to_thread(self._context.complete, chat, tools, tool_choice=choice)
         except ModelFault as overflow:
             raise ContextWindowOverflowException(str(overflow)) from None
-        if reply.reasoning and reply.tool_calls:
-            self._reasoning[reply.tool_calls[0].id] = reply.reasoning
-        return reply
 
     def _plain(self, message: dict[str, Any]) -> dict[str, Any]:
-        """Text as a string, which every server takes, and reasoning back beside the calls that it led to."""
+        """Text as a string, which every server takes."""
         content = message.get("content") or []
         if isinstance(content, list) and all(part.get("type") == "text" for part in content):
             message["content"] = "\n".join(part["text"] for part in content)
-        for call in message.get("tool_calls", ()):
-            if call["id"] in self._reasoning:
-                message["reasoning_content"] = self._reasoning[call["id"]]
         return message
+
+
+def _choice(choice: Any) -> str | None:
+    """Strands says {"auto": {}}, {"any": {}} or {"tool": {"name": ...}}."""
+    if not choice or "auto" in choice:
+        return None
+    return str(choice["tool"]["name"]) if "tool" in choice else "required"
 
 
 def _events(reply: Reply) -> Iterator[StreamEvent]:

@@ -1,0 +1,1 @@
+"""OpenAI's chat completions, as routers and local servers really speak it."""

@@ -1,0 +1,110 @@
+"""One streamed call to a chat endpoint."""
+
+from collections import defaultdict
+from functools import cache
+from itertools import islice
+
+import httpx
+
+from tickover_workers.common import web
+from tickover_workers.llm import faults
+from tickover_workers.llm.answers import Listener, RawReply
+from tickover_workers.llm.chat import dialects, framing
+from tickover_workers.llm.chat.messages import to_chat
+from tickover_workers.llm.chat.replies import ReplyBuilder
+from tickover_workers.llm.endpoint import Endpoint
+from tickover_workers.llm.prompt import Json, Prompt, parameters_of
+
+_ERROR_CHUNKS = 16
+
+_learnt: defaultdict[str, list[dialects.Dialect]] = defaultdict(list)
+"""By provider, so that each habit costs this process only one refused request."""
+
+
+def call(endpoint: Endpoint, prompt: Prompt, listener: Listener | None) -> RawReply:
+    builder = ReplyBuilder(listener)
+    body = _body(endpoint, prompt)
+    for dialect in _learnt[endpoint.provider]:
+        body = dialect.adapt(body)
+    try:
+        _exchange(endpoint, body, builder)
+    except (httpx.HTTPError, httpx.InvalidURL, framing.TooLong) as error:
+        if not builder.finish_reason or isinstance(error, framing.TooLong):
+            raise _fault(endpoint, error) from None
+    return builder.build()
+
+
+@cache
+def _client() -> httpx.Client:
+    """Made once in the fork server, where it holds no connection: loading certificates is slow."""
+    client = web.client(web.CONNECT_SECONDS)
+    client.headers["user-agent"] = "tickover"
+    return client
+
+
+def _body(endpoint: Endpoint, prompt: Prompt) -> Json:
+    model = endpoint.model
+    body: Json = {"model": model.name, "stream": True, "stream_options": {"include_usage": True}}
+    if model.max_tokens and "max_completion_tokens" not in model.params:
+        body["max_tokens"] = model.max_tokens
+    if model.thinking:
+        body["reasoning_effort"] = "none" if model.thinking == "off" else model.thinking
+    body |= {**model.params, "messages": to_chat(prompt.messages, endpoint.provider, endpoint.name)}
+    if prompt.tools:
+        body["tools"] = [_mended(tool) for tool in prompt.tools]
+    if choice := prompt.tool_choice:
+        body["tool_choice"] = (
+            choice if choice == "required" else {"type": "function", "function": {"name": choice}}
+        )
+    if not body["stream"]:
+        del body["stream_options"]
+    return body
+
+
+def _mended(tool: Json) -> Json:
+    function = tool.get("function")
+    return tool | {"function": function | {"parameters": parameters_of(function)}} if function else tool
+
+
+def _exchange(endpoint: Endpoint, body: Json, builder: ReplyBuilder) -> None:
+    root, mark, query = str(endpoint.model.base_url).partition("?")
+    url = f"{root.rstrip('/')}/chat/completions{mark}{query}"
+    headers = {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+    if endpoint.key and web.is_azure(url):
+        headers["api-key"] = endpoint.key
+    idle = endpoint.model.idle_timeout
+    timeout = httpx.Timeout(idle, connect=min(idle, web.CONNECT_SECONDS))
+    with _client().stream(
+        "POST", url, json=body, headers={**headers, **endpoint.headers}, timeout=timeout
+    ) as response:
+        if response.is_success:
+            _read(endpoint.name, response, builder)
+            return
+        said = b"".join(islice(response.iter_bytes(), _ERROR_CHUNKS)).decode(errors="replace")
+    dialect = dialects.answering(said, body) if response.status_code in (400, 422, 500) else None
+    if dialect is None:
+        raise faults.from_status(endpoint.name, response.status_code, said, response.headers)
+    _learnt[endpoint.provider].append(dialect)
+    _exchange(endpoint, dialect.adapt(body), builder)
+
+
+def _read(name: str, response: httpx.Response, builder: ReplyBuilder) -> None:
+    for chunk in framing.objects(response.iter_bytes()):
+        if chunk is None:
+            if builder.finish_reason:
+                return
+        elif chunk.get("error"):
+            raise faults.from_body(name, chunk["error"])
+        else:
+            builder.take(chunk)
+
+
+def _fault(endpoint: Endpoint, error: Exception) -> faults.ModelFault:
+    name = endpoint.name
+    if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError | httpx.InvalidURL):
+        return faults.unreachable(name, str(error))
+    if isinstance(error, httpx.TimeoutException):
+        return faults.silent(name, endpoint.model.idle_timeout)
+    if isinstance(error, framing.TooLong):
+        return faults.too_long(name)
+    return faults.unavailable(name, f"broke off its response ({error}).")
