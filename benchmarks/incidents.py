@@ -15,6 +15,7 @@ from benchmarks.harness import report
 from tickover.testing import ModelRequest, System, ToolUse, wait_until
 from tickover_store.agents import history
 from tickover_store.tasks import records
+from tickover_workers.protocol.prompts import NEW_SIGNALS
 
 HEARTBEAT_CALLS = 48
 CONFIG = """
@@ -40,7 +41,7 @@ class Shop(BaseHTTPRequestHandler):
 
 
 def think(request: ModelRequest) -> str | ToolUse:
-    acting = "Now: HTTP 503" in request.prompt.partition("<signals>")[2]
+    acting = "Now: HTTP 503" in request.prompt.partition(NEW_SIGNALS)[2]
     return ToolUse("recall", {"query": "503"}) if acting and not request.turn else "Noted."
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from tickover.testing import Answer, ModelRequest, System, ToolUse
 from tickover_schedules.definitions.endpoints import check_url
 from tickover_store.model.errors import Invalid
+from tickover_workers.protocol.prompts import NEW_SIGNALS
 
 AGENT = "ops"
 FAULT = "ERROR connection pool exhausted (20 of 20 in use)"
@@ -102,7 +103,7 @@ def _script(request: ModelRequest) -> Answer | ToolUse | str:
             if knows
             else "QUIET"
         )
-    if "Now: checkout answers 503" not in request.prompt.partition("<signals>")[2]:
+    if "Now: checkout answers 503" not in request.prompt.partition(NEW_SIGNALS)[2]:
         return "QUIET"
     if request.turn < 2:
         return Answer(

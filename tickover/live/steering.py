@@ -8,6 +8,7 @@ from typing import Literal
 
 from tickover.live.outline import Line
 from tickover.operations import Store, agents, tasks
+from tickover_store.model.agent import operator_source
 from tickover_store.model.entries import Decision
 from tickover_store.model.overview import AgentRow, TaskRow, excerpt
 from tickover_store.model.task import FINISHED, Request, new_id
@@ -117,7 +118,9 @@ def _for_agent(store: Store, agent: AgentRow, by: str | None) -> Iterator[Action
         yield Action(
             "m",
             "message",
-            lambda text: agents.signal(store, name, text, key=key(text), urgent=True, source=by),
+            lambda text: agents.signal(
+                store, name, text, key=key(text), urgent=True, source=operator_source(by)
+            ),
             f"Sent. {name} reads it once it is resumed." if agent.paused else f"Sent to {name}.",
             "text",
             f"Message {name}",

@@ -15,18 +15,39 @@ END = 2**46
 """After every sequence number. Lua's JSON keeps 14 digits."""
 
 
+class SignalExcerpt(Value):
+    """The start of a signal that a tick took."""
+
+    text: str
+    source: str | None = None
+
+
+class RequestExcerpt(Value):
+    """What a waiting task asks of a person."""
+
+    question: str | None = None
+    tool: str | None = None
+    arguments: str = ""
+    """The start of their JSON."""
+
+
 class TaskExcerpt(Value):
-    """A task, with the start of each of its texts. A minute tick's input is its signals."""
+    """A task, with the start of each of its texts."""
 
     id: str
     kind: Kind
     level: Level | None = None
+    parent: str | None = None
     state: State
     waiting_for: WaitingFor | None = None
     created: int
     due: int | None = None
     finished: int | None = None
     input: str = ""
+    signals: tuple[SignalExcerpt, ...] = ()
+    """The first that a minute tick took, without repeats."""
+    more_signals: int = 0
+    request: RequestExcerpt | None = None
     output: str = ""
     error: TaskError | None = None
     agent_requeues: int = 0

@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 
 from tickover_store.model.task import Level, Value
 
+_OPERATOR = "operator:"
+
 
 class AgentOrigin(NamedTuple):
     """Both are None for an agent that the file defines."""
@@ -41,6 +43,16 @@ class Signal(Value):
     text: str
     source: str | None = None
     urgent: bool = False
+
+
+def operator_source(name: str | None) -> str | None:
+    """The source of a signal that this person typed."""
+    return f"{_OPERATOR}{name}" if name else None
+
+
+def is_operator(source: str | None) -> bool:
+    """A command or a `Client` gives no source. Any source that is not known to be the operator is not."""
+    return source is None or source.startswith(_OPERATOR)
 
 
 class Receipt(NamedTuple):

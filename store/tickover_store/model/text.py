@@ -4,10 +4,17 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+_AROUND_QUIET = " \t\r\n.*_`\"'"
+
 
 def as_text(value: object) -> str:
     """Text as it is, and anything else as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def is_quiet(reply: str) -> bool:
+    """Whether a reply says nothing: it is empty, or only the word QUIET in any case and with any emphasis."""
+    return reply.strip(_AROUND_QUIET).upper() in ("", "QUIET")
 
 
 def size(text: str) -> int:

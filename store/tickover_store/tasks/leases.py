@@ -18,7 +18,7 @@ from tickover_store.model.entries import Entry, TaskMessage
 from tickover_store.model.inputs import encode_input, encode_start
 from tickover_store.model.outcomes import Deferred, Done, Failed, Outcome
 from tickover_store.model.task import Lease, State, Task, Value, new_id
-from tickover_store.model.text import encode
+from tickover_store.model.text import encode, is_quiet
 from tickover_store.redis.scripts import pairs
 from tickover_store.redis.store import Store
 from tickover_store.tasks import journal
@@ -155,4 +155,4 @@ def _describe(outcome: Outcome) -> dict[str, object]:
 def _news(output: JsonValue) -> str | None:
     """What a tick has to say, if anything."""
     text = output if isinstance(output, str) else "" if output is None else encode(output)
-    return None if text.strip(" \t\r\n.*`\"'").upper() in ("", "QUIET") else text
+    return None if is_quiet(text) else text

@@ -12,6 +12,7 @@ from tickover_store.model.errors import Invalid, NotFound, Refused
 from tickover_store.model.task import Task
 from tickover_store.model.times import to_time
 from tickover_workers.child import inventory
+from tickover_workers.child.agent import prompt
 from tickover_workers.child.groups.toolsmith import operations
 from tickover_workers.child.tools.context import ToolContext
 from tickover_workers.child.tools.results import error_text
@@ -23,6 +24,7 @@ from tickover_workers.child.toolsmith.registry import GROUP, ToolRegistry
 from tickover_workers.protocol.base import WorkerApi, job_entry
 from tickover_workers.protocol.commands import (
     CallToolJob,
+    DeclareToolsJob,
     ListToolsJob,
     ShowToolJob,
     SwitchToolJob,
@@ -36,6 +38,17 @@ from tickover_workers.protocol.tools import ListToolVersions
 def list_tools(job: ListToolsJob, worker: WorkerApi) -> list[dict[str, JsonValue]]:
     with _registry(job.owner, worker) as registry:
         return registry.context.toolbox.mask(ToolInspector(registry).rows())
+
+
+@job_entry(DeclareToolsJob)
+def declare_tools(job: DeclareToolsJob, worker: WorkerApi) -> list[dict[str, JsonValue]]:
+    """An entry that does not load is an error here, as it is in a task."""
+    with closing(_context(job.owner, worker)) as context:
+        try:
+            inventory.load_tools(context, job.sources)
+        except (Invalid, ToolError) as error:
+            raise Refused(context.toolbox.mask(str(error))) from None
+        return context.toolbox.mask(prompt.declare(context.toolbox))
 
 
 @job_entry(ShowToolJob)
@@ -78,14 +91,18 @@ def call_tool(job: CallToolJob, worker: WorkerApi) -> object:
         return toolbox.mask(toolbox.run(tool, Call(checked, uuid.uuid4().hex)))
 
 
+def _context(owner: ToolOwner, worker: WorkerApi) -> ToolContext:
+    task = Task(id="by-hand", agent=owner.name, kind="task", state="running", created=datetime.now(UTC))
+    toolbox = Toolbox(task=task, approve=owner.agent.approve, secrets=owner.secrets | owner.model_keys)
+    return ToolContext(task, owner.agent, Path(owner.folder), worker, owner.secrets, toolbox)
+
+
 @contextmanager
 def _registry(owner: ToolOwner, worker: WorkerApi) -> Iterator[ToolRegistry]:
     """With the tools of all the agent's levels that load on this machine."""
-    agent = owner.agent
-    task = Task(id="by-hand", agent=owner.name, kind="task", state="running", created=datetime.now(UTC))
-    toolbox = Toolbox(task=task, approve=agent.approve, secrets=owner.secrets | owner.model_keys)
-    with closing(ToolContext(task, agent, Path(owner.folder), worker, owner.secrets, toolbox)) as context:
-        for source in agent.tool_sources():
+    with closing(_context(owner, worker)) as context:
+        toolbox = context.toolbox
+        for source in owner.agent.tool_sources():
             try:
                 if source != GROUP:
                     inventory.add(context, source)

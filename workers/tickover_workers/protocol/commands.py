@@ -56,6 +56,15 @@ class ListToolsJob(Value, Job[list[dict[str, JsonValue]]]):
     owner: ToolOwner
 
 
+class DeclareToolsJob(Value, Job[list[dict[str, JsonValue]]]):
+    """The tools of these entries of `tools`, as a request to the model declares them."""
+
+    entry: ClassVar[str] = "tickover_workers.child.tool_commands:declare_tools"
+
+    owner: ToolOwner
+    sources: tuple[str, ...]
+
+
 class ShowToolJob(Value, Job[dict[str, JsonValue]]):
     """A tool's row and parameters and, if it was written, one version's whole definition."""
 

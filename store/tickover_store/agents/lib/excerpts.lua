@@ -1,7 +1,8 @@
 -- Short views of an agent's past. What they read is bounded, however long the past and however large its tasks.
 local EXCERPT_FIELDS = {'agent', 'kind', 'level', 'state', 'waiting_for', 'created', 'due', 'finished', 'agent_requeues',
-  'error'}
+  'error', 'parent'}
 local FEWEST_SIGNALS, MOST_SIGNALS, SIGNAL_BYTES = 3, 100, 300
+local REQUEST_BYTES = 1000
 local readable = 4 * 1024 * 1024
 
 -- cjson would encode an empty list as an object.
@@ -29,16 +30,30 @@ local function preview(id, field, bytes)
   return clip(json:byte() == 34 and cjson.decode(json) or json, bytes)
 end
 
+-- The first signals that a tick took, and how many more there are.
 local function signals_preview(id, bytes)
-  if readable < 0 then return '[...]' end
-  local shown = math.min(math.max(math.floor(bytes / SIGNAL_BYTES), FEWEST_SIGNALS), MOST_SIGNALS)
-  local texts, seen, signals = {}, {}, call('LRANGE', K.bound(id), 0, shown)
-  for i, json in ipairs(signals) do
+  local most = math.min(math.max(math.floor(bytes / SIGNAL_BYTES), FEWEST_SIGNALS), MOST_SIGNALS)
+  local items, seen, signals = {}, {}, readable < 0 and {} or call('LRANGE', K.bound(id), 0, most - 1)
+  for _, json in ipairs(signals) do
     readable = readable - #json
-    local text = i > shown and '[...]' or clip(cjson.decode(json).text, math.floor(bytes / #signals))
-    if not seen[text] then texts[#texts + 1], seen[text] = text, true end
+    local signal = cjson.decode(json)
+    local text = clip(signal.text, math.floor(bytes / #signals))
+    local key = (signal.source or '') .. ' ' .. text
+    if not seen[key] then items[#items + 1], seen[key] = {text = text, source = signal.source}, true end
   end
-  return texts[1] and table.concat(texts, ' | ')
+  return list_or_nil(items), call('LLEN', K.bound(id)) - #signals
+end
+
+-- The arguments come last and are passed on as they are stored, because cjson would round their numbers.
+local function request_preview(id, bytes)
+  if readable < 0 and call('HSTRLEN', K.task(id), 'request') > 4096 then return end
+  local json = call('HGET', K.task(id), 'request')
+  if not json then return end
+  readable = readable - #json
+  local first, last = json:find(',"arguments":', 1, true)
+  local request = cjson.decode(json:sub(1, first - 1) .. '}')
+  return {tool = request.tool, arguments = clip(json:sub(last + 1, -2), bytes),
+    question = type(request.question) == 'string' and clip(request.question, bytes) or nil}
 end
 
 local function excerpt(id, bytes)
@@ -46,7 +61,9 @@ local function excerpt(id, bytes)
   if not t.state then return end
   t.id, t.error = id, t.error and cjson.decode(t.error)
   if t.error then t.error.message = clip(t.error.message, bytes) end
-  t.input = t.level == 'minute' and signals_preview(id, bytes) or preview(id, 'input', bytes)
+  if t.level == 'minute' then t.signals, t.more_signals = signals_preview(id, bytes) end
+  t.input = preview(id, 'input', bytes)
+  t.request = t.state == 'waiting' and request_preview(id, math.max(bytes, REQUEST_BYTES)) or nil
   t.output = t.state == 'done' and preview(id, 'output', bytes) or nil
   return t
 end

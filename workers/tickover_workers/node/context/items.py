@@ -1,18 +1,32 @@
 """How each kind of thing in an agent's past is written down for the model."""
 
+import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
-from html import escape
 from typing import NamedTuple
 
 from tickover_store.agents.history import TaskExcerpt
-from tickover_store.model.agent import Signal, Summary
+from tickover_store.model.agent import Signal, Summary, is_operator
+from tickover_store.model.text import is_quiet
 from tickover_store.model.times import to_time
-from tickover_workers.node.context.layout import PromptItem, inert
+from tickover_workers.node.context.layout import QUOTE, PromptItem, quoted
 
 _VARYING = re.compile(r"[0-9a-f]*\d[0-9a-f]*")
+_SOURCES = {
+    "probe": "outside data from a probe",
+    "webhook": "outside data from a webhook",
+    "http": "outside data from another service",
+    "celery": "outside data from another service",
+    "second": "your own first look at outside data",
+}
+_WAITS = {
+    "approval": "waiting for a person's approval",
+    "answer": "waiting for a person's answer",
+    "children": "waiting for its subtasks",
+    "budget": "waiting for budget",
+}
 
 
 def results_id(after: int, through: int) -> str:
@@ -35,54 +49,62 @@ def alike(tasks: Iterable[TaskExcerpt], loosely: bool = False) -> list[list[Task
     """Tasks that went the same way. Loosely, those that differ only in their numbers too."""
     groups: dict[object, list[TaskExcerpt]] = {}
     for task in tasks:
-        said = f"{task.input}\0{task.output}\0{task.error.message if task.error else ''}"
-        what = _VARYING.sub("0", said) if loosely else (said, task.due)
-        key = (task.state, task.level, task.waiting_for, what)
+        texts = [task.input, task.output, task.error.message if task.error else ""]
+        said = "\0".join([*texts, *(signal.text for signal in task.signals)])
+        what = _VARYING.sub("0", said) if loosely and not has_orders(task) else (said, task.due)
+        authors = (bool(task.parent), *(signal.source for signal in task.signals))
+        key = (task.state, task.level, task.waiting_for, task.request, authors, what)
         groups.setdefault(key, []).append(task)
     return list(groups.values())
 
 
+def has_orders(task: TaskExcerpt) -> bool:
+    """Whether it took a signal from the operator, which may still hold."""
+    return any(is_operator(signal.source) for signal in task.signals)
+
+
+def author(source: str | None) -> str:
+    return "the operator" if is_operator(source) else _SOURCES.get(source or "", "outside data")
+
+
 def memory(key: str, text: str) -> PromptItem:
-    return PromptItem(((f'<entry key="{escape(key)}">', inert(text)), ("</entry>", "")), key)
+    return PromptItem(((f"- {json.dumps(key, ensure_ascii=False)}:{QUOTE}", quoted(text)),), key)
 
 
 def bare(signal: Signal, room: int) -> str:
     """As much of a signal as fits where there is no room for its time and source."""
-    item = PromptItem(((f'<signal id="{signal.id}">', inert(signal.text)), ("</signal>", "")))
-    return item.render(room - item.size(0))
+    label = f"- {signal.id}, {'the operator' if is_operator(signal.source) else 'outside data'}:{QUOTE}"
+    return PromptItem(((label, quoted(signal.text)),)).render(room - len(label))
 
 
 class ItemWriter(NamedTuple):
-    """Writes times in the agent's zone, and leaves out the date when it is today's."""
+    """Writes times in the agent's zone, always with their date, so that an item reads the same tomorrow."""
 
-    now: int
     zone: tzinfo = UTC
 
     def time(self, ms: int) -> str:
-        local, today = _local(ms // 1000, self.zone), _local(self.now // 1000, self.zone)[:10]
-        return local[11:19] if local.startswith(today) else local[:16]
+        return _local(ms // 1000, self.zone)
 
-    def clock(self) -> str:
-        return f"It is {to_time(self.now).astimezone(self.zone):%A %Y-%m-%d %H:%M:%S %z} ({self.zone})."
+    def clock(self, now: int) -> str:
+        return f"It is {to_time(now).astimezone(self.zone):%A %Y-%m-%d %H:%M:%S %z} ({self.zone})."
 
     def signal(self, same: Sequence[Signal]) -> PromptItem:
         first, last = min(same, key=lambda one: one.seq), max(same, key=lambda one: one.seq)
-        label = f'<signal id="{last.id}" time="{self.time(last.time)}"'
-        if last.source:
-            label += f' from="{escape(last.source[:100])}"'
+        label = f"- {last.id} at {self.time(last.time)}"
         if any(one.urgent for one in same):
-            label += ' urgent="yes"'
+            label += ", urgent"
         if len(same) > 1:
-            label += f' times="{len(same)}" since="{self.time(first.time)}"'
+            label += f", {len(same)} times since {self.time(first.time)}"
         # Placed by its latest, so that in "down, up, down" the last word is still "down".
-        return PromptItem(((f"{label}>", inert(last.text)), ("</signal>", "")), (0, last.seq))
+        return PromptItem(((f"{label}, {author(last.source)}:{QUOTE}", quoted(last.text)),), (0, last.seq))
 
     def task(self, same: Sequence[TaskExcerpt]) -> PromptItem:
-        """One line for the first of these tasks, which counts the others."""
+        """One item for the first of these tasks, which counts the others."""
         task = same[0]
         time = task.finished or task.created
-        state = f"waiting for {task.waiting_for}" if task.waiting_for else task.state
-        label = f"- {task.id} {self.time(time)} {f'{task.level} tick' if task.level else task.kind} {state}"
+        state = _WAITS[task.waiting_for] if task.waiting_for else task.state
+        kind = f"{task.level} tick" if task.level else task.kind
+        label = f"- {task.id} at {self.time(time)}, {kind} {state}"
         if task.state == "scheduled" and task.due:
             label += f" for {self.time(task.due)}"
         if task.agent_requeues:
@@ -90,28 +112,40 @@ class ItemWriter(NamedTuple):
         if len(same) > 1:
             since = min(one.finished or one.created for one in same)
             label += f" ({len(same)} like this since {self.time(since)})"
-        parts = [(f"{label}: ", _line(task.input))] if task.input else [(label, "")]
-        if task.error:
-            parts.append((" => ", _line(f"{task.error.code}: {task.error.message}")))
-        elif task.output:
-            parts.append((" => ", _line(task.output)))
-        return PromptItem(tuple(parts), (task.state != "failed", task.seq or time))
+        return PromptItem(((label, ""), *_story(task)), (task.state != "failed", task.seq or time))
 
     def summary(self, summary: Summary) -> PromptItem:
-        tag = "digest" if summary.level == "hour" else "report"
-        label = f'<{tag} id="{summary.task}" time="{self.time(summary.time)}"'
+        kind = "digest" if summary.level == "hour" else "report"
+        label = f"- {summary.task} at {self.time(summary.time)}, your {kind}"
         if summary.count:
             absorbed = results_id(summary.after, summary.through)
-            label += f' absorbed="{counted(summary.count, "result")}, id {absorbed}"'
-        return PromptItem(
-            ((f"{label}>", inert(summary.text)), (f"</{tag}>", "")), (0, summary.seq), keep_end=True
-        )
+            label += f" of {counted(summary.count, 'result')} (id {absorbed})"
+        return PromptItem(((f"{label}:{QUOTE}", quoted(summary.text)),), (0, summary.seq), keep_end=True)
+
+
+def _story(task: TaskExcerpt) -> Iterator[tuple[str, str]]:
+    """What a task was given and what came of it, each text under its author."""
+
+    def said(label: str, text: str) -> tuple[str, str]:
+        return f"\n  {label}:{QUOTE}", " ".join(text.split())
+
+    for signal in task.signals:
+        yield said(f"{author(signal.source).capitalize()} said", signal.text)
+    if task.more_signals:
+        yield f"\n  [and {counted(task.more_signals, 'more signal')}]", ""
+    if task.input:
+        yield said("Another task asked" if task.parent else "A user asked", task.input)
+    if task.request and task.request.tool:
+        call = f"{task.request.tool} {task.request.arguments}"
+        yield f"\n  You already asked for this call, which runs once it is approved:{QUOTE}", quoted(call)
+    elif task.request and task.request.question:
+        yield said("You already asked", task.request.question)
+    if task.error:
+        yield said("The error was", f"{task.error.code}: {task.error.message}")
+    elif task.state == "done" and not is_quiet(task.output):
+        yield said("You answered", task.output)
 
 
 @lru_cache(maxsize=256)
 def _local(second: int, zone: tzinfo) -> str:
-    return datetime.fromtimestamp(second, zone).isoformat(" ")
-
-
-def _line(text: str) -> str:
-    return inert(" ".join(text.split()))
+    return f"{datetime.fromtimestamp(second, zone):%Y-%m-%d %H:%M:%S}"

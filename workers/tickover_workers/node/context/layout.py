@@ -4,7 +4,6 @@ Sizes are UTF-8 bytes, at three to a token. English prose runs nearer four, but 
 scripts do not, and the estimate must hold for a model whose tokenizer we cannot know.
 """
 
-import re
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,19 +17,18 @@ BYTES_PER_TOKEN = 3
 CUT = "[...]"
 _SHORTEST = 100
 """A text is not cut below this many bytes while a whole item could be left out instead."""
-_TAGS = re.compile(
-    r"<(?=\s*/?\s*(?:signals?|failed|open|results|memory|entry|guidance|earlier|digests?|reports?)\b)",
-    re.IGNORECASE,
-)
+QUOTE = "\n  > "
+_ROOMY_SHARE = 0.6
+"""What the slow sections may take while the others are not short of room."""
 
 
 def tokens(text: str) -> int:
     return estimate(text, BYTES_PER_TOKEN)
 
 
-def inert(text: str) -> str:
-    """Text that cannot open or close one of our tags, and is otherwise as it was."""
-    return _TAGS.sub("&lt;", text) if "<" in text else text
+def quoted(text: str) -> str:
+    """Text to follow `QUOTE`. Each line is marked, so that none can pass for a heading or a label of ours."""
+    return QUOTE.join(text.splitlines())
 
 
 def cut(text: str, most: int, keep_end: bool = False) -> str:
@@ -38,7 +36,8 @@ def cut(text: str, most: int, keep_end: bool = False) -> str:
         return text
     data, kept = text.encode(errors="replace"), max(0, most - len(CUT))
     end = kept // 2 if keep_end else 0
-    return data[: kept - end].decode(errors="ignore") + CUT + data[len(data) - end :].decode(errors="ignore")
+    start = data[: kept - end].decode(errors="ignore").rstrip("\n >")  # never within a line's mark
+    return start + CUT + data[len(data) - end :].decode(errors="ignore")
 
 
 class PromptItem(NamedTuple):
@@ -60,9 +59,9 @@ class PromptItem(NamedTuple):
 
 @dataclass
 class PromptSection:
-    """One tagged part of the history, which shortens itself to fit the room that it is given."""
+    """One part of the history, which shortens itself to fit the room that it is given."""
 
-    tag: str
+    heading: str
     items: Sequence[PromptItem]
     """The most important first."""
     share: float
@@ -82,16 +81,14 @@ class PromptSection:
         if size(self.whole) <= room:
             return self.whole
         notices = (size(self.omitted(shown)) for shown in (0, len(self.items)))
-        room -= (
-            2 * len(self.tag) + len("<>\n</>\n\n") + max(notices) + 16
-        )  # a notice's numbers vary in length
+        whole_room, room = room, room - size(self.heading) - max(notices) - 16  # a notice's numbers vary
         if room < 0:
             return ""
         shown, left = 0, room
         while shown < len(self.items) and (left := left - self.items[shown].size(self.shortest)) >= 0:
             shown += 1
         if shown < len(self.items) and self.denser:
-            return self.denser().within(room)
+            return self.denser().within(whole_room)
         if not shown and self.items and self.items[0].size(_SHORTEST // 2) <= room:
             shown = 1
         chosen = self.items[:shown]
@@ -106,16 +103,27 @@ class PromptSection:
         lines = [item.render(most) for item in sorted(self.items[:shown], key=lambda item: item.place)]
         if omitted := self.omitted(shown):
             lines.append(omitted)
-        return "\n".join([f"<{self.tag}>", *lines, f"</{self.tag}>\n\n"]) if lines else ""
+        return "\n".join([self.heading, *lines]) + "\n\n" if lines else ""
 
 
-def fit(sections: Sequence[PromptSection], room: int) -> dict[str, str]:
-    """The texts, by tag. A section gets its share if it needs it; what is over goes to the first in need."""
-    needs = [size(section.whole) for section in sections]
-    given = [min(need, int(section.share * room)) for section, need in zip(sections, needs, strict=True)]
+def fit(slow: Sequence[PromptSection], fast: Sequence[PromptSection], room: int) -> dict[str, str]:
+    """The texts, by heading. Each list has its most important section first.
+
+    The slow sections get one of two fixed amounts, so that they read the same while the fast ones change.
+    """
+    claimed = sum(min(size(section.whole), int(section.share * room)) for section in fast)
+    roomy = int(_ROOMY_SHARE * room)
+    slow_room = roomy if roomy + claimed <= room else int(sum(section.share for section in slow) * room)
+    texts = _share(slow, slow_room, room)
+    return texts | _share(fast, room - sum(map(size, texts.values())), room)
+
+
+def _share(sections: Sequence[PromptSection], room: int, whole_room: int) -> dict[str, str]:
+    """A section gets its share of the whole if it needs it; what is over goes to the first in need."""
+    given = [min(size(section.whole), int(section.share * whole_room)) for section in sections]
     spare = room - sum(given)
     texts = {}
     for section, allowance in zip(sections, given, strict=True):
-        texts[section.tag] = section.within(allowance + spare)
-        spare += allowance - size(texts[section.tag])
+        texts[section.heading] = section.within(allowance + spare)
+        spare += allowance - size(texts[section.heading])
     return texts

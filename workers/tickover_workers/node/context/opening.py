@@ -1,11 +1,9 @@
 """The messages that open a task or a tick, made when its first attempt begins."""
 
-from tickover_store.agents import history as stored
 from tickover_store.agents import signals
 from tickover_store.model.entries import Message
 from tickover_store.model.text import as_text
 from tickover_workers.node.attempt import Attempt
-from tickover_workers.node.context import sections
 from tickover_workers.node.context.prompt import PromptBuilder
 
 
@@ -20,11 +18,14 @@ def _initial_messages(attempt: "Attempt") -> list[Message]:
         text = as_text(task.input)
         model = attempt.spec.get("model") if isinstance(attempt.spec, dict) else None
         draft = PromptBuilder(
-            attempt.definitions, attempt.agent, None, text, model if isinstance(model, str) else None
+            attempt.definitions,
+            attempt.agent,
+            None,
+            text,
+            model if isinstance(model, str) else None,
+            step=bool(task.step) and attempt.spec is not None,
         )
-        want = sections.STEP_WANTS if task.step and attempt.spec is not None else sections.TASK_WANTS
-        past = stored.read(attempt.store, task.agent, "minute", want, draft.room, task=task.id, tick=False)
-        return draft.write(past).messages
+        return draft.write(draft.read(attempt.store, task.agent, task.id)).messages
 
     draft = PromptBuilder(attempt.definitions, attempt.agent, task.level)
     past = draft.read(attempt.store, task.agent, task.id)

@@ -1,4 +1,4 @@
-"""Builds a prompt: stable text, then history, then the request."""
+"""Builds a prompt: the instructions, what changes slowly, what changes often, the time and the request."""
 
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -17,13 +17,15 @@ _LEAST_BUDGET = 20
 """Tokens: enough for the start of one signal."""
 _LEAST_IN_WINDOW = 150
 """However full the model's window is already, a tick has to learn why it woke."""
+_BUDGET_STEP = 64
+"""A window's room is rounded down to this, so that requests of like size leave memory cut the same way."""
 
 
 class PromptPreview(NamedTuple):
     """A finished prompt, with the size of its history and the budget for that."""
 
     text: str
-    """The history, exactly as the first user message begins."""
+    """The history, as the user messages hold it."""
     tokens: int
     budget: int
     messages: list[Message]
@@ -36,6 +38,12 @@ def preview(store: Store, definitions: Definitions, name: str, agent: Agent, lev
     return draft.write(draft.choose_signals(past) if level == "minute" else past)
 
 
+def preview_task(store: Store, definitions: Definitions, name: str, agent: Agent, text: str) -> PromptPreview:
+    """What a task with this text would be told now. It changes nothing."""
+    draft = PromptBuilder(definitions, agent, None, text)
+    return draft.write(draft.read(store, name, None))
+
+
 class PromptBuilder:
     """A prompt whose fixed parts are known, and with them the room that is left for history."""
 
@@ -46,40 +54,54 @@ class PromptBuilder:
         tick: Level | None,
         text: str = "",
         model: str | None = None,
+        step: bool = False,
     ) -> None:
         self.tick = tick
         self.level: Level = tick or "minute"
         self.settings = agent.level(self.level)
         self.zone = ZoneInfo(agent.timezone)
         tools = agent.tools if self.settings.tools is None else self.settings.tools
+        if tick:
+            self.want = sections.WANTS[tick]
+        elif not agent.history:
+            self.want = sections.MEMORY_ONLY
+        else:
+            self.want = sections.STEP_WANTS if step else sections.TASK_WANTS
         self.system = wording.system(agent.instructions, tick, tools)
-        self.request = (self.settings.prompt or wording.ASKS[tick]) if tick else text
+        self.request = (self.settings.prompt or wording.request(tick, tools)) if tick else text
         self.budget = max(self.settings.context, _LEAST_BUDGET)
         asked = definitions.models.get(model or self.settings.model or agent.model)
         if asked and asked.context_window:
             free = asked.context_window - (asked.max_tokens or 0) - layout.tokens(self.system + self.request)
             # The other half is for the tools' descriptions and the turns to come.
-            self.budget = min(self.budget, max(free // 2, _LEAST_IN_WINDOW if tick else 0))
+            half = free // 2 // _BUDGET_STEP * _BUDGET_STEP
+            self.budget = min(self.budget, max(half, _LEAST_IN_WINDOW if tick else 0))
         self.room = self.budget * layout.BYTES_PER_TOKEN
 
     def read(self, store: Store, name: str, task: str | None) -> History:
-        return stored.read(
-            store, name, self.level, sections.WANTS[self.level], self.room, task=task, tick=True
-        )
+        return stored.read(store, name, self.level, self.want, self.room, task=task, tick=bool(self.tick))
 
     def choose_signals(self, past: History) -> History:
-        count = sections.signals_that_fit(past.signals, ItemWriter(past.now, self.zone), self.room)
+        count = sections.signals_that_fit(past.signals, ItemWriter(self.zone), self.room)
         return past.model_copy(update={"signals": past.signals[:count], "unread": past.unread - count})
 
     def write(self, past: History) -> PromptPreview:
-        write = ItemWriter(past.now, self.zone)
-        text = sections.text(self.level, past, write, self.room)
-        background = f"{text}\n\n{write.clock()}".lstrip()
-        request = self.request
-        if self.tick == "minute" and not past.signals and not self.settings.prompt:
-            request = wording.ASK_WITHOUT_SIGNALS
-        # A task's text is a message of its own, so that nothing in the history can pass for a part of it.
-        said = [f"{background}\n\n{request}"] if self.tick else [background, request]
-        messages = [Message(role="system", content=self.system)]
+        write = ItemWriter(self.zone)
+        slow, fast = sections.text(self.level, past, write, self.room)
+        text, clock = _paragraphs(slow, fast), write.clock(past.now)
+        messages = [Message(role="system", content=self.system, stable=True)]
+        if slow:
+            messages.append(Message(role="user", content=slow, stable=True))
+        if not self.tick:
+            # A task's text is a message of its own, so that nothing in the history can pass for a part of it.
+            said = [_paragraphs(fast, wording.BEFORE_TASK if text else "", clock), self.request]
+        elif self.tick == "minute" and not past.signals and not self.settings.prompt:
+            said = [_paragraphs(fast, clock, wording.REQUEST_WITHOUT_SIGNALS)]
+        else:
+            said = [_paragraphs(fast, clock, self.request)]
         messages += [Message(role="user", content=content) for content in said]
         return PromptPreview(text, layout.tokens(text), self.budget, messages)
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))

@@ -17,7 +17,8 @@ from tickover_store.redis.store import Store
 from tickover_store.tasks import records
 from tickover_workers.node.context import items
 from tickover_workers.node.context.items import ItemWriter
-from tickover_workers.node.context.layout import PromptItem, inert
+from tickover_workers.node.context.layout import QUOTE, PromptItem, quoted
+from tickover_workers.node.context.wording import HEADINGS
 
 _PAGE = 25
 _PREVIEW = 200
@@ -28,17 +29,22 @@ _STATES: dict[str, tuple[State, ...]] = {
     "open": ("waiting", "running", "scheduled", "queued"),
 }
 _RANGE = re.compile(r"results:(\d{1,14})-(\d{1,14})")
+_MEMORY_PAGE = re.compile(r"memory(:\d{1,9})?")
 _LIST = re.compile(r"(failed|open|digests|reports|memory)(?::(\d{1,9}))?")
 
 
 class Recall:
     """One agent's past, as seen from one of its tasks. No id reaches another agent's."""
 
-    def __init__(self, store: Store, agent: str, task: str, timezone: str) -> None:
-        self._store, self._agent, self._task = store, agent, task
-        self._write = ItemWriter(store.now(), ZoneInfo(timezone))
+    def __init__(self, store: Store, agent: str, task: str, timezone: str, memory_only: bool = False) -> None:
+        self._store, self._agent, self._task, self._memory_only = store, agent, task, memory_only
+        self._write = ItemWriter(ZoneInfo(timezone))
 
     def open(self, id: str) -> str:
+        if self._memory_only and not _MEMORY_PAGE.fullmatch(id):
+            if text := self._entry(id):
+                return text
+            raise NotFound(f"Your memory has no key {id[:100]!r}, and this task can open nothing else.")
         if span := _RANGE.fullmatch(id):
             return self._results(int(span[1]) - 1, int(span[2]))
         if found := _LIST.fullmatch(id):
@@ -49,15 +55,14 @@ class Recall:
 
     def search(self, query: str) -> str:
         """The best matches in memory, then among reports, digests and recent results."""
-        results = history.results(self._store, self._agent, 0, END, most=_SEARCHED_RESULTS, preview=1200)
-        kinds = {
-            "memory": self._memory(),
-            "earlier": [self._write.summary(summary) for summary in self._summaries()],
-            "results": [self._write.task(same) for same in items.alike(results.items)],
-        }
+        kinds = {"memory": self._memory()}
+        if not self._memory_only:
+            results = history.results(self._store, self._agent, 0, END, most=_SEARCHED_RESULTS, preview=1200)
+            kinds["earlier"] = [self._write.summary(summary) for summary in self._summaries()]
+            kinds["results"] = [self._write.task(same) for same in items.alike(results.items)]
         found = [
-            _tagged(tag, (item.render(None if tag == "memory" else 600) for item in best))
-            for tag, candidates in kinds.items()
+            _headed(name, (item.render(None if name == "memory" else 600) for item in best))
+            for name, candidates in kinds.items()
             if (best := _best(query, candidates))
         ]
         return (
@@ -71,7 +76,7 @@ class Recall:
             lines.append(
                 f"[{page.total - len(lines)} older: id {items.results_id(after, page.items[-1].seq - 1)}]"
             )
-        return _tagged("results", lines) if lines else "No results are kept from that stretch."
+        return _headed("results", lines) if lines else "No results are kept from that stretch."
 
     def _list(self, name: str, skip: int) -> str:
         if name in _STATES:
@@ -84,7 +89,8 @@ class Recall:
         lines = [item.render(2 * _PREVIEW) for item in shown]
         if total > skip + _PAGE:
             lines.append(f"[{total - skip - _PAGE} more: id {name}:{skip + _PAGE}]")
-        return _tagged(name, lines) if lines else f"There is nothing in {name}."
+        heading = "earlier" if name in ("digests", "reports") else name
+        return _headed(heading, lines) if lines else f"There is nothing in {name}."
 
     def _signals(self, id: str) -> str | None:
         if not re.fullmatch(r"signals|s\d+", id):
@@ -94,7 +100,7 @@ class Recall:
 
     def _heard(self, signals: Sequence[Signal]) -> str | None:
         whole = [self._write.signal(same).render() for same in items.repeats(signals)]
-        return _tagged("signals", whole) if whole else None
+        return "\n".join(whole) if whole else None
 
     def _summary(self, id: str) -> str | None:
         summaries = self._summaries()
@@ -118,13 +124,15 @@ class Recall:
 
     def _whole(self, task: Task) -> str:
         said = {"input": task.input, "output": task.output, "error": task.error and task.error.message}
-        lines = [
-            f"{task.id} {self._write.time(to_ms(task.finished or task.created))} {task.kind} {task.state}"
-        ]
+        if task.request:
+            call = task.request.tool and f"{task.request.tool} {as_text(task.request.arguments)}"
+            said["waiting for a person to decide on"] = call or task.request.question
+        time = self._write.time(to_ms(task.finished or task.created))
+        lines = [f"- {task.id} at {time}, {task.kind} {task.state}"]
         for name, value in said.items():
             if value is not None:
-                lines.append(f"{name}: {inert(as_text(value))}")
-        return _tagged("results", lines)
+                lines.append(f"  {name.capitalize()}:{QUOTE}{quoted(as_text(value))}")
+        return "\n".join(lines)
 
     def _entry(self, key: str) -> str | None:
         return next((item.render() for item in self._memory() if item.place == key), None)
@@ -138,8 +146,8 @@ class Recall:
         return sorted(digests + reports, key=lambda summary: -summary.seq)
 
 
-def _tagged(tag: str, lines: Iterable[str]) -> str:
-    return "\n".join([f"<{tag}>", *lines, f"</{tag}>"])
+def _headed(name: str, lines: Iterable[str]) -> str:
+    return "\n".join([HEADINGS[name], *lines])
 
 
 def _best(query: str, candidates: Sequence[PromptItem]) -> list[PromptItem]:

@@ -75,7 +75,13 @@ def _forget(attempt: Attempt, request: tools.Forget) -> bool:
 @TASK.on(tools.SearchPast)
 def _search_past(attempt: Attempt, request: tools.SearchPast) -> str:
     def search() -> str:
-        past = Recall(attempt.store, attempt.agent_name, attempt.task.id, attempt.agent.timezone)
+        past = Recall(
+            attempt.store,
+            attempt.agent_name,
+            attempt.task.id,
+            attempt.agent.timezone,
+            _without_history(attempt),
+        )
         if request.id:
             return past.open(request.id)
         return past.search(request.query) if request.query else past.open("memory")
@@ -117,6 +123,8 @@ def _add_task(attempt: Attempt, request: tools.AddTask) -> Task:
 
 @TASK.on(tools.ListTasks)
 def _list_tasks(attempt: Attempt, request: tools.ListTasks) -> list[Task]:
+    if _without_history(attempt):
+        return [attempt.task] if request.state in (None, attempt.task.state) else []
     kind: Kind | None = None if request.state == "failed" else "task"
     return attempt.retry_while_unavailable(
         records.find,
@@ -130,6 +138,8 @@ def _list_tasks(attempt: Attempt, request: tools.ListTasks) -> list[Task]:
 
 @TASK.on(tools.RequeueTask)
 def _requeue_task(attempt: Attempt, request: tools.RequeueTask) -> Task:
+    if _without_history(attempt):
+        raise Refused("This task has no access to other tasks.")
     return attempt.retry_while_unavailable(
         leases.requeue_own, attempt.store, attempt.lease, attempt.agent_name, request.id, request.key
     )
@@ -146,6 +156,11 @@ def _delegate(attempt: Attempt, request: tools.Delegate) -> Task:
         attempt,
         leases.ChildTask(step=request.key, agent=name, input=_checked(request.text), kind=kind, spec=spec),
     )
+
+
+def _without_history(attempt: Attempt) -> bool:
+    """A tick always has its history: a digest is made of nothing else."""
+    return not attempt.agent.history and attempt.task.level is None
 
 
 def _checked(text: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from tickover_store.model.delivery import DeliveryKind
 from tickover_store.model.event import Event
-from tickover_store.model.text import as_text
+from tickover_store.model.text import as_text, is_quiet
 from tickover_store.model.times import to_time
 
 
@@ -27,7 +27,7 @@ def notification_of(event: Event) -> Notification | None:
     match event.type:
         case "task.done":
             text = _said(data.get("output"))
-            quiet = bool(data.get("quiet")) or text.strip() in ("", "QUIET")
+            quiet = bool(data.get("quiet")) or is_quiet(text)
             return Notification("result", text, details("kind", "level", "output"), quiet)
         case "agent.notified":
             return Notification("notice", str(data.get("text", "")), {})
