@@ -1,4 +1,6 @@
-"""The whole engine against a real server. A tiny model proves the wire, not the prompts."""
+"""The whole engine against a real server. This proves the wire; benchmarks/judgement tries the prompts."""
+
+import os
 
 import pytest
 
@@ -10,14 +12,28 @@ pytestmark = [pytest.mark.real, pytest.mark.timeout(3600)]
 AGENT = """
 [agents.ops]
 instructions = "You look after a small tea shop. Answer in one sentence."
-max_turns = 6
+tools = []
 """
+CLERK = """
+[agents.clerk]
+instructions = "You answer questions about a tea shop's stock. Look it up, then tell the customer."
+tools = ["shop:count_stock"]
+max_turns = 4
+"""
+SHOP = '''
+def count_stock(tea: str) -> str:
+    """How many tins of one tea are in stock."""
+    return f"There are 417 tins of {tea} in stock."
+'''
+
+
+def table(keys):
+    return "[models.default]\n" + "".join(f"{key} = {toml(value)}\n" for key, value in keys.items())
 
 
 @pytest.fixture(scope="module")
 def system(real_model):
-    table = "".join(f"{key} = {toml(value)}\n" for key, value in real_model.items())
-    with System(f"[models.default]\n{table}{AGENT}", roles=["worker"]) as system:
+    with System(table(real_model) + AGENT, roles=["worker"]) as system:
         yield system
         assert system.model.requests == []
         assert system.cli("verify")["ok"]
@@ -44,6 +60,19 @@ def test_a_task_and_a_tick_of_each_level_run(system):
         system.rows("tick", level, "--agent", "ops")
         [tick] = system.rows("tasks", "--kind", "tick", "--limit", "1")
         assert finished(system, tick["id"]).level == level
+
+
+@pytest.mark.parametrize("api", ["chat", "responses", "anthropic"])
+def test_a_tool_is_called_and_its_result_reaches_the_answer(real_model, api):
+    if api != "chat" and "TICKOVER_MODEL_URL" in os.environ:
+        pytest.skip("only llama.cpp is known to speak all three")
+    keys = real_model if api == "chat" else real_model | {"api": api}
+    with System(table(keys) + CLERK, files={"shop.py": SHOP}, roles=["worker"]) as system:
+        task = finished(system, system.submit("clerk", "How many tins of sencha are in stock?").id)
+        [called, *_] = system.events("tool.called", task=task)
+        assert "sencha" in str(called.data["arguments"]).lower()
+        assert "417" in task.output
+        assert system.model.requests == []
 
 
 def test_a_prompt_past_the_servers_window_is_shrunk_until_it_fits(system):

@@ -190,6 +190,20 @@ def test_a_tick_with_nothing_to_say_is_recorded_as_quiet(system, receiver):
     assert not any(tick.id.encode() in body for _, body in receiver.got["team"])
 
 
+@pytest.mark.parametrize(
+    ("reply", "state"),
+    [("**QUIET**", "quiet"), ("Quiet.", "quiet"), ("_quiet_", "quiet"), ("Quiet night.", "delivered")],
+)
+def test_one_rule_says_what_is_quiet_for_tasks_and_ticks(system, reply, state):
+    system.model.play(reply, when=f"Say {reply}")
+    task = system.wait(system.submit("ops", f"Say {reply}"))
+    signals.send(system.store, "ops", f"Say {reply}")
+    tick = system.wait(ticks.run_now(system.store, "ops", "minute"))
+    system.model.play("OK", when=f"Say {reply}")
+    assert task.output == tick.output == reply
+    assert all(recorded(system, "team", state, one.id) for one in (task, tick))
+
+
 def test_a_500_and_a_killed_sender_end_in_one_id_and_no_new_model_call(system, receiver):
     receiver.status["flaky"] = 500
     task = system.submit("retried", "deliver me")

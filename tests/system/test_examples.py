@@ -110,7 +110,7 @@ def test_the_git_digest_reports_each_commit_once(system, tmp_path):
         subprocess.run(["git", *who, *words], cwd=tmp_path, check=True, capture_output=True)
 
     def digester(request):
-        last = re.search(r'"last-commit">(\w+)', request.text)
+        last = re.search(r'"last-commit":\s+> (\w+)', request.text)
         log = request.results[0] if request.results else ""
         return by_turn(
             ToolUse("commits", {"since": last[1]} if last else {}),

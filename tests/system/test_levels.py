@@ -18,6 +18,7 @@ from tickover_store.agents import history, memory, signals, ticks
 from tickover_store.model.task import LEVELS
 from tickover_store.model.times import to_ms
 from tickover_store.tasks import records
+from tickover_workers.protocol.prompts import NEW_SIGNALS
 
 PERIODS = {"second": 200, "minute": 400, "hour": 1200, "day": 2400}
 CONFIG = """
@@ -281,7 +282,9 @@ def test_a_slow_tick_absorbs_slots_as_busy_and_an_urgent_signal_follows_it(syste
     wait_until(lambda: absorbed(system, "slow", "minute", "busy") >= 2)
     assert len(system.model.seen("[shift slow]")) == 1
     gate.set()
-    assert re.findall(r">(\w+)</signal>", system.model.wait(2, "[shift slow]")[1].prompt) == ["second"]
+    assert re.findall(
+        r"> (\w+)", system.model.wait(2, "[shift slow]")[1].prompt.partition(NEW_SIGNALS)[2]
+    ) == ["second"]
     first, second = records.find(system.store, agent="slow")[::-1]
     assert second.created == first.finished
     assert_every_slot_is_accounted_for(slots(system, "slow", "minute"), PERIODS["minute"])

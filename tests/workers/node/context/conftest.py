@@ -4,9 +4,9 @@ from tickover_schedules.definitions.namespace import Definitions
 from tickover_schedules.scheduler import registration
 from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.agents import signals, ticks
-from tickover_store.model.outcomes import Done, Failed
+from tickover_store.model.outcomes import Done, Failed, Waiting
 from tickover_store.model.status import WorkerIdentity
-from tickover_store.model.task import Lease, new_id
+from tickover_store.model.task import Lease, Request, new_id
 from tickover_store.tasks import leases, lifecycle, workers
 from tickover_workers.node.attempt import Attempt
 from tickover_workers.node.context.opening import initial_messages
@@ -51,8 +51,21 @@ class Desk:
         run.finish(Failed(code="tool_crashed", message=message))
         return run.task.id
 
-    def signal(self, text):
-        return signals.send(self.store, "ops", text).id
+    def signal(self, text, source="probe"):
+        return signals.send(self.store, "ops", text, source=source).id
+
+    def hold(self, run, **request):
+        """End the attempt with a request to a person."""
+        waiting_for = "approval" if "tool" in request else "answer"
+        run.finish(Waiting(waiting_for=waiting_for, request=Request(id=new_id(), **request), seconds=3600))
+        return run.task.id
+
+    def told(self, text):
+        """The messages of a task with this text, which then ends."""
+        run = self.start(text)
+        messages = initial_messages(run)
+        run.finish(Done(output="OK"))
+        return messages
 
     def start_tick(self, level):
         return self.claim(ticks.run_now(self.store, "ops", level))

@@ -36,10 +36,10 @@ def test_a_full_memory_refuses_a_new_key_and_loses_nothing(desk):
     memory.remember(desk.store, "ops", "key-7", "changed")
     assert len(memory.entries(desk.store, "ops")) == memory.ENTRIES
     page, keys = desk.preview("minute").text, []
-    assert '"key-7">changed' in page
+    assert '"key-7":\n  > changed' in page
     while more := re.search(r"more: id (\S+)]", page):
         page = desk.past().open(more[1])
-        keys += re.findall('key="(.*?)"', page)
+        keys += re.findall('- "(.*?)":', page)
     assert len(set(keys)) == memory.ENTRIES
 
 
@@ -75,8 +75,8 @@ def test_search_ranks_rare_words_first_and_covers_every_kind(desk):
     desk.result("Send an INVOICE.", "Sent number 88.")
     desk.tick("hour", "One invoice went out.")
     found = desk.past().search("server invoices")
-    assert found.startswith('<memory>\n<entry key="billing">')
-    assert found.count("<entry") == 10
+    assert found.startswith('Your memory:\n- "billing":')
+    assert found.count('\n- "') == 10
     assert "Sent number 88." in found
     assert "One invoice went out." in found
     assert "Nothing matches" in desk.past().search("zebra")
