@@ -11,6 +11,7 @@ from textual.events import Key
 from tests.bench import Bench, reply
 from tickover.live.ui.app import Watch
 from tickover_store.agents import signals, ticks
+from tickover_store.model.agent import is_operator
 from tickover_store.model.entries import TaskMessage, ToolCall, ToolResult, ToolStarted
 from tickover_store.model.errors import StoreUnavailable
 from tickover_store.model.outcomes import Done, Failed, Waiting
@@ -127,6 +128,7 @@ async def test_an_agent_gets_a_message_and_a_task_and_is_paused_and_resumed(stor
         await person.presses("y", sees=("ops paused", "p resume"))
         await person.presses("m", *"up", "enter", sees="1 unread signal")
         assert [(signal.text, signal.urgent) for signal in signals.unread(store, "ops", 9)] == [("up", True)]
+        assert is_operator(signals.unread(store, "ops", 1)[0].source)
         await person.presses("n", *"go", "enter", sees="○ go")
         await person.presses("p", sees=("Resumed ops.", "p pause"))
     assert [len(bench.events(f"agent.{what}")) for what in ("paused", "resumed")] == [1, 1]
