@@ -66,7 +66,7 @@ def test_ticks_and_tasks_see_the_exact_call_that_waits_for_approval(desk):
     call = 'restart {"service":"check  out","ticket":12345678901234567,"skip":[],"arguments":null}'
     for text in (desk.preview("minute").text, desk.preview("hour").text, desk.told("Open?")[-2].content):
         assert re.search(rf"{held} .* waiting for a person's approval", text)
-        assert call in text
+        assert f"  > {call}" in text.splitlines()
 
 
 def test_a_waiting_question_is_shown_and_a_long_call_is_whole_in_recall(desk):
