@@ -8,7 +8,6 @@ import typer
 from tickover.cli.options import AgentName, Json, choice, text_or_stdin
 from tickover.config.settings import locate
 from tickover.operations import connect, prompts
-from tickover.operations.tools import AgentTools
 from tickover.terminal import output
 from tickover.terminal.output import Styled
 from tickover_store.model.errors import Invalid
@@ -32,15 +31,15 @@ def prompt(
     if level is not None and text is not None:
         raise Invalid("A tick has no text of its own. Give --level or --text, not both.")
     tick = None if level is None else choice(level, LEVELS, "level")
-    store = connect()
-    tools = AgentTools(store, agent, locate().folder, output.remark).declared(tick or "minute")
-    request = prompts.first_request(store, agent, tick, text_or_stdin(text or _STAND_IN), tools)
+    request = prompts.first_request(
+        connect(), agent, tick, text_or_stdin(text or _STAND_IN), locate().folder, output.remark
+    )
     if as_json:
-        return output.emit(request._asdict())
+        return output.emit(request.model_dump())
     for tool in request.tools:
         output.line(Styled("tool:", "bold"))
         output.line(json.dumps(tool["function"], ensure_ascii=False), end="\n\n")
     for message in request.messages:
         output.line(Styled(f"{message['role']}:", "bold"))
-        output.line(message["content"], end="\n\n")
+        output.line(str(message["content"]), end="\n\n")
     return output.remark(f"About {request.tokens:,} tokens, of which the tools take {request.tool_tokens:,}.")

@@ -1,35 +1,36 @@
 """What a model would be told."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from pathlib import Path
 
 from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.model.task import Level
 from tickover_store.redis.store import Store
-from tickover_workers.llm import tokens
+from tickover_workers.llm.endpoint import Endpoint
 from tickover_workers.node.context import prompt
-
-
-class FirstRequest(NamedTuple):
-    """What a run's first call would send, and an estimate of its tokens."""
-
-    messages: list[dict[str, Any]]
-    tools: list[dict[str, Any]]
-    tokens: int
-    tool_tokens: int
-    """The part of `tokens` that the tools take."""
+from tickover_workers.node.tool_commands import ToolCommand
+from tickover_workers.protocol.commands import FirstRequest, FirstRequestJob
 
 
 def first_request(
-    store: Store, agent: str, level: Level | None, text: str, tools: list[dict[str, Any]]
+    store: Store, agent: str, level: Level | None, text: str, folder: Path, warn: Callable[[str], None]
 ) -> FirstRequest:
     """Of a new tick of this level or, with no level, of a task with this text. It changes nothing."""
-    catalog = Catalog(store)
-    about = (store, catalog.definitions(), agent, catalog.agent(agent))
-    built = prompt.preview(*about, level) if level else prompt.preview_task(*about, text)
-    messages = [{"role": message.role, "content": message.content} for message in built.messages]
-    tool_tokens = tokens.estimate_tools(tools)
-    return FirstRequest(
-        messages, tools, sum(map(tokens.estimate_message, messages)) + tool_tokens, tool_tokens
+    command = ToolCommand(store, agent, folder, warn)
+    definitions, settings = command.definitions, command.owner.agent
+    about = (store, definitions, agent, settings)
+    opening = prompt.preview(*about, level) if level else prompt.preview_task(*about, text)
+    own = settings.level(level or "minute")
+    name = own.model or settings.model
+    model = definitions.models.get(name)
+    return command.run(
+        FirstRequestJob(
+            owner=command.owner,
+            sources=settings.tools if own.tools is None else own.tools,
+            opening=tuple(opening.messages),
+            output=None if level else settings.output,
+            limit=model and Endpoint(name=name, model=model).prompt_tokens,
+        )
     )
 
 

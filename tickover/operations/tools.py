@@ -6,12 +6,10 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from tickover_store.model.task import Level
 from tickover_store.redis.store import Store
 from tickover_workers.node.tool_commands import ToolCommand
 from tickover_workers.protocol.commands import (
     CallToolJob,
-    DeclareToolsJob,
     ListToolsJob,
     ShowToolJob,
     SwitchToolJob,
@@ -28,14 +26,6 @@ class AgentTools:
     def rows(self) -> list[dict[str, Any]]:
         """Each tool's name, origin, status and description."""
         return self._command.run(ListToolsJob(owner=self._owner))
-
-    def declared(self, level: Level) -> list[dict[str, Any]]:
-        """The tools of one level, as its model is told of them."""
-        agent = self._owner.agent
-        own = agent.level(level).tools
-        return self._command.run(
-            DeclareToolsJob(owner=self._owner, sources=agent.tools if own is None else own)
-        )
 
     def show(self, name: str, version: int | None = None) -> dict[str, Any]:
         """One tool, with its source and versions if the agent wrote it."""

@@ -13,6 +13,7 @@ from tickover_store.model.task import Task
 from tickover_store.model.times import to_time
 from tickover_workers.child import inventory
 from tickover_workers.child.agent import prompt
+from tickover_workers.child.agent.output_format import OutputFormat
 from tickover_workers.child.groups.toolsmith import operations
 from tickover_workers.child.tools.context import ToolContext
 from tickover_workers.child.tools.results import error_text
@@ -21,10 +22,13 @@ from tickover_workers.child.tools.toolbox import Toolbox
 from tickover_workers.child.toolsmith.editor import ToolEditor
 from tickover_workers.child.toolsmith.inspector import ToolInspector
 from tickover_workers.child.toolsmith.registry import GROUP, ToolRegistry
+from tickover_workers.llm import tokens
+from tickover_workers.llm.chat.messages import to_chat
 from tickover_workers.protocol.base import WorkerApi, job_entry
 from tickover_workers.protocol.commands import (
     CallToolJob,
-    DeclareToolsJob,
+    FirstRequest,
+    FirstRequestJob,
     ListToolsJob,
     ShowToolJob,
     SwitchToolJob,
@@ -40,15 +44,23 @@ def list_tools(job: ListToolsJob, worker: WorkerApi) -> list[dict[str, JsonValue
         return registry.context.toolbox.mask(ToolInspector(registry).rows())
 
 
-@job_entry(DeclareToolsJob)
-def declare_tools(job: DeclareToolsJob, worker: WorkerApi) -> list[dict[str, JsonValue]]:
+@job_entry(FirstRequestJob)
+def first_request(job: FirstRequestJob, worker: WorkerApi) -> FirstRequest:
     """An entry that does not load is an error here, as it is in a task."""
     with closing(_context(job.owner, worker)) as context:
+        mask = context.toolbox.mask
         try:
             inventory.load_tools(context, job.sources)
+            wanted = OutputFormat() if job.output is None else OutputFormat.named(job.output)
         except (Invalid, ToolError) as error:
-            raise Refused(context.toolbox.mask(str(error))) from None
-        return context.toolbox.mask(prompt.declare(context.toolbox))
+            raise Refused(mask(str(error))) from None
+        built = prompt.build(job.opening, context.toolbox, job.limit, more_instructions=wanted.instructions)
+        return FirstRequest(
+            messages=mask(to_chat(built.messages)),
+            tools=mask(list(built.tools)),
+            tokens=built.tokens,
+            tool_tokens=tokens.estimate_tools(built.tools),
+        )
 
 
 @job_entry(ShowToolJob)

@@ -9,6 +9,7 @@ from tickover_schedules.definitions.agents import Agent
 from tickover_schedules.definitions.endpoints import McpServer
 from tickover_schedules.definitions.fields import Problem
 from tickover_schedules.definitions.namespace import Definitions
+from tickover_store.model.entries import Message
 from tickover_store.model.task import Value
 from tickover_workers.protocol.base import Job, WorkerRequest
 
@@ -56,13 +57,27 @@ class ListToolsJob(Value, Job[list[dict[str, JsonValue]]]):
     owner: ToolOwner
 
 
-class DeclareToolsJob(Value, Job[list[dict[str, JsonValue]]]):
-    """The tools of these entries of `tools`, as a request to the model declares them."""
+class FirstRequest(Value):
+    """What a run's first call would send, in the form of chat completions, and an estimate of its tokens."""
 
-    entry: ClassVar[str] = "tickover_workers.child.tool_commands:declare_tools"
+    messages: list[dict[str, JsonValue]]
+    tools: list[dict[str, JsonValue]]
+    tokens: int
+    tool_tokens: int
+    """The part of `tokens` that the tools take."""
+
+
+class FirstRequestJob(Value, Job[FirstRequest]):
+    """Load a level's tools, and compose the request as the agent loop would."""
+
+    entry: ClassVar[str] = "tickover_workers.child.tool_commands:first_request"
 
     owner: ToolOwner
     sources: tuple[str, ...]
+    opening: tuple[Message, ...]
+    output: str | dict[str, JsonValue] | None
+    limit: int | None
+    """The most tokens that the model's window leaves for a prompt."""
 
 
 class ShowToolJob(Value, Job[dict[str, JsonValue]]):

@@ -11,11 +11,12 @@ from tickover_workers.child.tools import results
 from tickover_workers.child.tools.tool import Tool, ToolError
 from tickover_workers.llm import tokens
 from tickover_workers.llm.prompt import Json, Prompt, PromptMessage
+from tickover_workers.protocol.prompts import NEW_SIGNALS
 
 _STUB = 200
 _SHORTEST_MESSAGE = 400
 _DROPPED = "[Earlier turns are left out, to fit the model's context window.]"
-_SIGNALS = "\n<signals>\n"
+_SIGNALS = f"\n{NEW_SIGNALS}\n"
 _CUT = "\n[Part of this message is left out, to fit the model's context window.]\n"
 
 
