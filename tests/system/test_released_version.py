@@ -71,6 +71,14 @@ with tickover.Client() as client:
         assert system.cli("verify")["ok"]
 
 
+def test_a_file_without_new_keys_is_stored_as_the_release_stored_it(released):
+    model = '[models.default]\nbase_url = "$MODEL_URL"\nname = "any"\nprice = { input = 1, output = 2 }'
+    with System(CONFIG + model, roles=()) as system:
+        before = system.events()
+        assert system.run("apply", env=released).returncode == 0
+        assert system.events() == before
+
+
 def test_this_fleet_finishes_what_the_released_one_left(released):
     with System(CONFIG, model=model, roles=()) as system:
         assert system.run("apply", env=released).returncode == 0

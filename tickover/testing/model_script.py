@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
+from tickover_workers.protocol.prompts import RESUMED
+
 Fault = Literal[
     # A client should accept these.
     "glued_done",
@@ -89,8 +91,8 @@ class ModelRequest:
 
     @property
     def prompt(self) -> str:
-        """The latest user message."""
-        return "".join(self._texts("user")[-1:])
+        """The latest user message, other than the one that tells a resumed task the time."""
+        return "".join([text for text in self._texts("user") if not text.startswith(RESUMED)][-1:])
 
     @property
     def results(self) -> list[str]:

@@ -17,6 +17,7 @@ from tickover_schedules.definitions.fields import (
     Place,
     Section,
     Size,
+    added,
     quoted,
 )
 from tickover_schedules.definitions.levels import (
@@ -83,9 +84,9 @@ class Agent(Section):
     """How long one attempt may take."""
     max_attempts: Count = 3
     """How many attempts a task gets before it fails."""
-    output: Output | None = None
+    output: Output | None = added(None)
     """What its tasks must return: a pydantic model as "module:Class", a JSON Schema file, or a schema."""
-    history: bool = True
+    history: bool = added(True)
     """Whether its tasks are shown its other tasks, digests and reports."""
     max_turns: Count = 25
     """How many model replies a task may take."""

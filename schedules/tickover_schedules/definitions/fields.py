@@ -151,6 +151,9 @@ Many = Annotated[tuple[_T, ...], BeforeValidator(_listed)]
 """A list, where a lone item may stand without its brackets."""
 
 
+_Default = TypeVar("_Default")
+
+
 class Section(BaseModel):
     """One table of the file. It is immutable, and refuses a key that it does not know."""
 
@@ -174,6 +177,14 @@ class Section(BaseModel):
         if unknown:
             raise refusal([((key,), f"Unknown key. {suggest(str(key), keys)}") for key in unknown[:20]])
         return data
+
+
+def added(default: _Default) -> _Default:
+    """The default of a key that the first release does not know. It is stored only when it is set otherwise.
+
+    A file that sets no such key is then stored as it always was, and older workers can still read it.
+    """
+    return Field(default=default, exclude_if=lambda value: value == default)
 
 
 Place = tuple[str | int, ...]

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from tickover_schedules.definitions.budgets import Dollars
 from tickover_schedules.definitions.endpoints import Headers, Url, Variable, check_headers
-from tickover_schedules.definitions.fields import CASELESS, Count, Duration, Name, Section, refusal
+from tickover_schedules.definitions.fields import CASELESS, Count, Duration, Name, Section, added, refusal
 
 
 def _api_root(url: str) -> str:
@@ -44,16 +44,16 @@ class Price(Section):
     """For the prompt."""
     output: Dollars
     """For the reply, reasoning included."""
-    cached: Dollars | None = None
+    cached: Dollars | None = added(None)
     """For the part of a prompt that is read from the provider's cache. The default is `input`."""
-    cache_write: Dollars | None = None
+    cache_write: Dollars | None = added(None)
     """For the part that is written to that cache. The default is `input`."""
 
 
 class Model(Section):
     """A model, and where to reach it."""
 
-    api: Annotated[Api, CASELESS] = "chat"
+    api: Annotated[Api, CASELESS] = added("chat")
     """Which API it speaks. "chat" is OpenAI's chat completions, which routers and local servers offer."""
     base_url: Annotated[Url, AfterValidator(_api_root)] | None = None
     """The API's address. "chat" needs it, and for the others the default is the provider's own."""
@@ -64,9 +64,9 @@ class Model(Section):
 
     Except for "chat", the default is the provider's usual variable.
     """
-    region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")] | None = None
+    region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")] | None = added(None)
     """For "bedrock". The default is the one that AWS is set up with where the worker runs."""
-    thinking: Annotated[Literal["off", "low", "medium", "high"], CASELESS] | None = None
+    thinking: Annotated[Literal["off", "low", "medium", "high"], CASELESS] | None = added(None)
     """How much it reasons before it answers. The default is the model's own."""
     fallback: Name | None = None
     """The model to use while this one is down."""
@@ -82,7 +82,7 @@ class Model(Section):
     """More fields for each request, sent as they are."""
     headers: Headers = Field(default_factory=dict)
     """More HTTP headers for each request. They are stored, so keep secrets out."""
-    headers_env: Annotated[dict[str, Variable], AfterValidator(check_headers)] = Field(default_factory=dict)
+    headers_env: Annotated[dict[str, Variable], AfterValidator(check_headers)] = added({})
     """More HTTP headers, each with the environment variable that holds its value."""
     price: Price | None = None
     """What it charges. The default is its known price, if it has one."""

@@ -24,6 +24,7 @@ from tickover_workers.child.toolsmith.inspector import ToolInspector
 from tickover_workers.child.toolsmith.registry import GROUP, ToolRegistry
 from tickover_workers.llm import tokens
 from tickover_workers.llm.chat.messages import to_chat
+from tickover_workers.llm.prompt import mended_tool
 from tickover_workers.protocol.base import WorkerApi, job_entry
 from tickover_workers.protocol.commands import (
     CallToolJob,
@@ -57,7 +58,7 @@ def first_request(job: FirstRequestJob, worker: WorkerApi) -> FirstRequest:
         built = prompt.build(job.opening, context.toolbox, job.limit, more_instructions=wanted.instructions)
         return FirstRequest(
             messages=mask(to_chat(built.messages)),
-            tools=mask(list(built.tools)),
+            tools=mask([mended_tool(tool) for tool in built.tools]),
             tokens=built.tokens,
             tool_tokens=tokens.estimate_tools(built.tools),
         )

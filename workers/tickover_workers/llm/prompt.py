@@ -86,3 +86,8 @@ def parameters_of(function: Mapping[str, Any]) -> Json:
     """A tool's parameters as every provider takes them: the schema of an object."""
     mended: Json = mended_schema({"type": "object", **(function.get("parameters") or {})})
     return mended
+
+
+def mended_tool(tool: Json) -> Json:
+    function = tool.get("function")
+    return tool | {"function": function | {"parameters": parameters_of(function)}} if function else tool

@@ -17,6 +17,7 @@ from tickover_workers.node.jobs import run_job
 from tickover_workers.process.environment import granted
 from tickover_workers.process.exits import Crashed, OutOfMemory, ProcessExit, Raised, Returned, TimedOut
 from tickover_workers.protocol.agent import AgentJob
+from tickover_workers.protocol.prompts import RESUMED
 from tickover_workers.protocol.steps import StepOptions
 
 _TOLD_TIME = "clock"
@@ -85,17 +86,17 @@ def _with_prompt(attempt: Attempt, options: StepOptions, job: AgentJob) -> Agent
 
 
 def _new_time(attempt: Attempt) -> tuple[Entry, ...]:
-    """For a task that resumes more than one of the clock's minutes after its model was last told the time."""
+    """For a task that resumes a minute after its model was told the time, or an hour of a fast clock."""
     told = [
         entry.data["at"] for entry in attempt.journal if isinstance(entry, Note) and entry.name == _TOLD_TIME
     ]
     last = int(str(told[-1])) if told else to_ms(attempt.task.started or attempt.task.created)
     now = attempt.retry_while_unavailable(attempt.store.now)
-    if now - last < attempt.definitions.clock.period("minute"):
+    if now - last < min(60_000, attempt.definitions.clock.period("hour")):
         return ()
     zone = ZoneInfo(attempt.agent.timezone)
     time = f"{to_time(now).astimezone(zone):%A %Y-%m-%d %H:%M:%S %z} ({zone})"
-    said = Message(role="user", content=f"You were paused, and things may have changed. It is now {time}.")
+    said = Message(role="user", content=f"{RESUMED} It is now {time}.")
     return Note(name=_TOLD_TIME, data={"at": now}), said
 
 

@@ -1,4 +1,7 @@
-"""What the worker writes into a prompt for the task process to find."""
+"""What the worker writes into a prompt for the task process or a scripted model to find."""
 
 NEW_SIGNALS = "New signals:"
 """The heading above a tick's new signals. Trimming spares what follows it, which no other tick will see."""
+
+RESUMED = "You were paused, and things may have changed."
+"""How the message begins that tells a resumed task the time."""

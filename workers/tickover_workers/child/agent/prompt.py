@@ -86,6 +86,11 @@ def _turn(
     return [PromptMessage("assistant", entry.content, calls=calls, reply=whole), *answers]
 
 
+def _new_signals(text: str) -> str:
+    """A tick has taken these, and no other will see them."""
+    return f"\n{text}".partition(_SIGNALS)[2]
+
+
 def _size(messages: Iterable[PromptMessage]) -> int:
     return sum(message.tokens for message in messages)
 
@@ -111,9 +116,12 @@ class _Trimmer:
         replies = [turn for turn in self._turns if turn[0].role == "assistant"]
         earlier, latest = replies[:-1], replies[-1:]
         self._cut_results(earlier, 0)
+        said = [message for message in self._messages() if message.role != "system"]
+        if any(_new_signals(message.text) for message in said):
+            self._cut_messages([message for message in said if message.stable], 0)
         # A model that forgets what it has done does it again, so no one text may crowd out its turns.
         room = self._limit * tokens.BYTES_PER_TOKEN
-        self._cut_messages([message for message in self._messages() if message.role != "system"], room // 2)
+        self._cut_messages(said, room // 2)
         self._cut_results(latest, room // 4)
         self._drop(earlier)
         self._cut_results(latest, 0)
@@ -148,7 +156,7 @@ class _Trimmer:
         for message in messages:
             text = message.text
             size = len(text)
-            news = len(text.partition(_SIGNALS)[2])  # a tick has taken these, and no other will see them
+            news = len(_new_signals(text))
             while self._excess > 0 and size > shortest:
                 size = max(self._kept(size), shortest)
                 end = min(max(size // 2, news + len(_SIGNALS)), size)

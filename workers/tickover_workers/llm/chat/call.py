@@ -13,7 +13,7 @@ from tickover_workers.llm.chat import dialects, framing
 from tickover_workers.llm.chat.messages import to_chat
 from tickover_workers.llm.chat.replies import ReplyBuilder
 from tickover_workers.llm.endpoint import Endpoint
-from tickover_workers.llm.prompt import Json, Prompt, parameters_of
+from tickover_workers.llm.prompt import Json, Prompt, mended_tool
 
 _ERROR_CHUNKS = 16
 
@@ -51,7 +51,7 @@ def _body(endpoint: Endpoint, prompt: Prompt) -> Json:
         body["reasoning_effort"] = "none" if model.thinking == "off" else model.thinking
     body |= {**model.params, "messages": to_chat(prompt.messages, endpoint.provider, endpoint.name)}
     if prompt.tools:
-        body["tools"] = [_mended(tool) for tool in prompt.tools]
+        body["tools"] = [mended_tool(tool) for tool in prompt.tools]
     if choice := prompt.tool_choice:
         body["tool_choice"] = (
             choice if choice == "required" else {"type": "function", "function": {"name": choice}}
@@ -59,11 +59,6 @@ def _body(endpoint: Endpoint, prompt: Prompt) -> Json:
     if not body["stream"]:
         del body["stream_options"]
     return body
-
-
-def _mended(tool: Json) -> Json:
-    function = tool.get("function")
-    return tool | {"function": function | {"parameters": parameters_of(function)}} if function else tool
 
 
 def _exchange(endpoint: Endpoint, body: Json, builder: ReplyBuilder) -> None:
