@@ -208,7 +208,10 @@ def test_a_500_and_a_killed_sender_end_in_one_id_and_no_new_model_call(system, r
     receiver.status["flaky"] = 500
     task = system.submit("retried", "deliver me")
     receiver.bodies("flaky", 2)
-    assert any("flaky" in problem and "HTTP 500" in problem for problem in deliveries.problems(system.store))
+    assert any(
+        "flaky" in problem.text and "HTTP 500" in problem.text
+        for problem in deliveries.problems(system.store)
+    )
 
     receiver.status["flaky"] = None
     receiver.bodies("flaky", len(receiver.got["flaky"]) + 1)
@@ -221,7 +224,7 @@ def test_a_500_and_a_killed_sender_end_in_one_id_and_no_new_model_call(system, r
     assert {headers["webhook-id"] for headers, _ in receiver.got["flaky"]} == {delivery.id}
     assert len({body for _, body in receiver.got["flaky"]}) == 1
     assert len(system.model.seen("deliver me")) == 1
-    assert not any("flaky" in problem for problem in deliveries.problems(system.store))
+    assert not any("flaky" in problem.text for problem in deliveries.problems(system.store))
 
 
 def test_a_dead_sink_delays_no_other(system, receiver):
@@ -237,7 +240,9 @@ def test_a_delivery_that_was_given_up_can_be_sent_again(system, receiver):
     system.submit("moved", "hello")
     [given_up] = recorded(system, "gone", "failed")
     assert (given_up.attempts, given_up.error) == (1, "HTTP 410.")
-    assert any("gone" in problem and "--retry" in problem for problem in deliveries.problems(system.store))
+    assert any(
+        "gone" in problem.text and "--retry" in problem.text for problem in deliveries.problems(system.store)
+    )
     receiver.status["gone"] = 200
     assert system.cli("deliveries", "--state", "failed", "--retry") == {"retried": 1}
     assert recorded(system, "gone", "delivered")[0].id == given_up.id

@@ -86,7 +86,7 @@ def test_a_failed_task_is_returned_and_a_refusal_raises(system, app):
     assert (intake.problems(system.store), len(system.events("message.rejected"))) == ([], 2)
     with pytest.raises(tickover.NotFound, match="nobody"):
         submit(app, "hello", agent="nobody").get(timeout=60)
-    assert "nobody" in intake.problems(system.store)[0]
+    assert "nobody" in intake.problems(system.store)[0].text
 
 
 def test_a_message_that_was_stored_in_time_does_not_expire_when_it_is_taken_again(system, app):

@@ -1,13 +1,14 @@
 """Whether the system is doing its job, and if not, why."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from tickover_store.agents import probes
 from tickover_store.log import deliveries, retention
 from tickover_store.log.projections import following
 from tickover_store.model.errors import StoreLost
+from tickover_store.model.problems import Problem
 from tickover_store.model.status import ProjectionLag, Status, WorkerInfo
 from tickover_store.model.task import STATES
 from tickover_store.redis.scripts import pairs
@@ -21,21 +22,20 @@ _PROJECTOR_SILENCE_MS = 8_000
 _DISPATCH_SILENCE_MS = 10_000
 _STALL_MS = 60_000
 
-_CHECKS: tuple[Callable[[Store], list[str]], ...] = (
+CHECKS: tuple[Callable[[Store], Iterable[Problem]], ...] = (
     probes.problems,
     deliveries.problems,
     intake.problems,
     retention.problems,
 )
+"""Each module's own problems. Whatever is here is shown by `status`, counted in the metrics and alerted."""
 
 
 def status(store: Store) -> Status:
     try:
         facts = store.run("admin/health")
     except StoreLost as lost:
-        return Status(
-            healthy=False, problems=[str(lost)], tasks=dict.fromkeys(STATES, 0), workers=[], projections=[]
-        )
+        return _status([Problem(kind="store_lost", text=str(lost))], dict.fromkeys(STATES, 0), [], [])
     meta = {name: int(float(value)) for name, value in facts["meta"].items()}
     live, cursors = workers.live(store), following.cursors(store)
     lags = [
@@ -47,10 +47,10 @@ def status(store: Store) -> Status:
         problems += _of_projections(store, facts["now"], cursors)
     if (archive_lag := retention.lag(store)) is not None:
         lags.append(ProjectionLag(name="archive", lag=archive_lag))
-    for check in _CHECKS:
+    for check in CHECKS:
         problems += check(store)
-    tasks = {state: facts["tasks"][state] for state in STATES}
-    return Status(healthy=not problems, problems=problems, tasks=tasks, workers=live, projections=lags)
+    tasks: dict[str, int] = {state: facts["tasks"][state] for state in STATES}
+    return _status(problems, tasks, live, lags)
 
 
 def projector_heartbeat(store: Store) -> float:
@@ -59,52 +59,74 @@ def projector_heartbeat(store: Store) -> float:
     return PROJECTOR_HEARTBEAT_SECONDS
 
 
-def _of_roles(facts: dict[str, Any], meta: dict[str, int], live: list[WorkerInfo]) -> Iterator[str]:
+def _status(
+    problems: list[Problem], tasks: dict[str, int], live: list[WorkerInfo], lags: list[ProjectionLag]
+) -> Status:
+    return Status(
+        healthy=not problems,
+        problems=[problem.text for problem in problems],
+        tasks=tasks,
+        workers=live,
+        projections=lags,
+        details=tuple(problems),
+    )
+
+
+def _of_roles(facts: dict[str, Any], meta: dict[str, int], live: list[WorkerInfo]) -> Iterator[Problem]:
     now = facts["now"]
     beating = now - meta.get("beat", 0) <= _BEAT_SILENCE_MS
     stalled = now - meta["mark:second"] > meta["period:second"] + _DISPATCH_SILENCE_MS
     if not beating:
-        yield f"No beat is running{_since(now, meta.get('beat'))}, so nothing ticks. {_start('beat')}"
+        text = f"No beat is running{_since(now, meta.get('beat'))}, so nothing ticks. {_start('beat')}"
+        yield Problem(kind="no_beat", text=text)
     if not live:
-        yield f"No worker is running, so no task starts. {_start('worker')}"
+        yield Problem(kind="no_worker", text=f"No worker is running, so no task starts. {_start('worker')}")
     elif beating and stalled and not facts["full"]:  # a full broker refuses ticks, which is said below
-        yield "Ticks are not reaching any worker. Check that every role has the same TICKOVER_BROKER_URL."
+        text = "Ticks are not reaching any worker. Check that every role has the same TICKOVER_BROKER_URL."
+        yield Problem(kind="ticks_lost", text=text)
     if now - meta.get("projector", 0) > _PROJECTOR_SILENCE_MS:
         since = _since(now, meta.get("projector"))
-        yield f"No projector is running{since}, so nothing is delivered or archived. {_start('projector')}"
+        text = f"No projector is running{since}, so nothing is delivered or archived. {_start('projector')}"
+        yield Problem(kind="no_projector", text=text)
     served = {worker.queue for worker in live}
     for queue in sorted(set(facts["waiting_queues"]) - served) if live else ():
-        yield f"No worker serves the queue {queue}, where tasks wait. Run `tickover worker --queue {queue}`."
+        text = f"No worker serves the queue {queue}, where tasks wait. Run `tickover worker --queue {queue}`."
+        yield Problem(kind="queue_unserved", subject=queue, text=text)
 
 
-def _of_work(facts: dict[str, Any]) -> Iterator[str]:
+def _of_work(facts: dict[str, Any]) -> Iterator[Problem]:
     if facts["full"]:
-        yield "Redis is nearly at its `maxmemory`, so new work is refused. Raise it, or lower `keep`."
+        text = "Redis is nearly at its `maxmemory`, so new work is refused. Raise it, or lower `keep`."
+        yield Problem(kind="store_full", text=text)
     for model, message in sorted(facts["down"].items()):
-        yield f"The model {model} is down, and tasks wait for it: {message}"
-    for member, text in sorted(pairs(list(facts["failing"])).items())[:20]:
-        (agent, level), why = member.split(), json.loads(text)
+        text = f"The model {model} is down, and tasks wait for it: {message}"
+        yield Problem(kind="model_down", subject=model, text=text)
+    for member, stored in sorted(pairs(list(facts["failing"])).items())[:20]:
+        (agent, level), why = member.split(), json.loads(stored)
         times = "once" if why["failures"] == 1 else f"{why['failures']} times"
-        yield (
+        text = (
             f"The {level} level of {agent} has failed {times} and is backing off "
             f"(task {why['task']}, {why['error']['code']}): {why['error']['message']}"
         )
+        yield Problem(kind="level_failing", subject=agent, agents=(agent,), text=text)
     if count := facts["set_aside_count"]:
-        yield (
+        text = (
             f"{count} failed tick{'s are' if count > 1 else ' is'} set aside with signals or results "
             f"({', '.join(facts['set_aside'])}). "
             "`tickover requeue ID` retries one, and `tickover cancel ID` drops it."
         )
+        yield Problem(kind="tick_set_aside", text=text)
     if reason := facts.get("over_budget"):
-        yield f"Tasks wait for a budget. {reason}"
+        yield Problem(kind="budget", text=f"Tasks wait for a budget. {reason}")
     elif scopes := ["the namespace" if scope == "*" else scope for scope in facts["exhausted"]]:
-        yield (
+        text = (
             f"Ticks are absorbed, because the budget of {', '.join(scopes[:10])} is used up. "
             "Wait until it renews, or raise it and run `tickover apply`."
         )
+        yield Problem(kind="budget", text=text)
 
 
-def _of_projections(store: Store, now: int, cursors: dict[str, following.Cursor]) -> Iterator[str]:
+def _of_projections(store: Store, now: int, cursors: dict[str, following.Cursor]) -> Iterator[Problem]:
     pipeline = store.redis.pipeline(transaction=False)
     for cursor in cursors.values():
         pipeline.xrange(store.keys.log, f"({cursor.id}", f"{max(0, now - _STALL_MS)}", count=1)
@@ -112,7 +134,8 @@ def _of_projections(store: Store, now: int, cursors: dict[str, following.Cursor]
         waiting = pipeline.execute()
     for name, entries in zip(cursors, waiting, strict=True):
         if entries:
-            yield f"The {name} projection is more than a minute behind. The projector's log says why."
+            text = f"The {name} projection is more than a minute behind. The projector's log says why."
+            yield Problem(kind="projection_behind", subject=name, text=text)
 
 
 def _since(now: int, heard: int | None) -> str:

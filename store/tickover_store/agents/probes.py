@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from itertools import islice
 
+from tickover_store.model.problems import Problem
 from tickover_store.model.task import Value, new_id
 from tickover_store.model.text import encode
 from tickover_store.redis.store import Store
@@ -62,10 +63,16 @@ def files(store: Store, claim: ProbeClaim) -> dict[str, str] | None:
     return dict(json.loads(listing)) if listing else None
 
 
-def problems(store: Store) -> list[str]:
+def problems(store: Store) -> list[Problem]:
     """Probes that cannot look. A service that is down is an observation, and is not among these."""
     with store.reaching():
         failing = dict(islice(store.redis.hscan_iter(store.keys.probes_failing), _PROBLEMS_SHOWN))
         more = store.redis.hlen(store.keys.probes_failing) - len(failing)
-    named = [f"A probe of {member.split()[0]} is failing: {why}" for member, why in sorted(failing.items())]
-    return [*named, f"{more} more probes are failing."] if more > 0 else named
+    found = []
+    for member, why in sorted(failing.items()):
+        agent = member.split()[0]
+        text = f"A probe of {agent} is failing: {why}"
+        found.append(Problem(kind="probe_failing", subject=agent, agents=(agent,), text=text))
+    if more > 0:
+        found.append(Problem(kind="probe_failing", text=f"{more} more probes are failing."))
+    return found

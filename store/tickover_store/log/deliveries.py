@@ -8,6 +8,7 @@ from tickover_store.common.batches import batched
 from tickover_store.log.events import BLOCK_SECONDS
 from tickover_store.log.projections import Command
 from tickover_store.model.delivery import Delivery, DeliveryState, SinkBacklog
+from tickover_store.model.problems import Problem
 from tickover_store.model.text import encode
 from tickover_store.model.times import to_ms, to_time
 from tickover_store.redis.scripts import pairs
@@ -121,18 +122,20 @@ def backlogs(store: Store) -> list[SinkBacklog]:
     return [SinkBacklog(name, *replies[3 * n : 3 * n + 3]) for n, name in enumerate(names)]
 
 
-def problems(store: Store) -> list[str]:
+def problems(store: Store) -> list[Problem]:
     found = []
     for sink, pending, failed, error in backlogs(store):
         if pending and error:
-            found.append(
+            text = (
                 f"The sink {sink} is failing, with {pending:,} to deliver: {error} See `tickover deliveries`."
             )
+            found.append(Problem(kind="sink_failing", subject=sink, text=text))
         if failed:
-            found.append(
+            text = (
                 f"The sink {sink} has {failed:,} undelivered that were given up. "
                 f"Run `tickover deliveries --sink {sink}` with --retry or --discard."
             )
+            found.append(Problem(kind="deliveries_given_up", subject=sink, text=text))
     return found
 
 

@@ -8,6 +8,7 @@ from tickover_store.log.archive.segments import Segment
 from tickover_store.log.projections import NAMES
 from tickover_store.model.errors import Refused
 from tickover_store.model.event import position
+from tickover_store.model.problems import Problem
 from tickover_store.model.task import Value
 from tickover_store.redis.store import Store
 
@@ -65,21 +66,22 @@ def lag(store: Store) -> int | None:
     return state.waiting if state.segment_due else 0
 
 
-def problems(store: Store) -> list[str]:
+def problems(store: Store) -> list[Problem]:
     state = _archive_state(store)
-    found = [state.problem] if state.problem else []
+    found = [Problem(kind="archive_failing", text=state.problem)] if state.problem else []
     overdue = _next_to_trim(store, state, _PATIENCE_MS)
     for holder in store.run("log/holders", last=overdue.last, projections=NAMES) if overdue else []:
         if "group" in holder:
-            found.append(
+            text = (
                 f"The consumer group {holder['group']!r} holds up trimming, so the log grows. "
                 f"Let it read and acknowledge its events, or remove it: XGROUP DESTROY {store.keys.log} NAME"
             )
         else:
-            found.append(
+            text = (
                 f"The projection {holder['projection']} holds up trimming, so the log grows. "
                 "Check that `tickover projector` runs, and read its log."
             )
+        found.append(Problem(kind="trimming_held", subject=holder.get("group", ""), text=text))
     return found
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from tickover_store.model.problems import Problem
 from tickover_store.model.task import Usage, Value
 
 
@@ -42,6 +43,8 @@ class Status(Value):
     tasks: dict[str, int]
     workers: list[WorkerInfo]
     projections: list[ProjectionLag]
+    details: tuple[Problem, ...] = ()
+    """The same problems, each with its kind."""
 
 
 class UsageRow(Value):

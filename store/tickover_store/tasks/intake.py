@@ -13,6 +13,7 @@ from typing import Any
 from redis.exceptions import OutOfMemoryError
 
 from tickover_store.model.errors import LimitExceeded, StoreUnavailable
+from tickover_store.model.problems import Problem
 from tickover_store.model.status import RejectedMessage
 from tickover_store.model.times import to_ms, to_time
 from tickover_store.redis import connection
@@ -127,7 +128,7 @@ def clear_rejects(store: Store) -> int:
     return count
 
 
-def problems(store: Store) -> list[str]:
+def problems(store: Store) -> list[Problem]:
     since = store.now() - _REPORTED_MS
     recent = [reject for reject in rejects(store, _REPORTED + 1) if to_ms(reject.time) > since]
     found = [
@@ -138,4 +139,4 @@ def problems(store: Store) -> list[str]:
     if found:
         which = "these and more" if len(recent) > _REPORTED else "them"
         found[-1] += f" `tickover rejected` lists {which}, and with `--clear` dismisses them."
-    return found
+    return [Problem(kind="message_rejected", text=text) for text in found]

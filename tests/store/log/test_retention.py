@@ -136,7 +136,7 @@ def test_a_projection_that_is_behind_holds_up_trimming_and_expiry_and_is_named(d
     desk.keep(SOON)
     before = in_redis(desk)
     until(lambda: retention.step(store) and retention.problems(store))
-    assert any("projection usage holds up" in problem for problem in retention.problems(store))
+    assert any("projection usage holds up" in problem.text for problem in retention.problems(store))
     assert in_redis(desk) == before
     assert records.get(store, task).state == "done"
     empty_the_log(desk)
@@ -153,7 +153,7 @@ def test_a_consumer_group_holds_up_trimming_until_it_has_acknowledged(desk, stor
     store.redis.xack(log, "billing", *(entry_id for entry_id, _ in entries[1:]))
     desk.tidy()
     assert in_redis(desk) == len(entries) == verify(store).events
-    [problem] = retention.problems(store)
+    [problem] = [each.text for each in retention.problems(store)]
     assert "consumer group 'billing'" in problem
     store.redis.xack(log, "billing", entries[0][0])
     settle(desk, lambda: not in_redis(desk))
@@ -171,7 +171,7 @@ def test_a_projector_that_cannot_see_the_files_neither_trims_nor_starts_its_own(
         desk.tidy()
     assert in_redis(desk) >= before
     assert not files(desk)
-    assert "Nothing is archived or trimmed" in retention.problems(store)[0]
+    assert "Nothing is archived or trimmed" in retention.problems(store)[0].text
     elsewhere.rename(desk.archive)
     empty_the_log(desk)
     assert retention.problems(store) == []

@@ -210,7 +210,7 @@ def test_a_call_that_fails_says_so_once_and_shows_in_status_until_it_works(watch
     changed, failed = told
     assert 'Now: {"depth": "2", "tags": ["a"]}' in changed
     assert "no luck" in failed
-    (problem,) = probes.problems(watch.store)
+    (problem,) = [each.text for each in probes.problems(watch.store)]
     assert "ops" in problem
     watched.write_text("2")
     assert ["works again" in signal for signal in watch.look(2)] == [True]

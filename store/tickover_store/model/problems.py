@@ -1,0 +1,39 @@
+"""What `status` can find wrong. docs/operations.md has an entry for each kind."""
+
+from typing import Literal
+
+from tickover_store.model.task import Value
+
+ProblemKind = Literal[
+    "store_lost",
+    "store_full",
+    "no_beat",
+    "no_worker",
+    "no_projector",
+    "ticks_lost",
+    "queue_unserved",
+    "model_down",
+    "model_account",
+    "budget",
+    "level_failing",
+    "tick_set_aside",
+    "probe_failing",
+    "sink_failing",
+    "deliveries_given_up",
+    "message_rejected",
+    "projection_behind",
+    "archive_failing",
+    "trimming_held",
+]
+
+
+class Problem(Value):
+    """One thing that is wrong. A module reports its own through a function in `admin.health.CHECKS`."""
+
+    kind: ProblemKind
+    text: str
+    """The cause and the fix, in sentences."""
+    subject: str = ""
+    """Which model, sink, queue and so on. Kind and subject stay the same for as long as the problem lasts."""
+    agents: tuple[str, ...] = ()
+    """The only agents that it concerns, if it is known which."""
