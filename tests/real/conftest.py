@@ -13,7 +13,7 @@ def real_model(tmp_path_factory: pytest.TempPathFactory) -> Iterator[dict[str, o
     """The keys of a `[models.*]` table."""
     if url := os.environ.get("TICKOVER_MODEL_URL"):
         key = {"api_key_env": "TICKOVER_MODEL_KEY"} if "TICKOVER_MODEL_KEY" in os.environ else {}
-        yield {"base_url": url, "name": os.environ.get("TICKOVER_MODEL", "auto"), **key}
+        yield {"base_url": url, "name": os.environ["TICKOVER_MODEL"], **key}
         return
     with llama.serving(tmp_path_factory.mktemp("llama")) as table:
         yield table

@@ -1,12 +1,14 @@
 """Endpoint faults, fallback, the breaker, rate limits and budgets, through real workers."""
 
+import re
+
 import pytest
 
 from tests.system.shop import FILES, echo, work
 from tickover.testing import Answer, HttpError, System, ToolUse, by_turn
 from tickover.testing.waiting import wait_until
 from tickover_store.admin.verify import verify
-from tickover_store.tasks import budgets, lifecycle, records
+from tickover_store.tasks import budgets, journal, lifecycle, records
 
 MODELS = {
     "default": "",
@@ -97,6 +99,34 @@ def test_a_refusal_fails_at_once_and_names_the_fix(system, status, fix):
     task = work(system, "primary", HttpError(status))
     assert (task.state, task.attempts, asked(system)) == ("failed", 1, ["primary"])
     assert f"models.primary.{fix}" in task.error.message
+
+
+def test_chat_models_alone_load_nothing_of_pydantic_ai_and_need_no_socks_proxy():
+    config = '[agents.ops]\ninstructions = "Work."\ntools = ["probe:loaded"]'
+    probe = "import sys\ndef loaded() -> list[str]:\n    return list(sys.modules)"
+    env = {"ALL_PROXY": "socks5://127.0.0.1:9", "PYTHONPROFILEIMPORTTIME": "1"}
+    with System(config, files={"probe.py": probe}, env=env, roles=["worker"]) as system:
+        system.model.play(by_turn(ToolUse("loaded"), "Done."))
+        task = system.wait(system.submit("ops", "Look."))
+        [result] = [entry for entry in journal.read(system.store, task.id) if entry.type == "returned"]
+        for loaded in (result.content, system.worker.log):
+            assert ("tickover_workers.llm" in loaded, "pydantic_ai" in loaded) == (True, False)
+        assert task.output == "Done."
+
+
+def test_a_task_that_resumes_much_later_is_told_the_time_once():
+    clock = "clock = { second = 0.1, minute = 0.2, hour = 0.4, day = 0.8 }\n"
+    config = clock + '[agents.ops]\ninstructions = "Work."\ntools = ["people", "memory"]'
+    script = by_turn(ToolUse("ask_human", {"question": "Now?"}), ToolUse("recall"), "Done.")
+    with System(config, model=script, roles=["worker"]) as system:
+        task = system.wait(system.submit("ops", "Ask."), "waiting")
+        asked = system.store.now()
+        wait_until(lambda: system.store.now() > asked + 1_000)
+        system.cli("answer", task.id, "Yes.")
+        assert system.wait(task).output == "Done."
+    first, *later = (re.findall(r"It is .* (\S+ \S+) \+0000", each.text) for each in system.model.requests)
+    assert later[0] == later[1]
+    assert (len(later[0]), later[0][1] > first[0]) == (2, True)
 
 
 def test_a_key_that_is_not_set_fails_before_any_request(system):

@@ -1,20 +1,14 @@
-import base64
 import json
-import threading
-from collections import defaultdict
-from contextlib import suppress
 from email.utils import formatdate
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from standardwebhooks import Webhook
 
+from tests.system.receiver import SECRET, receiving
 from tickover.testing import HttpError, System, ToolUse, by_turn, wait_until
 from tickover_store.agents import signals, ticks
 from tickover_store.log import deliveries
 from tickover_store.tasks import lifecycle, records
 
-SECRET = "whsec_" + base64.b64encode(b"a secret of the team").decode()
 SINKS = ("team", "daily", "flaky", "hung", "gone", "pager", "asked", "bill", "busy", "boss", "flows", "acts")
 AGENTS = """
 [store]
@@ -52,50 +46,10 @@ nodes.sure = { ask = "Are you sure?" }
 """
 
 
-class Receiver(ThreadingHTTPServer):
-    """Keeps what each path was sent, and answers with its entry in `status`; None never answers."""
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Hook)
-        self.got = defaultdict(list)
-        self.status = defaultdict(lambda: 204, hung=None, gone=410)
-        self.closing = threading.Event()
-
-    retry_after = ""
-
-    def bodies(self, sink, count, task=None):
-        def arrived():
-            found = [Webhook(SECRET).verify(body, headers) for headers, body in list(self.got[sink])]
-            found = [body for body in found if task in (None, body["data"]["task"])]
-            return len(found) >= count and found
-
-        return wait_until(arrived, f"{count} deliveries to {sink}")
-
-
-class Hook(BaseHTTPRequestHandler):
-    def do_POST(self):
-        sink = "chat" if self.path.endswith("/chat") else self.path.strip("/")
-        status = self.server.status[sink]
-        self.server.got[sink].append(
-            (dict(self.headers), self.rfile.read(int(self.headers["content-length"])))
-        )
-        if status is None:
-            self.server.closing.wait()
-            return
-        with suppress(ConnectionError):
-            self.send_response_only(status)
-            if status == 429:
-                self.send_header("retry-after", self.server.retry_after)
-            self.end_headers()
-
-
 @pytest.fixture(scope="module")
 def receiver():
-    with Receiver() as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+    with receiving() as server:
         yield server
-        server.closing.set()
-        server.shutdown()
 
 
 @pytest.fixture(scope="module")

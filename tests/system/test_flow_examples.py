@@ -36,7 +36,7 @@ def model(request):
 
 @pytest.fixture(scope="module")
 def system():
-    config = (EXAMPLES / "tickover.toml").read_text().replace("http://localhost:20128/v1", "$MODEL_URL")
+    config = (EXAMPLES / "tickover.toml").read_text().replace("http://localhost:11434/v1", "$MODEL_URL")
     files = {name: (EXAMPLES / name).read_text() for name in ["desk.py", "release.json"]}
     with System(config, model=model, files=files, roles=["worker"]) as system:
         yield system

@@ -101,6 +101,7 @@ def test_a_generator_is_refused_as_a_runner(system):
 def test_a_strands_agent_gives_structured_output_as_json(system):
     task = work(system, "structured", by_turn("Two kilos.", ToolUse("Weight", {"kg": 2})))
     assert (task.output, task.usage.calls) == ('{"kg":2}', 2)
+    assert system.model.requests[-1].body["tool_choice"]["function"] == {"name": "Weight"}
     assert work(system, "extracting", '```json\n{"kg": 3}\n```').output == '[{"kg": 3}]'
 
 

@@ -14,6 +14,7 @@ from tickover_store.admin.backup import saving
 from tickover_store.admin.verify import verify
 from tickover_store.agents import signals
 from tickover_store.log import events
+from tickover_store.model.attachments import Attachment
 from tickover_store.model.errors import Invalid, Refused, StoreLost
 from tickover_store.model.outcomes import Failed
 from tickover_store.model.task import new_id
@@ -57,6 +58,7 @@ def test_a_restored_namespace_holds_the_same_and_needs_nothing_of_the_old(
     desk.work(3)
     desk.claim(desk.submit("Running"))
     lifecycle.submit(store, "ops", "x" * 1_000_000, priority=-1_000_000_000)
+    lifecycle.submit(store, "ops", "Read it", attachments=[Attachment.of(b"%PDF-" + bytes(5_000_000))] * 2)
     signals.send(store, "ops", "Something happened", key="once")
     log = list(events.scan(store))
 
@@ -64,7 +66,7 @@ def test_a_restored_namespace_holds_the_same_and_needs_nothing_of_the_old(
     shutil.rmtree(desk.archive)
     backup.restore(copy := elsewhere(), file, tmp_path / "new")
 
-    assert (header.tasks, header.events) == (5, len(log))
+    assert (header.tasks, header.events) == (6, len(log))
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     assert same_but_for_where(copy) == same_but_for_where(store)
     assert list(events.scan(copy)) == log

@@ -14,6 +14,7 @@ from tickover_store.log import archiving, events, retention
 from tickover_store.log.archive import segments
 from tickover_store.log.projections import following
 from tickover_store.log.projections.usage import USAGE
+from tickover_store.model.attachments import Attachment
 from tickover_store.model.errors import NotFound, Refused
 from tickover_store.model.event import START
 from tickover_store.model.outcomes import Done, Failed
@@ -94,6 +95,7 @@ def test_an_expired_task_leaves_no_trace_and_frees_its_key(desk, store):
     gone = [
         desk.finish(desk.submit("First", key="order-7")),
         desk.finish(desk.submit(), Failed(code="x", message="x")),
+        desk.finish(lifecycle.submit(store, "ops", "Read", attachments=[Attachment.of(b"%PDF-")]).task.id),
     ]
     unfinished = desk.submit()
     empty_the_log(desk)

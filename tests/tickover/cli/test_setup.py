@@ -7,6 +7,12 @@ import jsonschema
 import pytest
 
 from tests.paths import FIXTURES
+from tests.providers.anthropic import Anthropic
+from tests.providers.bedrock import Bedrock
+from tests.providers.chat import Chat
+from tests.providers.google import Google
+from tests.providers.responses import Responses
+from tests.providers.server import KEY, Turn
 from tickover.testing.model import ScriptedModel
 
 OPS = '[agents.ops]\ninstructions = "Work."\n'
@@ -33,6 +39,37 @@ def test_the_settings_that_the_starter_file_suggests_are_valid_together(commands
     commands.write(text.replace('["memory", "tasks"]', '["shell"]'))
     assert "probes" in tomllib.loads(text)["agents"]["assistant"]["second"]
     assert commands.one("apply")["added"] == ["assistant"]
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "openai", "google", "bedrock", "openrouter"])
+def test_a_hosted_providers_starter_file_takes_a_budget_in_dollars(commands, provider):
+    commands("init", "--provider", provider)
+    commands.write(commands.file.read_text().replace("calls = 500", "usd = 5"))
+    assert commands.one("apply")["added"] == ["assistant"]
+
+
+@pytest.mark.parametrize(
+    ("provider", "kind", "variable"),
+    [
+        ("anthropic", Anthropic, "ANTHROPIC_API_KEY"),
+        ("openai", Responses, "OPENAI_API_KEY"),
+        ("google", Google, "GEMINI_API_KEY"),
+        ("bedrock", Bedrock, "AWS_BEARER_TOKEN_BEDROCK"),
+        ("9router", Chat, "ROUTER_KEY"),
+    ],
+)
+def test_each_providers_starter_file_works_once_its_key_is_set(commands, provider, kind, variable):
+    with kind(Turn(calls=[("get_code", {})]), Turn("4711")) as server:
+        commands("init", "--provider", provider, "--model-url", server.table["base_url"])
+        server.model = tomllib.loads(commands.file.read_text())["models"]["default"]["name"]
+        commands.file.with_name(".env").write_text(f"{variable}={KEY}")
+        assert "and called a tool" in commands("check", "--live").out
+    assert (len(server.requests), server.refusals) == (2, [])
+
+
+def test_a_budget_in_dollars_names_the_model_whose_price_is_unknown(commands):
+    commands.write(f"budget = {{ usd = 5 }}\n{OPS}")
+    assert "'default' has none that is known" in commands("check", status=2).err
 
 
 def test_init_takes_the_model_from_its_options_and_keeps_a_file_that_exists(commands):

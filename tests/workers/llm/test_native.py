@@ -8,47 +8,18 @@ from tests.providers.bedrock import Bedrock
 from tests.providers.google import Google
 from tests.providers.responses import Responses
 from tests.providers.server import KEY, Refusal, Turn
+from tests.workers.llm.asking import CALLING, answered, ask
 from tickover_schedules.definitions.models import Model
 from tickover_store.model.attachments import Attachment
-from tickover_store.model.entries import Message, Reply, ToolCall, ToolResult
-from tickover_store.tasks import journal
-from tickover_workers.child.agent import prompt
-from tickover_workers.child.tools.tool import Tool
-from tickover_workers.llm import aws, client
-from tickover_workers.llm.endpoint import Endpoint
+from tickover_store.model.entries import Message, Reply, ToolCall
+from tickover_workers.llm import aws
 from tickover_workers.llm.faults import ModelFault
 from tickover_workers.llm.trial import try_model
-
-OPENING = [
-    Message(role="system", content="Be brief.", stable=True),
-    Message(role="user", content="Background.", stable=True),
-    Message(role="user", content="Look.", attached=True),
-]
-LOOK = Tool("look", "Look at it.", {"type": "object"}, print)
-CALLING = Turn("Let me see.", [("look", {"at": "sky"}), ("look", {})], thinking="It may be blue.")
-
-
-@pytest.fixture(autouse=True)
-def key(monkeypatch):
-    monkeypatch.setenv("PROVIDER_KEY", KEY)
 
 
 @pytest.fixture(params=[Anthropic, Responses, Google, Bedrock])
 def kind(request):
     return request.param
-
-
-def ask(provider, *entries, listener=None, attachments=(), **settings):
-    endpoint = Endpoint.of("main", Model.model_validate(provider.table | settings))
-    return client.complete(
-        endpoint, prompt.build([*OPENING, *entries], [LOOK], attachments=attachments), listener
-    )
-
-
-def answered(reply):
-    """The reply as another machine would read it from the journal, with its results."""
-    [stored] = journal.parse([reply.model_dump_json()])
-    return [stored, *(ToolResult(call=call.id, name=call.name, content="") for call in reply.tool_calls)]
 
 
 def test_thinking_and_its_signature_go_back_with_the_results(kind):
