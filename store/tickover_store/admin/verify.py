@@ -20,7 +20,7 @@ _MOVES: dict[str | None, set[str]] = {
     "running": {"scheduled", "queued", "waiting", "done", "failed", "cancelled"},
     "waiting": {"queued", "cancelled"},
     "failed": {"queued"},
-    "cancelled": {"queued"},
+    "cancelled": {"queued", "scheduled"},  # one that went with its agent keeps its time
     "done": set(),
 }
 

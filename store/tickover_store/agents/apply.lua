@@ -24,11 +24,9 @@ for level, period in pairs(args.periods) do
 end
 -- The change may be the cure.
 call('DEL', K.breakers)
-for _, member in ipairs(call('HKEYS', K.failing)) do
-  local agent, level = member:match('(%S+) (%S+)')
-  level_set(agent, level, 'until', nil)
-end
+CONTINUE.backoffs({kind = 'backoffs', id = 'all'})
 retry_waiters(OUTAGE)
 retry_waiters('*')
 emit('definitions.applied')
+assign_tasks()
 return true

@@ -11,6 +11,7 @@ from tickover_store.common.batches import batched
 from tickover_store.model.agent import AgentListing, AgentOrigin
 from tickover_store.model.task import UNFINISHED, Level, Value, new_id
 from tickover_store.redis.store import Store
+from tickover_store.tasks import bulk
 
 BATCH = 200
 
@@ -83,8 +84,8 @@ def register(
 
 def unregister(store: Store, name: str, skip_ranges: Mapping[Level, ClosedSkipRange]) -> None:
     closed = {level: closed.model_dump() for level, closed in skip_ranges.items()}
-    while store.run("agents/unregister", name=name, skip_ranges=closed):
-        pass
+    if store.act("agents/unregister", name=name, skip_ranges=closed):
+        bulk.finish(store)
 
 
 def names(store: Store) -> list[str]:

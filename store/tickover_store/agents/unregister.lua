@@ -1,9 +1,8 @@
--- Removes an agent or a flow, keeping its history. Call it until it returns false.
+-- Removes an agent or a flow, keeping its history.
 -- Takes:   name, skip_ranges.
--- Changes: the agent's hash, and a batch of its unfinished tasks to `cancelled`. Logs agent.removed.
--- Returns: whether more tasks may be left to cancel.
---include tasks/lib/endings
-local BATCH = 500
+-- Changes: the agent's hash, and its unfinished tasks to `cancelled`; of many, only the first. Logs agent.removed.
+-- Returns: whether a bulk operation has the rest.
+--include agents/lib/removal
 local key = K.agent(args.name)
 if find_policy(args.name) then
   for _, level in ipairs(LEVELS) do
@@ -17,23 +16,8 @@ if find_policy(args.name) then
   end
   call('HDEL', key, 'policy', 'digest', 'spec', 'paused', 'template', 'variables')
   policies[args.name] = nil
-  for _, id in ipairs(call('ZINTER', 2, K.set_aside, K.by_agent(args.name, 'failed'))) do tick_dropped(find_task(id)) end
   emit('agent.removed', args.name)
 end
-
-local cancelled = 0
-for _, state in ipairs({'running', 'queued', 'waiting', 'scheduled'}) do
-  for _, id in ipairs(call('ZRANGE', K.by_agent(args.name, state), 0, BATCH - 1)) do
-    local t = find_task(id)
-    if t.kind ~= 'flow' and not FINISHED[t.state] then -- a flow keeps the definition that it started with
-      cancel(t, 'Its agent was removed.')
-      cancelled = cancelled + 1
-    end
-  end
-end
-if cancelled == 0 then
-  call('ZREM', K.agents, args.name)
-  update_lane(args.name)
-end
+CONTINUE.removal({kind = 'removal', id = args.name, state = 1})
 assign_tasks()
-return cancelled > 0
+return left_over

@@ -6,7 +6,8 @@ local outbox = K.outbox(args.sink)
 local head = call('ZRANGE', outbox, 0, 0, 'WITHSCORES')
 if not head[1] then
   call('DEL', K.outbox(args.sink, 'error'))
-  call('ZREMRANGEBYSCORE', K.outbox(args.sink, 'failed'), '-inf', now - setting('keep'))
+  local expired = call('ZCOUNT', K.outbox(args.sink, 'failed'), '-inf', now - setting('keep'))
+  if expired > 0 then call('ZREMRANGEBYRANK', K.outbox(args.sink, 'failed'), 0, math.min(expired, 5000) - 1) end
   if call('EXISTS', K.outbox(args.sink, 'failed')) == 0 then call('SREM', K.outboxes, args.sink) end
   return
 end

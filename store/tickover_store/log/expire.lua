@@ -2,10 +2,10 @@
 -- Takes:   projections (the names of those that must have seen them).
 -- Changes: each task's keys and indexes, which are deleted. Logs task.expired.
 -- Returns: whether there may be more.
---include tasks/lib/task
+--include tasks/lib/orphans
 --include tasks/lib/task_keys
 --include log/lib/consumers
-local BATCH = 200
+local BATCH = 100
 
 -- A projection that is behind may yet read a task, to deliver its result.
 local cutoff = now - setting('keep')
@@ -20,14 +20,13 @@ local function is_needed(t)
 end
 
 local function expire(t)
-  for _, child in ipairs(call('ZRANGE', K.children(t.id), 0, -1)) do
-    local finished = get({id = child}, 'finished')
-    if finished then call('ZADD', K.finished, 'XX', finished, child) end
-  end
+  if call('EXISTS', K.children(t.id)) == 1 then CONTINUE.orphans({kind = 'orphans', id = t.id}) end
   local key = get(t, 'key')
   if key and call('HGET', K.task_keys(t.agent), key) == t.id then call('HDEL', K.task_keys(t.agent), key) end
   for _, index in ipairs(indexes_of(t)) do call('ZREM', index, t.id) end
-  call('UNLINK', unpack(keys_of(t.id)))
+  for _, own in ipairs(keys_of(t.id)) do
+    if own ~= K.children(t.id) then call('UNLINK', own) end
+  end
   emit('task.expired', t.agent, t.id, {was = t.state})
 end
 

@@ -80,6 +80,9 @@ class Keys:
     timers = _SingleKey()  # sorted set: scheduled and waiting tasks, by when they wake
     deferred = _KeyFamily()  # (lane) set: tasks put off by a rate limit or an outage
     held = _KeyFamily()  # (agent) sorted set: tasks held for the next minute tick
+    bulk = _SingleKey()  # hash: "kind id" to how far an operation on many tasks has come
+    selection = _KeyFamily()  # (id) sorted set: the tasks that a bulk cancel or requeue has yet to reach
+    cancelling = _SingleKey()  # set: the selections that are being cancelled
 
     # Roles
     queues = _SingleKey()  # set: every queue that an agent has named

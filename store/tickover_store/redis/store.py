@@ -1,14 +1,16 @@
 """A connection to one namespace."""
 
+import copy
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from redis import exceptions
 
 from tickover_store.model import errors
+from tickover_store.model.actor import Actor
 from tickover_store.model.text import encode
 from tickover_store.redis import connection
 from tickover_store.redis.keys import Keys, doorbell_queue
@@ -34,6 +36,7 @@ class Store:
         self.namespace = namespace
         self.broker_url = broker_url or url
         self.keys = Keys(namespace)
+        self.actor: Actor | None = None
         # redis-py types each reply as "a value or an awaitable", which no caller can use.
         self.redis: Any = connection.connect(url)
 
@@ -68,6 +71,17 @@ class Store:
             with suppress(exceptions.RedisError):  # the change is stored, and the sweep sends another
                 self.run_on_broker("redis/send_doorbells", doorbells=reply["doorbells"])
         return reply.get("value")
+
+    def acting(self, actor: Actor) -> Self:
+        """The same connection, on behalf of this actor."""
+        twin = copy.copy(self)
+        twin.actor = actor
+        return twin
+
+    def act(self, name: str, /, **arguments: object) -> Any:
+        """`run`, for what an operator does: each event that the script logs says who did it."""
+        acting = self.actor and {"actor": self.actor.name, "via": self.actor.via}
+        return self.run(name, **arguments, acting=acting)
 
     def run_on_broker(self, name: str, /, **arguments: object) -> None:
         """Unlike plain commands, a script is served when Redis is full. It raises redis-py's errors."""

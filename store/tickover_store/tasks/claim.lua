@@ -1,11 +1,17 @@
 -- A worker answers a doorbell. The same token gets the same claim again.
 -- Takes:   task, token (new), worker.
--- Changes: the task from `queued` to `running`, under a lease. Logs task.started.
+-- Changes: the task from `queued` to `running`, under a lease. Logs task.started. A task that a bulk cancel has yet
+--          to reach is cancelled instead.
 -- Returns: {task, journal, inbox, version, origin}, or nothing if the task is no longer this worker's to take.
---include tasks/lib/backlog
+--include tasks/lib/selections
 local t = find_task(args.task)
 if not t or t.worker ~= args.worker then return end
-if t.state == 'queued' then
+local cancelling = t.state == 'queued' and pending_cancel(t)
+if cancelling then
+  actor = cancelling.actor
+  cancel(t, cancelling.message, cancelling.keep_time)
+  return assign_tasks()
+elseif t.state == 'queued' then
   call('ZREM', K.rung, t.id)
   call('ZADD', K.leases, now + setting('lease'), t.id)
   call('HDEL', K.worker(args.worker), 'deaf')

@@ -9,12 +9,13 @@ from pydantic import JsonValue
 
 from tickover_store.model import limits
 from tickover_store.model.attachments import Attachment, check_together
-from tickover_store.model.errors import Invalid
+from tickover_store.model.errors import Invalid, Refused
 from tickover_store.model.inputs import check_key, encode_input, encode_start
 from tickover_store.model.task import AttachmentInfo, Submission, Task, new_id
 from tickover_store.model.text import encode
 from tickover_store.redis.scripts import pairs
 from tickover_store.redis.store import Store
+from tickover_store.tasks import bulk
 from tickover_store.tasks.records import to_task
 
 
@@ -65,10 +66,23 @@ def submit(
     return Submission(to_task(pairs(reply["task"])), reply["created"])
 
 
-def cancel(store: Store, task_id: str, message: str = "Cancelled on request.") -> Task:
-    return to_task(pairs(store.run("tasks/cancel", id=task_id, message=message)))
+def cancel(store: Store, task_id: str, message: str = bulk.CANCELLED) -> Task:
+    """Returns once its descendants are cancelled too."""
+    reply = store.act("tasks/cancel", id=task_id, message=message)
+    if reply["more"]:
+        bulk.finish(store)
+    record = pairs(reply["task"])
+    with store.reaching():
+        if "fruitless" in record and store.redis.hexists(store.keys.task(task_id), "fruitless"):
+            raise Refused(
+                f"Task {task_id} has already ended as {record['state']}, so there is nothing to cancel."
+            )
+    return to_task(record)
 
 
 def requeue(store: Store, task_id: str, *, fresh: bool = False) -> Task:
     """Resume a failed or cancelled task from its journal, or with `fresh` start it over."""
-    return to_task(pairs(store.run("tasks/requeue", id=task_id, fresh=fresh, request=new_id())))
+    task = to_task(pairs(store.act("tasks/requeue", id=task_id, fresh=fresh, request=new_id())))
+    if fresh:
+        bulk.finish(store)  # its earlier descendants
+    return task

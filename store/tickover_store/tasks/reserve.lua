@@ -53,7 +53,9 @@ local function reserve()
 end
 
 append_entries(t)
+local was_promised = redeem_promise(t)
 local denial = reserve()
+if was_promised then pass_on_room(t, denial) end
 -- `down` names a model only while every one that this turn has asked for was down.
 if denial and denial.why == 'outage' then call('HSETNX', K.task(t.id), 'down', args.model) else set(t, {down = ''}) end
 assign_tasks()

@@ -1,12 +1,12 @@
 -- Mends what crashes and lost messages leave, and wakes what is due.
 -- Takes:   nothing.
--- Changes: silent workers, expired leases, unanswered doorbells and due timers, a batch of each. Logs task.retried,
---          task.failed, task.queued or task.decided.
+-- Changes: silent workers, expired leases, unanswered doorbells and due timers, a batch of each, and a step of the
+--          bulk operations. Logs task.retried, task.failed, task.queued, task.decided or task.cancelled.
 -- Returns: the ms until the next timer, or nothing.
---include tasks/lib/endings
+--include tasks/lib/bulk_steps
 --include tasks/lib/decisions
 --include tasks/lib/workers
-local BATCH = 200
+local BATCH = 100
 local lease = setting('lease')
 
 local function overdue(key)
@@ -53,10 +53,15 @@ end
 for t in overdue(K.timers) do
   if waits_for_person(t) then
     decide(t, {type = 'expired'})
+  elseif t.waiting_for == 'budget' then
+    wait_for_budget(t, t.scope)
+    look_for_room(t.scope)
   elseif t.state == 'scheduled' or t.state == 'waiting' then
     queue_task(t)
   end
 end
+local more = continue_operations()
 assign_tasks()
+if more then return 0 end
 local soonest = call('ZRANGE', K.timers, 0, 0, 'WITHSCORES')[2]
 return soonest and math.max(soonest - now, 0)

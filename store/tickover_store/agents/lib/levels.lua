@@ -1,8 +1,7 @@
 -- When a level has work, and how its tick starts. An agent's hash holds each level's fields as "level:name".
 --include tasks/lib/create
---include tasks/lib/spending
+--include tasks/lib/waiters
 local LEVELS = {'second', 'minute', 'hour', 'day'}
-local RELEASE_BATCH = 200
 
 local function level_get(agent, level, name)
   return call('HGET', K.agent(agent), level .. ':' .. name) or nil
@@ -82,16 +81,25 @@ local function start_tick(agent, level, slot)
   return t
 end
 
--- Returns the first task that it released. Past one batch the sweep queues them, so that Redis is not held up.
+function CONTINUE.held(op)
+  save_unless(walk(op, K.held(op.id), function(id)
+    queue_task(find_task(id))
+    use_allowance(2 * LOOK)
+  end), op)
+end
+
+-- Queues the tasks that are held now. Returns the first.
 local function release_held(agent)
-  local held = K.held(agent)
-  local ids = call('ZRANGE', held, 0, RELEASE_BATCH - 1)
-  for _, id in ipairs(ids) do queue_task(find_task(id)) end
-  if call('EXISTS', held) == 1 then
-    call('ZUNIONSTORE', K.timers, 2, K.timers, held) -- scores are sequence numbers, so as timers they are already due
-    call('DEL', held)
-  end
-  return ids[1]
+  local first = call('ZRANGE', K.held(agent), 0, 0)[1]
+  if first then CONTINUE.held({kind = 'held', id = agent, through = call('HGET', K.meta, 'seq')}) end
+  return first
+end
+
+function CONTINUE.backoffs(op)
+  save_unless(scan(op, 'HSCAN', K.failing, function(member)
+    local agent, level = member:match('(%S+) (%S+)')
+    level_set(agent, level, 'until', nil)
+  end), op)
 end
 
 -- Starts a minute tick between slots if an urgent signal is still unread.

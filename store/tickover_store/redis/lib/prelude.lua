@@ -4,6 +4,7 @@ local call = redis.call
 local clock = call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 local doorbells = {}
+local actor = args.acting -- {actor, via}, if an operator asked for this script. Each event that it logs says so
 
 -- Ends the script with the error class of that name. Redis cannot undo, so refuse before writing.
 local function refuse(class, message)
@@ -41,8 +42,10 @@ end
 -- `data` is a table, or a JSON object as a string.
 local function emit(kind, agent, task, data, raw)
   local seq = call('HINCRBY', K.meta, 'events', 1)
+  local json = type(data) == 'string' and data or object(data, raw)
+  if actor then json = json:sub(1, -2) .. (#json > 2 and ',' or '') .. cjson.encode(actor):sub(2) end
   call('XADD', K.log, '*', 'type', kind, 'version', 1, 'seq', integer_text(seq), 'agent', agent or '', 'task', task or '',
-    'data', type(data) == 'string' and data or object(data, raw))
+    'data', json)
   return seq
 end
 

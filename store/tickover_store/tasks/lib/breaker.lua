@@ -1,5 +1,5 @@
 -- A model that keeps failing is left alone for a while, then tried by one call at a time.
---include tasks/lib/spending
+--include tasks/lib/waiters
 local OUTAGE = '#outage' -- the scope of tasks that wait for a model to come back
 local BREAKER_FAILURES = 5
 local BREAKER_MEMORY_MS = 60000

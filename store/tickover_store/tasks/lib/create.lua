@@ -1,5 +1,6 @@
 -- How a task begins, and begins again.
 --include tasks/lib/backlog
+--include tasks/lib/bulk
 --include redis/lib/room
 
 local function check_backlog(agent, adding)
@@ -50,14 +51,17 @@ local function derived_id(...)
   return redis.sha1hex(table.concat({...}, ' ')):sub(1, 16)
 end
 
--- Queues a failed or cancelled task with its allowances renewed.
+-- Queues a failed or cancelled task with its allowances renewed. Descendants that a cancel has yet to reach go on.
 local function revive(t, data)
   call('ZREM', K.finished, t.id)
   call('ZREM', K.set_aside, t.id)
-  unset(t, 'error', 'finished', 'counted', 'lost', 'turns')
+  end_operation({kind = 'descendants', id = t.id})
+  local starts = tonumber(get(t, 'starts')) or now
+  unset(t, 'error', 'finished', 'counted', 'lost', 'turns', 'starts', 'fruitless')
   set(t, {spent = t.attempts})
   count(t, 'requeues')
   if t.parent and find_task(t.parent) then count({id = t.parent}, 'pending') end
-  move(t, 'queued', 'task.requeued', data)
-  enqueue(t)
+  data.due = starts > now and starts or nil
+  move(t, data.due and 'scheduled' or 'queued', 'task.requeued', data)
+  if data.due then set_timer(t, starts) else enqueue(t) end
 end

@@ -22,6 +22,7 @@ end
 
 -- `ending` has `output` or `error` as JSON; for a tick also `text` (unless it was quiet) or `provider`.
 local function end_as(t, state, ending)
+  if t.waiting_for == 'budget' then look_for_room(t.scope) end -- those behind it may want less
   withdraw(t)
   unset(t, 'error')
   set(t, {finished = now, output = ending.output, error = ending.error})
@@ -31,10 +32,7 @@ local function end_as(t, state, ending)
     attempts = tonumber(t.attempts), quiet = quiet}, {output = ending.output, error = ending.error})
   add_result(t)
   notify_parent(t)
-  if state ~= 'done' and get(t, 'wanted') then -- it may have been woken for room that it will not use
-    wake_budget_waiters(t.agent)
-    wake_budget_waiters('*')
-  end
+  if redeem_promise(t) then wake_waiters_beside(t) end
   if t.kind ~= 'tick' then return end
   if state == 'done' then
     tick_done(t, ending.text)
@@ -49,22 +47,39 @@ local function failure(code, message)
   return cjson.encode({code = code, message = message})
 end
 
-local function cancel_descendants(id, message)
-  local cancelled = 0
-  for _, child in ipairs(call('ZRANGE', K.children(id), 0, -1)) do
-    local t = find_task(child)
-    if t and not FINISHED[t.state] then
-      end_as(t, 'cancelled', {error = failure('cancelled', message)})
-      cancelled = cancelled + 1
-    end
-    cancelled = cancelled + cancel_descendants(child, message)
+local cancel_descendants
+
+-- With `keep_time`, a task that had yet to start remembers when it was to, and a requeue waits for that.
+local function end_as_cancelled(t, message, keep_time)
+  if keep_time and t.state == 'scheduled' and not get(t, 'started') then
+    set(t, {starts = get(t, 'due') or now})
   end
-  return cancelled
+  end_as(t, 'cancelled', {error = failure('cancelled', message)})
 end
 
-local function cancel(t, message)
-  end_as(t, 'cancelled', {error = failure('cancelled', message)})
-  cancel_descendants(t.id, 'Cancelled with task ' .. t.id .. '.')
+function CONTINUE.descendants(op)
+  save_unless(walk(op, K.children(op.id), function(child)
+    local t = find_task(child)
+    if t and not FINISHED[t.state] then
+      end_as_cancelled(t, op.message, op.keep_time)
+      if op.root then unset({id = op.root}, 'fruitless') end
+      use_allowance(CHANGE)
+    end
+    cancel_descendants(child, op.message, op)
+  end), op)
+end
+
+-- Those that it has now, that is: a task that starts over has new ones. `options` may have `root` and `keep_time`.
+function cancel_descendants(id, message, options)
+  if call('EXISTS', K.children(id)) == 0 then return end
+  CONTINUE.descendants({kind = 'descendants', id = id, message = message, through = call('HGET', K.meta, 'seq'),
+    root = options and options.root, keep_time = options and options.keep_time})
+end
+
+-- `removal` says that its agent was removed, which its descendants are told too, so that they come back with it.
+local function cancel(t, message, removal)
+  end_as_cancelled(t, message, removal)
+  cancel_descendants(t.id, 'Cancelled with task ' .. t.id .. '.' .. (removal and ' ' .. message or ''), {keep_time = removal})
 end
 
 local function fail(t, ending)

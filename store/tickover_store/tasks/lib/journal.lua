@@ -1,5 +1,5 @@
 -- Appends `args.entries` at `args.position`. Entries that are there already are a repeat, and are skipped.
---include tasks/lib/spending
+--include tasks/lib/waiters
 --include tasks/lib/breaker
 
 local function add_usage(t, reply)

@@ -45,12 +45,6 @@ local function exceeded_unit(scope, amount)
   return budget and exceeded(budget, spent(scope, budget.per), amount)
 end
 
--- A call that is larger than the whole budget waits for `apply`, out of line, so that it holds up nothing else.
-local function add_budget_waiter(t)
-  local hopeless = exceeded(budget_of(t.scope), NOTHING, cjson.decode(get(t, 'wanted')))
-  call('ZADD', K.starved(t.scope), hopeless and '+inf' or t.seq, t.id)
-end
-
 local function budget_waiters(scope, most)
   return call('ZRANGE', K.starved(scope), '-inf', '(+inf', 'BYSCORE', 'LIMIT', 0, most)
 end
@@ -95,35 +89,4 @@ local function charge(t, amount, at)
     end
   end
   for _, unit in ipairs(UNITS) do count(t, 'charged_' .. unit, amount[unit]) end
-end
-
--- A call usually costs less than it reserved, which may leave room for tasks that wait.
-local function wake_budget_waiters(scope)
-  local ids = budget_waiters(scope, 16)
-  local budget = ids[1] and budget_of(scope)
-  local used = budget and spent(scope, budget.per)
-  for _, id in ipairs(budget and ids or {}) do
-    local t = find_task(id)
-    local wanted = cjson.decode(get(t, 'wanted'))
-    if not exceeded(budget, used, wanted) then
-      for _, unit in ipairs(UNITS) do used[unit] = used[unit] + wanted[unit] end
-      queue_task(t)
-    end
-  end
-end
-
--- Replaces the task's reservation, if it has one, with what the call really cost.
-local function settle(t, cost)
-  local json = get(t, 'reservation')
-  local reserved = json and cjson.decode(json) or {calls = 0, tokens = 0, nano = 0, at = now}
-  unset(t, 'reservation')
-  charge(t, {calls = cost.calls - reserved.calls, tokens = cost.tokens - reserved.tokens,
-    nano = cost.nano - reserved.nano}, reserved.at)
-  wake_budget_waiters(t.agent)
-  wake_budget_waiters('*')
-end
-
--- The sweep lets each task that waits for this scope try again.
-local function retry_waiters(scope)
-  for _, id in ipairs(call('ZRANGE', K.starved(scope), 0, -1)) do call('ZADD', K.timers, now, id) end
 end

@@ -1,0 +1,12 @@
+"""Who does something to the namespace."""
+
+from typing import Literal, NamedTuple
+
+Via = Literal["command", "watch", "client", "http", "celery"]
+
+
+class Actor(NamedTuple):
+    """A person or a program, and the front end through which they act. Both go into the log."""
+
+    name: str
+    via: Via
