@@ -1,5 +1,6 @@
 """Secrets, blanked out of whatever is about to be logged or shown to a model."""
 
+import base64
 import json
 import re
 from collections.abc import Mapping
@@ -14,6 +15,9 @@ SHORTEST = 4
 """Down to this length it is masked as a whole word, if its name says that it is a secret. Masking a
 setting such as `8080` or `true` would mangle ordinary text."""
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|PWD|CRED|AUTH|(?<![A-Z])(PIN|OTP)(?![A-Z])", re.IGNORECASE)
+_URL_SAFE = str.maketrans("+/", "-_")
+_BREAK = r"(?:\r?\n|(?:\\r)?\\n)"
+_EDGE = 8
 _WORD = r"(?:(?<![^\W_])|(?<=\\[nrt])){}(?![^\W_])"
 
 
@@ -27,12 +31,35 @@ def unguessable(keys: Mapping[str, str]) -> dict[str, str]:
 
 
 def forms(secret: str) -> set[str]:
-    """As it is, in a URL, and quoted once or twice: as JSON, by Python (as in a traceback) or by a shell."""
+    """As it is, encoded, and quoted once or twice: as JSON, by Python (as in a traceback) or by a shell."""
+    encoded = _encoded(secret)
     if secret.isascii() and secret.isalnum():
-        return {secret}
+        return {secret, *encoded}
     once = _quoted(secret)
-    urls = {escape(secret, safe, errors="replace") for escape in (quote, quote_plus) for safe in ("", "/")}
-    return {secret, *urls, *once, *(twice for form in once for twice in _quoted(form))}
+    return {secret, *encoded, *_in_urls(secret), *once, *(twice for form in once for twice in _quoted(form))}
+
+
+def _in_urls(text: str) -> set[str]:
+    """Encoders differ in what they spare, and in the case of their digits. A nested URL is encoded twice."""
+    once = {
+        escape(text, safe, errors="replace") for escape in (quote, quote_plus) for safe in ("", "/", "!*'()")
+    }
+    lower = {re.sub("%..", lambda found: found[0].lower(), form) for form in once}
+    return once | lower | {quote(form, "") for form in once}
+
+
+def _encoded(secret: str) -> set[str]:
+    """In hex and base64. Inside a longer text, as in `user:secret`, base64 has three forms."""
+    data = secret.encode(errors="replace")
+    if len(data) < _LONG:
+        return set()
+    inside = {
+        base64.b64encode(bytes(before) + data).decode()[-(-before * 4 // 3) : (before + len(data)) * 4 // 3]
+        for before in range(3)
+    }
+    plain = {base64.b64encode(data).decode(), *inside}
+    in_urls = {other for form in plain for other in (quote(form, ""), form.translate(_URL_SAFE))}
+    return {data.hex(), data.hex().upper(), *plain, *in_urls}
 
 
 def _quoted(text: str) -> set[str]:
@@ -56,6 +83,14 @@ class Mask:
             if len(bare := value.strip()) >= (SHORTEST if sounds_secret(name) else _LONG)
             for form in forms(bare)
         }
+        self._wrappable = {
+            form
+            for value in (secrets or {}).values()
+            for form in _encoded(value.strip())
+            if len(form) > _EDGE
+        }
+        """base64 comes in lines, which may break it anywhere, though never near both of its ends."""
+        self._clues = {*self._labels, *(end for f in self._wrappable for end in (f[:_EDGE], f[-_EDGE:]))}
         self._pattern: re.Pattern[str] | None = None
 
     def __call__(self, value: _Json) -> _Json:
@@ -81,12 +116,18 @@ class Mask:
         return text, ""
 
     def _text(self, text: str) -> str:
-        if not any(form in text for form in self._labels):
+        if not any(clue in text for clue in self._clues):
             return text
         if self._pattern is None:
             # Labels match too, and stay as they are, so that masking twice changes nothing.
             known = sorted({*self._labels, *self._labels.values()}, key=len, reverse=True)
-            self._pattern = re.compile(
-                "|".join(("{}" if len(form) >= _LONG else _WORD).format(re.escape(form)) for form in known)
-            )
-        return self._pattern.sub(lambda found: self._labels.get(found[0], found[0]), text)
+            self._pattern = re.compile("|".join(map(self._expression, known)))
+        return self._pattern.sub(self._label, text)
+
+    def _expression(self, form: str) -> str:
+        if form in self._wrappable:
+            return f"{_BREAK}?".join(map(re.escape, form))
+        return ("{}" if len(form) >= _LONG else _WORD).format(re.escape(form))
+
+    def _label(self, found: re.Match[str]) -> str:
+        return self._labels.get(found[0]) or self._labels.get(re.sub(_BREAK, "", found[0]), found[0])

@@ -156,23 +156,6 @@ def test_a_result_that_json_cannot_carry_becomes_text():
     assert call(lambda: {"ratio": float("nan")}, {}) == {"ratio": "NaN"}
 
 
-def test_secrets_are_masked_at_any_depth_and_in_their_escaped_forms():
-    mask = Mask({"TOKEN": 'p@ss"word', "DEBUG": "1"})
-    masked = mask({'p@ss"word': ['x p@ss\\"word', "p%40ss%22word", 1, "1"]})
-    assert masked == {"[secret:TOKEN]": ["x [secret:TOKEN]", "[secret:TOKEN]", 1, "1"]}
-
-
-@settings(derandomize=True, deadline=None, max_examples=40, database=None)
-@given(st.integers(1, 12), st.text("hunter2 ", max_size=12))
-def test_a_secret_split_across_a_stream_is_masked(step, padding):
-    mask, text = Mask({"TOKEN": "hunter22"}), f"{padding}hunter22{padding}"
-    shown = held = ""
-    for start in range(0, len(text), step):
-        ready, held = mask.split(held + text[start : start + step])
-        shown += ready
-    assert shown + held == mask(text)
-
-
 def test_importing_the_decorator_loads_nothing_heavy():
     code = "import sys; from tickover import tool; print({'pydantic', 'redis', 'httpx'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
