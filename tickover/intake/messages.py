@@ -12,6 +12,7 @@ from typing import Annotated, Any
 from kombu import serialization
 from kombu.exceptions import DecodeError
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from pydantic_core import to_jsonable_python
 
 from tickover_store.model import limits
 from tickover_store.model.attachments import EncodedFile
@@ -169,13 +170,14 @@ def _request(task: str, body: object) -> SubmitArguments | SignalArguments:
     if (
         rest
         and isinstance(rest[0], dict)
-        and any(rest[0].get(part) for part in ("callbacks", "chain", "chord"))
+        and any(rest[0].get(part) for part in ("callbacks", "errbacks", "chain", "chord"))
     ):
-        raise Invalid("Links, chains and chords are not run. Wait for the result, or use a flow.")
+        raise Invalid("`link`, `link_error`, chains and chords are not run. Wait for the result instead.")
     given = dict(zip(("agent", "text"), positional, strict=False))
     if len(positional) > len(given) or given.keys() & named.keys():
         raise Invalid("Only agent and text may be given by position, and not also by name. Use kwargs.")
-    arguments = given | named
+    # kombu has turned what it tagged back into UUIDs, decimals, times and bytes. Tasks hold them as text.
+    arguments = to_jsonable_python(given | named, bytes_mode="base64")
     if arguments.get("key") is not None and not isinstance(arguments["key"], dict | list):
         arguments["key"] = str(arguments["key"])  # An order number or a UUID is a fine key.
     return _TASKS[task].model_validate(arguments)

@@ -1,11 +1,15 @@
 import base64
 import json
 import pickle
+import uuid
 import zlib
+from datetime import UTC, datetime
+from decimal import Decimal
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from kombu.utils.json import dumps
 
 from tickover.intake.messages import Malformed, SignalArguments, SubmitArguments, decode
 
@@ -43,6 +47,19 @@ def test_every_form_of_one_message_reads_the_same(raw):
     assert (decode(raw).id, decode(raw).request) == ("m1", SubmitArguments(**ARGUMENTS))
 
 
+def test_what_kombu_tags_becomes_text():
+    id = uuid.uuid4()
+    given = {
+        "id": id,
+        "lines": [{"sum": Decimal("0.10")}],
+        "at": datetime(2030, 1, 2, tzinfo=UTC),
+        "raw": b"\xff",
+    }
+    raw = message(dumps([[], {"agent": "ops", "input": given, "key": id}]).encode())
+    read = {"id": str(id), "lines": [{"sum": "0.10"}], "at": "2030-01-02T00:00:00Z", "raw": "_w=="}
+    assert decode(raw).request == SubmitArguments(agent="ops", input=read, key=str(id))
+
+
 def test_a_number_is_a_fine_key():
     raw = message([[], {**ARGUMENTS, "key": 7}], task="tickover.signal")
     assert decode(raw).request == SignalArguments(**ARGUMENTS, key="7")
@@ -58,6 +75,7 @@ def test_a_number_is_a_fine_key():
         (message([[], {**ARGUMENTS, "at": "2030-01-01T09:00"}]), "timezone"),
         (message([["ops"], ARGUMENTS]), "by position"),
         (message([[], ARGUMENTS, {"chain": [{"task": "next"}]}]), "chains"),
+        (message([[], ARGUMENTS, {"errbacks": [{"task": "oops"}]}]), "link_error"),
         (message(b"\xff\xfe"), "cannot be read"),
         (message(b"[" * 100_000), "cannot be read"),
         (message(b"[" * 70 + b"]" * 70), "nested deeper"),
