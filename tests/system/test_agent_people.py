@@ -1,6 +1,7 @@
 """Approvals, questions, notices and delegation."""
 
 import json
+import re
 import sys
 import threading
 
@@ -11,6 +12,7 @@ from tests.system.shop import FILES, echo, effects, release, work
 from tickover.testing import Answer, HttpError, System, ToolUse, by_turn
 from tickover.testing.waiting import wait_until
 from tickover_store.admin.verify import verify
+from tickover_store.agents import ticks
 from tickover_store.model.entries import TaskMessage
 from tickover_store.tasks import inbox, records
 
@@ -174,3 +176,35 @@ def test_a_rejection_stands_after_the_tool_stops_needing_approval(system):
     finally:
         system.apply(CONFIG)
     assert effects(system, task) == []
+
+
+def test_a_tick_that_asks_for_a_call_that_already_waits_joins_it(system):
+    def tick(service):
+        system.model.play(by_turn(ToolUse("restart", {"service": service}), echo))
+        return system.wait(ticks.run_now(system.store, "ops", "minute"), "waiting", "done")
+
+    first, repeat, other = tick("search"), tick("search"), tick("login")
+    assert [each.state for each in (first, repeat, other)] == ["waiting", "done", "waiting"]
+    assert f"already waits for a person's approval in task {first.id}" in repeat.output
+    assert re.search(r"Asked (now|.* ago), expires in ", system.run("show", first.id).stdout)
+    decide(system, first, "approve")
+    decide(system, other, "reject")
+    assert [len(effects(system, system.wait(each))) for each in (first, repeat, other)] == [1, 0, 0]
+
+
+def test_an_approval_does_not_cover_a_parameter_that_a_deploy_has_added():
+    config = '[agents.ops]\ninstructions = "%s"\ntools = ["mail:send"]\napprove = ["send"]'
+    code = "def send(text: str%s) -> str:\n    return str(locals())"
+    script = by_turn(ToolUse("send", {"text": "Hi"}), echo)
+    with System(config % "Mail.", model=script, files={"mail.py": code % ""}, roles=["worker"]) as system:
+        approved, rejected = (system.wait(system.submit("ops", "Greet."), "waiting") for _ in range(2))
+        system.write("mail.py", code % ", everyone: bool = True")
+        system.apply(config % "Mail more.")
+        decide(system, approved, "approve")
+        decide(system, rejected, "reject")
+        again = system.wait(approved, "waiting", "done")
+        assert (again.request.defaults, "changed" in again.reason) == ({"everyone": True}, True)
+        assert 'by default {"everyone": true}' in system.run("show", again.id).stdout
+        assert "rejected" in system.wait(rejected).output
+        decide(system, again, "approve")
+        assert "'everyone': True" in system.wait(again).output

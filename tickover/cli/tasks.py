@@ -63,7 +63,8 @@ def _result(task: Task) -> object:
     if task.error:
         return Styled(task.error.message, "red" if task.state == "failed" else "dim")
     if task.request:
-        return Styled(f"{task.waiting_for}: {wording.asked(task.request)}", "yellow")
+        age = f", asked {wording.when(task.request.asked)}" if task.request.asked else ""
+        return Styled(f"{task.waiting_for}{age}: {wording.asked(task.request)}", "yellow")
     if task.state in ("scheduled", "waiting"):
         return Styled(
             ": ".join(filter(None, [wording.when(task.due), task.reason])) or task.waiting_for, "dim"

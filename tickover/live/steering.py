@@ -37,7 +37,9 @@ def title(task: TaskRow) -> str:
 def asked(request: Request, reason: str | None) -> str:
     """The whole of what is being decided. A flow's step has its question in `reason`."""
     if request.tool:
-        return f"{request.tool} {json.dumps(request.arguments, indent=2, ensure_ascii=False)}"
+        defaults = f"\nand by default {json.dumps(request.defaults, ensure_ascii=False)}"
+        call = f"{request.tool} {json.dumps(request.arguments, indent=2, ensure_ascii=False)}"
+        return call + defaults if request.defaults else call
     question = request.question or ""
     return question if excerpt(reason) in excerpt(question) else f"{reason}\n\n{question}"
 

@@ -9,8 +9,9 @@ from tickover_schedules.scheduler import timeline
 from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.admin import health, overview
 from tickover_store.agents import history, registry
+from tickover_store.log.projections import usage
 from tickover_store.model.agent import AgentListing, SlotRange, Summary
-from tickover_store.model.errors import NotFound
+from tickover_store.model.errors import Invalid, NotFound
 from tickover_store.model.status import Spent, Status
 from tickover_store.model.task import FINISHED, LEVELS, Level, State
 from tickover_store.redis.store import Store
@@ -20,10 +21,25 @@ SLOTS = 60
 
 
 class Spending(NamedTuple):
-    """What was spent in this period, against the budget if there is one."""
+    """What was spent today, and how much of the budget is taken if there is one."""
 
     spent: Spent
     budget: Budget | None
+    taken: Spent | None
+    """In the budget's own period. It also has the calls that failed, and those still in flight."""
+
+
+def spending(store: Store, name: str | None = None, catalog: Catalog | None = None) -> Spending:
+    """Of an agent, a flow, or with no name the whole namespace."""
+    catalog = catalog or Catalog(store)
+    budget = catalog.definitions().budget
+    if name:
+        try:
+            budget = catalog.agent(name).budget
+        except (NotFound, Invalid):  # a flow, or an agent that is gone
+            budget = None
+    taken = budgets.spent(store, name or budgets.NAMESPACE, budget.per) if budget else None
+    return Spending(usage.today(store, name or usage.EVERYONE), budget, taken)
 
 
 class Fleet(NamedTuple):
@@ -74,15 +90,12 @@ class Gauges:
 
     def step(self) -> bool:
         status = health.status(self._store)
-        self.fleet = Fleet(status, self._spending(budgets.NAMESPACE, self._catalog.definitions().budget))
+        self.fleet = Fleet(status, spending(self._store, catalog=self._catalog))
         try:
             self.profile = self._profile(self.agent) if self.agent else None
         except NotFound:  # it has just been removed
             self.profile = None
         return False
-
-    def _spending(self, scope: str, budget: Budget | None) -> Spending:
-        return Spending(budgets.spent(self._store, scope, budget.per if budget else "day"), budget)
 
     def _profile(self, name: str) -> Profile | None:
         store = self._store
@@ -96,7 +109,7 @@ class Gauges:
         return Profile(
             listing,
             strips={level: strip(rows, states) for level, rows in slots.items()},
-            spending=self._spending(name, self._catalog.agent(name).budget),
+            spending=spending(store, name, self._catalog),
             digest=next(iter(history.summaries(store, name, "hour", 1)), None),
             report=next(iter(history.summaries(store, name, "day", 1)), None),
         )

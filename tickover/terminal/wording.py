@@ -43,7 +43,10 @@ def call(name: object, arguments: object) -> str:
 
 
 def asked(request: Request) -> str:
-    return call(request.tool, request.arguments) if request.tool else request.question or ""
+    if not request.tool:
+        return request.question or ""
+    defaults = f" (and by default {output.as_text(request.defaults)})" if request.defaults else ""
+    return call(request.tool, request.arguments) + defaults
 
 
 def held(task: Task) -> str | None:
@@ -52,11 +55,13 @@ def held(task: Task) -> str | None:
     reason = (task.reason or "").rstrip(".")
     if task.state == "scheduled":
         return f"Scheduled{f' for {until}' if until else ''}{f': {reason}' if reason else ''}."
-    if task.request and task.waiting_for == "approval":
-        commands = f"tickover approve {task.id} (or reject)"
-        return f"Waiting for approval: {asked(task.request)}\nDecide with: {commands}"
     if task.request:
-        return f"Waiting for an answer: {asked(task.request)}\nReply with: tickover answer {task.id} TEXT"
+        times = (("asked", task.request.asked), ("expires", task.due))
+        age = ", ".join(f"{what} {when(time)}" for what, time in times if time)
+        what, age = asked(task.request), age and f"\n{age.capitalize()}."
+        if task.waiting_for == "approval":
+            return f"Waiting for approval: {what}\nDecide with: tickover approve {task.id} (or reject){age}"
+        return f"Waiting for an answer: {what}\nReply with: tickover answer {task.id} TEXT{age}"
     if task.waiting_for == "budget":
         return f"Waiting for budget{f' until {until}' if until else ''}: {reason}."
     if task.waiting_for == "children":

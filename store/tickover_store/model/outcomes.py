@@ -45,8 +45,8 @@ class Waiting(Value):
     request: Request | None = None
     seconds: float | None = None
     """Wake after this long at the latest. A request then gets an `expired` message."""
-    until: Literal["any", "all"] = "any"
-    """For children: wake when any ends, or only when all are done or one is not going to be."""
+    until: Literal["any", "all", "last"] = "any"
+    """For children: wake when any ends, when all are done or one cannot be, or when the last ends."""
     scope: str | None = None
     """For a budget: whose."""
 

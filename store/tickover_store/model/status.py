@@ -65,7 +65,7 @@ def total_usage(some: Sequence[UsageRow]) -> Usage:
 
 
 class Spent(Value):
-    """What counts against a budget in its current period."""
+    """What a period's calls came to."""
 
     calls: int = 0
     tokens: int = 0

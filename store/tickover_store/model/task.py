@@ -5,7 +5,7 @@ import os
 from datetime import datetime
 from typing import Literal, NamedTuple, TypeVar
 
-from pydantic import BaseModel, ConfigDict, JsonValue, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, TypeAdapter, ValidationError
 
 from tickover_store.model.errors import Invalid, Refused
 from tickover_store.model.text import describe_faults
@@ -59,6 +59,9 @@ class Request(Value):
     question: str | None = None
     tool: str | None = None
     arguments: JsonValue = None
+    defaults: dict[str, JsonValue] = Field(default_factory=dict)
+    """What the tool takes for the parameters that the call leaves out."""
+    asked: datetime | None = None
 
 
 class AttachmentInfo(Value):

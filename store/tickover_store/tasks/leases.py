@@ -16,9 +16,10 @@ from pydantic import JsonValue
 from tickover_store.model.agent import AgentOrigin
 from tickover_store.model.entries import Entry, TaskMessage
 from tickover_store.model.inputs import encode_input, encode_start
-from tickover_store.model.outcomes import Deferred, Done, Failed, Outcome
+from tickover_store.model.outcomes import Deferred, Done, Failed, Outcome, Waiting
 from tickover_store.model.task import Lease, State, Task, Value, new_id
 from tickover_store.model.text import encode, is_quiet
+from tickover_store.model.times import to_time
 from tickover_store.redis.scripts import pairs
 from tickover_store.redis.store import Store
 from tickover_store.tasks import journal
@@ -90,8 +91,8 @@ def claim(store: Store, lease: Lease, worker: str) -> TaskClaim | None:
     )
 
 
-def spawn(store: Store, lease: Lease, children: Sequence[ChildTask]) -> list[str]:
-    """Returns their ids."""
+def spawn(store: Store, lease: Lease, children: Sequence[ChildTask], *, paced: bool = False) -> list[str]:
+    """Returns their ids. If they are `paced` and there is no room for them yet, none is made."""
     described = [
         {
             "step": child.step,
@@ -105,7 +106,7 @@ def spawn(store: Store, lease: Lease, children: Sequence[ChildTask]) -> list[str
         }
         for child in children
     ]
-    return list(store.run("tasks/spawn", **lease._asdict(), children=described))
+    return list(store.run("tasks/spawn", **lease._asdict(), children=described, paced=paced))
 
 
 def revive(store: Store, lease: Lease, children: Sequence[str]) -> None:
@@ -123,6 +124,9 @@ def finish(
     store: Store, lease: Lease, outcome: Outcome, position: int = 0, entries: Sequence[Entry] = ()
 ) -> State:
     """End the attempt, journalling any last entries in the same step. Returns the task's new state."""
+    if isinstance(outcome, Waiting) and outcome.request:
+        asked = outcome.request.model_copy(update={"asked": to_time(store.now())})
+        outcome = outcome.model_copy(update={"request": asked})
     described = {"type": outcome.type, **_describe(outcome), **journal.describe(position, entries)}
     state: State = store.run("tasks/finish", **lease._asdict(), random=random.random(), **described)
     return state
@@ -147,7 +151,7 @@ def _describe(outcome: Outcome) -> dict[str, object]:
         return {"reason": outcome.reason, "ms": math.ceil(outcome.seconds * 1000)}
     return {
         **outcome.model_dump(include={"waiting_for", "reason", "until", "scope"}),
-        "request": outcome.request and encode(outcome.request.model_dump()),
+        "request": outcome.request and encode(outcome.request.model_dump(mode="json")),
         "ms": None if outcome.seconds is None else math.ceil(outcome.seconds * 1000),
     }
 

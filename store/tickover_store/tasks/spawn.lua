@@ -1,9 +1,17 @@
 -- Creates children of a running task. A step that exists is returned, not created again.
--- Takes:   task, token, children, each {step, agent, kind, input, spec, max_attempts, detached, at}.
+-- Takes:   task, token, children, each {step, agent, kind, input, spec, max_attempts, detached, at}, paced.
 -- Changes: the new tasks and the parent's steps. Logs task.submitted.
--- Returns: the children's ids, in order.
+-- Returns: the children's ids, in order. With `paced`, none if there is no room for them yet.
 --include tasks/lib/create
 local parent = leased_task()
+local TASK_BYTES = 10000 -- about what a small task comes to with its journal and events
+
+-- Children that are under way have yet to grow to their full size.
+local function has_room(agent, number)
+  local growing = tonumber(get(parent, 'pending')) or 0
+  return backlog(agent) + number <= LIMIT.BACKLOG and not nearly_full(growing > 0 and (growing + number) * TASK_BYTES)
+end
+
 local adding = {}
 for _, child in ipairs(args.children) do
   child.task = find_task(call('HGET', K.steps(parent.id), child.step) or '')
@@ -13,6 +21,7 @@ for agent, number in pairs(adding) do
   if parent.depth + 1 > LIMIT.TASK_DEPTH then
     refuse('LimitExceeded', 'Tasks may be nested ' .. LIMIT.TASK_DEPTH .. ' deep, and this one is at the limit.')
   end
+  if args.paced and not has_room(agent, number) then return {} end
   check_backlog(agent, number)
 end
 

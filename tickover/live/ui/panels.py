@@ -141,13 +141,21 @@ def _strips(profile: Profile, width: int) -> Iterator[Para]:
 
 
 def _spending(spending: Spending, width: int) -> Iterator[Para]:
-    spent, budget = spending
+    spent, budget, taken = spending
+    yield heading("Spent today", "" if budget else "no budget")
+    calls = f"{amount(spent.calls)} {'call' if spent.calls == 1 else 'calls'}"
+    yield Para(
+        joined((calls, ""), (f"{amount(spent.tokens)} tokens", ""), (formatting.money(spent.usd), "")), most=1
+    )
+    yield BLANK
+    if not (budget and taken):
+        return
+    yield heading(f"Budget {_PERIODS[budget.per]}", "with failed and open calls")
     units: list[tuple[str, float, float | None, Callable[[float], str]]] = [
-        ("calls", spent.calls, budget.calls if budget else None, amount),
-        ("tokens", spent.tokens, budget.tokens if budget else None, amount),
-        ("cost", spent.usd, budget.usd if budget else None, formatting.money),
+        ("calls", taken.calls, budget.calls, amount),
+        ("tokens", taken.tokens, budget.tokens, amount),
+        ("cost", taken.usd, budget.usd, formatting.money),
     ]
-    yield heading(f"Spent {_PERIODS[budget.per if budget else 'day']}", "" if budget else "no budget")
     for unit, used, limit, shown in units:
         if limit is not None:
             share, length = min(used / limit, 1) if limit else 1, max(min(width - _LABEL - 20, _BAR), 4)
@@ -156,15 +164,4 @@ def _spending(spending: Spending, width: int) -> Iterator[Para]:
             bar = ("━" * filled, colour), ("─" * (length - filled), FAINT)
             figures = (f" {shown(used)}", ""), (f" of {shown(limit)}", MUTED)
             yield Para((*bar, *figures), ((unit.ljust(_LABEL), MUTED),), most=1)
-    free = [
-        (
-            shown(used)
-            if unit == "cost"
-            else f"{shown(used)} {unit.removesuffix('s') if used == 1 else unit}",
-            "",
-        )
-        for unit, used, limit, shown in units
-        if limit is None
-    ]
-    yield from [Para(joined(*free), ((" " * _LABEL if budget else "", ""),), most=1)] if free else []
     yield BLANK

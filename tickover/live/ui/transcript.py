@@ -170,8 +170,10 @@ def _standing(task: Task, talk: Conversation, now: int) -> Iterator[Para]:
     due = age(to_ms(task.due) - now) if task.due else ""
     if task.request:
         edge, verb = (("┃ ", "yellow"),), "approves" if task.waiting_for == "approval" else "answers"
+        since = f"  asked {age(now - to_ms(task.request.asked))} ago" if task.request.asked else ""
+        times = since + (due and f"  expires in {due}")
         yield Para(
-            ((f"Needs your {task.waiting_for}", "bold yellow"), (due and f"  expires in {due}", MUTED)),
+            ((f"Needs your {task.waiting_for}", "bold yellow"), (times, MUTED)),
             edge,
             most=1,
         )

@@ -12,6 +12,7 @@ from tickover_store.tasks import records
 from tickover_workers.llm.endpoint import Endpoint
 from tickover_workers.node.attempt import Attempt, Interrupted
 from tickover_workers.node.context.opening import initial_messages
+from tickover_workers.node.flows.sharing import SharedValues
 from tickover_workers.node.handlers.task import TASK
 from tickover_workers.node.jobs import run_job
 from tickover_workers.process.environment import granted
@@ -80,9 +81,21 @@ def _with_prompt(attempt: Attempt, options: StepOptions, job: AgentJob) -> Agent
         if task.attachments
         else ()
     )
-    return job.model_copy(
+    job = job.model_copy(
         update={"journal": tuple(attempt.journal), "attachments": tuple(files), "clock": clock}
     )
+    return _with_shared_values(job, SharedValues(attempt)) if task.step else job
+
+
+def _with_shared_values(job: AgentJob, values: SharedValues) -> AgentJob:
+    journal = tuple(
+        entry.model_copy(update={"content": values.in_text(entry.content)})
+        if isinstance(entry, Message)
+        else entry
+        for entry in job.journal
+    )
+    task = job.task.model_copy(update={"input": values.resolve(job.task.input)})
+    return job.model_copy(update={"journal": journal, "task": task})
 
 
 def _new_time(attempt: Attempt) -> tuple[Entry, ...]:

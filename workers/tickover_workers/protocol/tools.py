@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from pydantic import JsonValue
+
 from tickover_schedules.definitions.namespace import Definitions
 from tickover_store.model.task import State, Task, Value
 from tickover_store.model.tools import CallError, CallRecord, StoredTool, ToolChange, ToolEntry, ToolVersion
@@ -38,6 +40,14 @@ class Forget(WorkerRequest[bool]):
     """The reply says whether there was such an entry."""
 
     key: str
+
+
+@dataclass(frozen=True)
+class FindWaitingCall(WorkerRequest[str | None]):
+    """The id of the agent's task in which this very call waits for approval, if there is one."""
+
+    tool: str
+    arguments: dict[str, JsonValue]
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from tickover_schedules.definitions.fields import (
+    CASELESS,
     NUMERIC,
     Count,
     Duration,
@@ -13,6 +14,7 @@ from tickover_schedules.definitions.fields import (
     Reference,
     Section,
     Size,
+    added,
     quoted,
     refusal,
     suggest,
@@ -44,6 +46,8 @@ class Node(Section):
     """A CEL expression whose value the node gets in place of the flow's input."""
     each: str | None = None
     """A CEL expression that gives a list. The node runs for each item, and gives a list of outputs."""
+    on_item_failure: Annotated[Literal["stop", "finish", "skip"], CASELESS] = added("stop")
+    """With `each`: fail at once, fail once the other items have finished, or go on without the item."""
     uses: Many[Name] = ()
     """Earlier nodes whose outputs it gets as well as its predecessors'."""
     max_attempts: Count | None = None
@@ -62,6 +66,8 @@ class Node(Section):
         for key in ("prompt", "output_schema"):
             if getattr(self, key) and self.agent is None:
                 raise refusal([((key,), "Only a node with an `agent` takes this. Remove it.")])
+        if self.on_item_failure != "stop" and self.each is None:
+            raise refusal([(("on_item_failure",), "Only a node with `each` takes this. Remove it.")])
         return self
 
 

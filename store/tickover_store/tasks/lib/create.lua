@@ -3,12 +3,16 @@
 --include tasks/lib/bulk
 --include redis/lib/room
 
-local function check_backlog(agent, adding)
-  local unfinished = adding
+local function backlog(agent)
+  local unfinished = 0
   for _, state in ipairs({'scheduled', 'queued', 'running', 'waiting'}) do
     unfinished = unfinished + call('ZCARD', K.by_agent(agent, state))
   end
-  if unfinished > LIMIT.BACKLOG then
+  return unfinished
+end
+
+local function check_backlog(agent, adding)
+  if backlog(agent) + adding > LIMIT.BACKLOG then
     refuse('LimitExceeded', agent .. ' is at the limit of 100,000 unfinished tasks. Let some finish, or cancel some.')
   end
 end

@@ -6,7 +6,8 @@ local function notify_parent(t)
   if not parent then return end
   local pending, setback = count(parent, 'pending', -1), t.state ~= 'done'
   if parent.waiting_for == 'children' then
-    if pending <= 0 or setback or get(parent, 'until') == 'any' then queue_task(parent) end
+    local awaited = get(parent, 'until')
+    if pending <= 0 or awaited == 'any' or (setback and awaited ~= 'last') then queue_task(parent) end
   elseif parent.state == 'running' and get(parent, 'news') ~= 'setback' then
     set(parent, {news = setback and 'setback' or 'done'})
   end

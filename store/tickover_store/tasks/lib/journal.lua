@@ -2,15 +2,18 @@
 --include tasks/lib/waiters
 --include tasks/lib/breaker
 
+-- Returns the names of the flows that the call also counts for.
 local function add_usage(t, reply)
-  local owner = t
+  local owner, flows = t, {}
   repeat
     count(owner, 'calls')
     for _, name in ipairs({'input_tokens', 'output_tokens', 'nano_usd'}) do count(owner, name, reply[name]) end
     if reply.cached_tokens > 0 then count(owner, 'cached_tokens', reply.cached_tokens) end
     local inside_flow = owner.kind == 'flow'
+    if inside_flow then flows[#flows + 1] = owner.agent end
     owner = owner.parent and find_task(owner.parent)
   until not owner or not (owner.kind == 'flow' or inside_flow)
+  return flows
 end
 
 local function append_entries(t)
@@ -21,12 +24,13 @@ local function append_entries(t)
   for i = length - args.position + 1, #args.entries do
     local entry = args.entries[i]
     call('RPUSH', K.journal(t.id), entry.json)
-    if entry.event then emit(entry.event, t.agent, t.id, entry.data) end
     local reply = entry.reply
+    local flows = reply and add_usage(t, reply) or {}
+    if #flows > 0 then entry.data = entry.data:sub(1, -2) .. ',"flows":' .. cjson.encode(flows) .. '}' end
+    if entry.event then emit(entry.event, t.agent, t.id, entry.data) end
     if reply then
       count(t, 'turns')
       unset(t, 'down')
-      add_usage(t, reply)
       settle(t, {calls = 1, tokens = reply.input_tokens + reply.output_tokens, nano = reply.nano_usd})
       breaker_succeeded(reply.model)
     end

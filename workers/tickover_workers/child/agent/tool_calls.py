@@ -35,6 +35,7 @@ class ToolCallRunner:
     def __init__(self, job: AgentJob, journal: Journal, context: ToolContext) -> None:
         self._job = job
         self._journal = journal
+        self._context = context
         self._toolbox = context.toolbox
         self._waits: list[Waiting] = []
 
@@ -82,8 +83,7 @@ class ToolCallRunner:
         key = self._job.key(asked.id)
         # Masked again because parsing can unescape a secret, and what is shown must be what runs.
         call = Call(self._toolbox.mask(checked), key, self._journal.decision(key))
-        needed = self._toolbox.needs_approval(tool.name)
-        approvals.check(tool.name, call, self._journal, self._job, needed=needed)
+        approvals.check(tool, call, self._journal, self._job, self._context)
         return _ReadyCall(asked.id, tool, call, resumed=isinstance(latest, Note) and tool.idempotent)
 
     def _run_together(self, batch: list[_ReadyCall]) -> None:

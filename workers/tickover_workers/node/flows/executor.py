@@ -1,5 +1,8 @@
 """One turn of a flow's task: collect what has ended, plan, spawn what is missing, and wait."""
 
+import math
+from functools import partial
+
 import structlog
 from pydantic import JsonValue
 
@@ -8,7 +11,7 @@ from tickover_store.common.batches import batched
 from tickover_store.model.entries import Note
 from tickover_store.model.errors import Invalid, LimitExceeded, NotFound
 from tickover_store.model.inputs import encode_input
-from tickover_store.model.outcomes import Done, Failed, Outcome, Waiting
+from tickover_store.model.outcomes import Deferred, Done, Failed, Outcome, Waiting
 from tickover_store.model.task import FINISHED, Task
 from tickover_store.tasks import leases, records
 from tickover_workers.node.attempt import Attempt
@@ -21,6 +24,9 @@ log = structlog.get_logger()
 
 _BATCH = 200
 """A large map must not hold up the store for everyone else."""
+_PACE = 10
+"""How long a map waits for room before it tries again, in units of `store.backoff`."""
+_NAMED = 10
 
 
 def execute(attempt: Attempt) -> Outcome:
@@ -42,6 +48,9 @@ class _FlowTurn:
         self.attempt, self.spec, self.flow = attempt, spec, flow
         self.flow_notes = FlowNotes.read(attempt.journal, spec.saved)
         self.mapping = isinstance(spec.part, MapPart)
+        self.on_item_failure = planning.on_item_failure(flow, spec)
+        self.failed_items: list[Task] = []
+        """Those that fail the map once the others have finished."""
         self.models = {table: model.name for table, model in attempt.definitions.models.items()}
         self.notes: list[Note] = []
 
@@ -57,7 +66,9 @@ class _FlowTurn:
             return self._fail(failure)
         progress = self.flow_notes.progress()
         workspace = workspaces.of_run(self.attempt.store.namespace, self.attempt.task.id, self.attempt.round)
-        inputs = PlanInput(workspace, self.spec, self.attempt.task.input, progress, self.models)
+        inputs = PlanInput(
+            workspace, self.spec, self.attempt.task.input, progress, self.models, self.attempt.task.id
+        )
         plan = planning.plan(self.flow, inputs)
         if failure := plan.failure or _invalid_input(
             [step for step in plan.pending if step.name not in children]
@@ -65,19 +76,32 @@ class _FlowTurn:
             return self._fail(failure)
         if not plan.pending:
             return self._finish(plan)
+        if len(plan.pending) == len(self.failed_items):
+            return self._fail(_items_failed(self.failed_items, len(plan.finished)))
         left = self._time_left()
         if left is not None and left <= 0:
             return self._fail(
                 FlowFailure("timeout", f"It took over {self.spec.timeout:g} s. Raise its node's timeout.")
             )
         try:
-            self._launch(plan.pending, children)
+            unborn = self._launch(plan.pending, children, starting)
         except (Invalid, LimitExceeded, NotFound) as refusal:
             return self._fail(FlowFailure("step_refused", f"A step could not start. {refusal}"))
-        names = ", ".join(step.name for step in plan.pending[:5]) + (", ..." if plan.pending[5:] else "")
-        return Waiting(
-            waiting_for="children", reason=names, until="all" if self.mapping else "any", seconds=left
-        )
+        return self._wait(plan.pending, unborn, left)
+
+    def _wait(self, pending: list[Step], unborn: int, seconds: float | None) -> Outcome:
+        reason = ", ".join(step.name for step in pending[:5]) + (", ..." if pending[5:] else "")
+        if unborn:
+            reason = (
+                f"{unborn:,} of its items wait for room, as Redis is near its `maxmemory` or their agent is "
+                "at the limit of unfinished tasks."
+            )
+            seconds = min(seconds or math.inf, _PACE * self.attempt.definitions.store.backoff)
+            if unborn + len(self.failed_items) == len(pending):
+                return Deferred(reason=reason, seconds=seconds)
+        wait = Waiting(waiting_for="children", reason=reason, seconds=seconds)
+        until = "all" if self.on_item_failure == "stop" else "last"
+        return wait.model_copy(update={"until": until}) if self.mapping else wait
 
     def _start(self) -> None:
         resumed = bool(self.flow_notes.attempt or self.spec.saved)
@@ -99,7 +123,10 @@ class _FlowTurn:
             node = self.flow_notes.open[name]
             if child.state not in FINISHED or (starting and child.state != "done"):
                 continue
-            if child.error and not planning.survives(self.flow, node):
+            if child.error and self.on_item_failure == "finish":
+                self.failed_items.append(child)
+                continue
+            if child.error and self.on_item_failure == "stop" and not planning.survives(self.flow, node):
                 why = f"Step {name!r} (task {child.id}) ended as {child.state}: {child.error.message}"
                 code = "step_cancelled" if child.state == "cancelled" else child.error.code
                 failures.append(FlowFailure(code, why, node))
@@ -108,19 +135,22 @@ class _FlowTurn:
             self._note("node_done", {"node": node, "step": name, "task": child.id, **result})
         return next(iter(failures), None)
 
-    def _launch(self, pending: list[Step], children: dict[str, Task]) -> None:
+    def _launch(self, pending: list[Step], children: dict[str, Task], starting: bool) -> int:
+        """Returns how many of a map's items have to wait for room."""
         # Steps are revived before the start is written: after it, a failed one counts as a new failure.
         stopped = [child.id for step in pending if (child := children.get(step.name)) and child.error]
-        for batch in batched(stopped, _BATCH):
+        for batch in batched(stopped if starting else (), _BATCH):
             self.attempt.retry_while_unavailable(leases.revive, self.attempt.store, self.attempt.lease, batch)
         for step in pending:
             if step.name not in self.flow_notes.open:
                 self._note("node_start", {"node": step.node, "step": step.name})
         self._write()
-        for steps in batched((step for step in pending if step.name not in children), _BATCH):
-            self.attempt.retry_while_unavailable(
-                leases.spawn, self.attempt.store, self.attempt.lease, list(map(self._child, steps))
-            )
+        missing = [step for step in pending if step.name not in children]
+        spawn = partial(leases.spawn, self.attempt.store, self.attempt.lease, paced=self.mapping)
+        for number, steps in enumerate(batched(missing, _BATCH)):
+            if not self.attempt.retry_while_unavailable(spawn, list(map(self._child, steps))):
+                return len(missing) - number * _BATCH
+        return 0
 
     def _child(self, step: Step) -> leases.ChildTask:
         spec = step.spec
@@ -172,6 +202,16 @@ class _FlowTurn:
         for batch in batched(self.notes, _BATCH):
             self.attempt.record(*batch)
         self.notes = []
+
+
+def _items_failed(failed: list[Task], done: int) -> FlowFailure:
+    errors = [(task, task.error) for task in failed if task.error]
+    lines = [f"{task.step} (task {task.id}): {error.message[:200]}" for task, error in errors[:_NAMED]]
+    if failed[_NAMED:]:
+        lines.append(f"`tickover tasks --parent {failed[0].parent} --state failed` lists them all.")
+    lead = f"{len(failed):,} of {len(failed) + done:,} items failed, and `requeue` runs only those."
+    code = "step_cancelled" if failed[0].state == "cancelled" else errors[0][1].code
+    return FlowFailure(code, "\n".join([lead, *lines]), failed[0].step)
 
 
 def _invalid_input(steps: list[Step]) -> FlowFailure | None:

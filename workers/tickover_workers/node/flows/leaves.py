@@ -13,6 +13,7 @@ from tickover_store.model.text import as_text
 from tickover_workers.common.masks import Mask
 from tickover_workers.node.attempt import Attempt, Interrupted
 from tickover_workers.node.flows.notes import event, totals
+from tickover_workers.node.flows.sharing import SharedValues
 from tickover_workers.node.flows.specs import FlowSpec, FunctionPart, QuestionPart
 from tickover_workers.node.handlers.task import TASK
 from tickover_workers.node.jobs import run_job
@@ -29,7 +30,8 @@ def call_function(attempt: Attempt, spec: FlowSpec, function: FunctionPart) -> O
 
 
 def ask_person(attempt: Attempt, spec: FlowSpec, question: QuestionPart) -> Outcome:
-    request = Request(id=f"{attempt.task.id}.{attempt.task.attempts}", question=as_text(attempt.task.input))
+    text = SharedValues(attempt).in_text(as_text(attempt.task.input))
+    request = Request(id=f"{attempt.task.id}.{attempt.task.attempts}", question=text)
     message = next((message for message in attempt.inbox if message.request == request.id), None)
     if message is None:
         return Waiting(
@@ -68,7 +70,11 @@ def run_runner(attempt: Attempt, spec: FlowSpec, runner: Runner) -> Outcome:
 def _code(attempt: Attempt, spec: FlowSpec, part: FunctionPart) -> FlowCode:
     secrets = tuple(granted(part.env))
     return FlowCode(
-        reference=part.reference, task=attempt.task, round=attempt.round, nodes=spec.nodes, secrets=secrets
+        reference=part.reference,
+        task=attempt.task,
+        round=attempt.round,
+        nodes=SharedValues(attempt).resolve(spec.nodes),
+        secrets=secrets,
     )
 
 

@@ -13,6 +13,7 @@ from tickover_store.model.errors import Invalid
 from tickover_store.model.text import as_text
 from tickover_workers.node.flows import prompts
 from tickover_workers.node.flows.plans import Plan, PlanInput, Step
+from tickover_workers.node.flows.sharing import shared
 from tickover_workers.node.flows.specs import FlowSpec, FunctionPart, MapPart, QuestionPart
 from tickover_workers.protocol.steps import StepOptions
 
@@ -36,15 +37,23 @@ def map_step(spec: FlowSpec, node: str, items: JsonValue, input: JsonValue, node
 
 
 def plan_map(graph: Graph, part: MapPart, inputs: PlanInput) -> Plan:
-    plan, spec = Plan(), inputs.spec
-    bare = _bare_step(graph, spec, part.node, spec.nodes)
-    common = [*([("Input", part.flow_input)] if part.flow_input else []), *prompts.outputs(spec.nodes)]
-    for index, item in enumerate(_as_list(inputs.input)):
+    plan, spec, items = Plan(), inputs.spec, _as_list(inputs.input)
+    nodes = {
+        name: seen | {"output": shared(seen["output"], len(items), inputs.task, name)}
+        for name, seen in spec.nodes.items()
+    }
+    bare = _bare_step(graph, spec, part.node, nodes)
+    given = [("Input", shared(part.flow_input, len(items), inputs.task))] if part.flow_input else []
+    common = [*given, *prompts.outputs(nodes)]
+    for index, item in enumerate(items):
         name = f"{part.node}[{index}]"
         if plan.take(inputs.progress, name, name) is None:
             step = _with_input(bare, graph, item, [*common, ("Item", item)])
             plan.pending.append(replace(step, name=name, node=name))
     plan.output = {"output": [done.result.output for done in plan.finished]}
+    results = enumerate(done.result for done in plan.finished)
+    if failures := [{"index": index, **each.error.model_dump()} for index, each in results if each.error]:
+        plan.output["failures"] = cast(JsonValue, failures)
     return plan
 
 

@@ -71,8 +71,13 @@ def event(name: str, data: Mapping[str, JsonValue]) -> Note:
 
 
 def result_of(child: Task) -> StepResult:
+    whole = child.output if child.kind == "flow" and isinstance(child.output, dict) else {}
     return StepResult(
-        output=bare_output(child), error=child.error, usage=child.usage, seconds=seconds_of(child)
+        output=bare_output(child),
+        error=child.error,
+        failures=whole.get("failures"),
+        usage=child.usage,
+        seconds=seconds_of(child),
     )
 
 

@@ -7,7 +7,7 @@ from tickover_workers.node.flows.graph import plan_graph
 from tickover_workers.node.flows.nodes import plan_map
 from tickover_workers.node.flows.plans import Plan, PlanInput
 from tickover_workers.node.flows.procedure import plan_procedure
-from tickover_workers.node.flows.specs import MapPart
+from tickover_workers.node.flows.specs import FlowSpec, MapPart
 from tickover_workers.node.flows.swarm import plan_swarm
 
 
@@ -27,3 +27,10 @@ def plan(flow: Flow, inputs: PlanInput) -> Plan:
 def survives(flow: Flow, node: str) -> bool:
     """Whether the flow goes on when this node has failed."""
     return isinstance(flow, Graph) and node in flow.nodes and flow.nodes[node].on_failure is not None
+
+
+def on_item_failure(flow: Flow, spec: FlowSpec) -> str:
+    """What a map does when an item fails. Anything else stops."""
+    if isinstance(flow, Graph) and isinstance(spec.part, MapPart):
+        return flow.nodes[spec.part.node].on_item_failure
+    return "stop"

@@ -22,6 +22,8 @@ class PlanInput:
     progress: Progress
     models: Mapping[str, str] = field(default_factory=dict)
     """The model name in each `[models.*]` table."""
+    task: str = ""
+    """The id of the task that is planned."""
 
 
 @dataclass(frozen=True)

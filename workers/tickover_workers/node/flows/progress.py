@@ -12,12 +12,14 @@ class StepResult(Value):
 
     output: JsonValue = None
     error: TaskError | None = None
+    failures: JsonValue = Field(default=None, exclude_if=lambda failures: not failures)
+    """The items that a map has skipped."""
     usage: Usage = Usage()
     seconds: float = 0
 
     def shown(self) -> dict[str, JsonValue]:
         """As it appears under the node's name in `nodes`."""
-        return {"output": self.output} | ({"error": self.error.model_dump()} if self.error else {})
+        return self.model_dump(include={"output", "failures", *(["error"] if self.error else [])})
 
 
 class StrandsPosition(Value):

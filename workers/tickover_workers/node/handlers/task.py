@@ -136,6 +136,17 @@ def _list_tasks(attempt: Attempt, request: tools.ListTasks) -> list[Task]:
     )
 
 
+@TASK.on(tools.FindWaitingCall)
+def _find_waiting_call(attempt: Attempt, request: tools.FindWaitingCall) -> str | None:
+    waiting = attempt.retry_while_unavailable(
+        records.find, attempt.store, agent=attempt.agent_name, state="waiting", limit=0
+    )
+    for task in reversed(waiting):
+        if task.request and (task.request.tool, task.request.arguments) == (request.tool, request.arguments):
+            return task.id
+    return None
+
+
 @TASK.on(tools.RequeueTask)
 def _requeue_task(attempt: Attempt, request: tools.RequeueTask) -> Task:
     if _without_history(attempt):

@@ -71,6 +71,8 @@ def _plea(event: Event) -> str:
         asked = (
             f"wants to call {request['tool']} with {json.dumps(request.get('arguments'), ensure_ascii=False)}"
         )
+        if defaults := request.get("defaults"):
+            asked += f", and by default {json.dumps(defaults, ensure_ascii=False)}"
     else:
         asked = f"asks: {request.get('question') or event.data.get('reason')}"
     if event.data["waiting_for"] == "approval":
