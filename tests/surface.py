@@ -85,7 +85,8 @@ def of_commands() -> Iterator[str]:
         arguments = [each for each in command.params if each.param_type_name == "argument"]
         options = [each for each in command.params if each not in arguments]
         needed = sum(each.required for each in arguments), sorted(o.opts[0] for o in options if o.required)
-        yield f"command {words} requires {needed[0]} arguments {' '.join(needed[1])}".rstrip()
+        for count in range(needed[0], len(arguments) + 1):  # to require fewer breaks no promise
+            yield f"command {words} requires {count} arguments {' '.join(needed[1])}".rstrip()
         yield from (f"command {words} argument {n + 1}" for n in range(len(arguments)))
         for each in options:
             yield from (f"command {words} {flag}{'' if each.is_flag else ' VALUE'}" for flag in each.opts)

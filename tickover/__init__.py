@@ -21,6 +21,8 @@ if TYPE_CHECKING:
         TickoverError,
     )
     from tickover_store.model.event import Event
+    from tickover_store.model.selection import BulkResult, TaskFilter
+    from tickover_store.model.switch import StopSwitch
     from tickover_store.model.task import Task
     from tickover_workers.child.tools.decorator import current, tool
     from tickover_workers.child.tools.tool import ToolError
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AsyncClient",
+    "BulkResult",
     "Client",
     "Conflict",
     "Event",
@@ -36,8 +39,10 @@ __all__ = [
     "NotFound",
     "Receipt",
     "Refused",
+    "StopSwitch",
     "StoreUnavailable",
     "Task",
+    "TaskFilter",
     "TickoverError",
     "ToolError",
     "ToolSnapshot",
@@ -47,10 +52,13 @@ __all__ = [
 
 _HOMES = {
     "AsyncClient": "tickover.client.awaitable",
+    "BulkResult": "tickover_store.model.selection",
     "Client": "tickover.client.blocking",
     "Event": "tickover_store.model.event",
     "Receipt": "tickover_store.model.agent",
+    "StopSwitch": "tickover_store.model.switch",
     "Task": "tickover_store.model.task",
+    "TaskFilter": "tickover_store.model.selection",
     "ToolError": "tickover_workers.child.tools.tool",
     "ToolSnapshot": "tickover_workers.child.toolsmith.snapshot",
     "current": "tickover_workers.child.tools.decorator",

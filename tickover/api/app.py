@@ -13,6 +13,7 @@ from tickover.api.gate import Gate
 from tickover.api.sse import Streams
 from tickover.operations import Store, monitoring
 from tickover_store.common.resources import allow_open_files
+from tickover_store.model.actor import Actor
 from tickover_store.model.errors import TickoverError
 
 _PARTING_SECONDS = 3
@@ -37,7 +38,7 @@ def create(store: Store, token: str | None) -> FastAPI:
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.store, app.state.streams = store, Streams()
+    app.state.store, app.state.streams = store.acting(Actor("api", "http")), Streams()
     app.add_middleware(Gate, token=token)
     app.include_router(routes.router)
 

@@ -3,6 +3,7 @@
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, JsonValue
 
 from tickover_store.model.attachments import EncodedFile
+from tickover_store.model.selection import TaskFilter
 
 
 class _Body(BaseModel):
@@ -32,10 +33,33 @@ class NewSignal(_Body):
     urgent: bool = Field(False, description="Wake the agent now.")
 
 
-class Requeue(_Body):
+class Attribution(_Body):
+    """Says who asks."""
+
+    by: str | None = Field(None, max_length=200, description="Who did it, for the log.")
+
+
+class Requeue(Attribution):
     """How to run a task again."""
 
     fresh: bool = Field(False, description="Start over, rather than resume from the journal.")
+
+
+class BulkCancel(Attribution):
+    """Which tasks to cancel."""
+
+    where: TaskFilter
+    dry_run: bool = Field(False, description="Only list them.")
+
+
+class BulkRequeue(BulkCancel, Requeue):
+    """Which tasks to run again, and how."""
+
+
+class StopOrder(Attribution):
+    """Stops the namespace."""
+
+    reason: str = ""
 
 
 class Approval(_Body):

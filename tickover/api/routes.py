@@ -7,10 +7,12 @@ from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from tickover.api import bodies, webhooks
 from tickover.api.errors import Failure
 from tickover.api.sse import Streams
-from tickover.operations import Store, agents, events, streams, tasks
+from tickover.operations import Store, agents, bulk, events, streams, switch, tasks
 from tickover_store.model.agent import Receipt
 from tickover_store.model.errors import Invalid, NotFound
 from tickover_store.model.event import Event
+from tickover_store.model.selection import BulkResult
+from tickover_store.model.switch import StopSwitch
 from tickover_store.model.task import Kind, State, Task
 
 _SSE = "text/event-stream"
@@ -117,15 +119,41 @@ def stream_task(
 
 
 @router.post("/tasks/{id}/cancel")
-def cancel(store: TheStore, id: str) -> Task:
+def cancel(store: TheStore, id: str, body: bodies.Attribution | None = None) -> Task:
     """Stop a task and its descendants."""
-    return tasks.cancel(store, id)
+    return tasks.cancel(store, id, by=body.by if body else None)
 
 
 @router.post("/tasks/{id}/requeue")
 def requeue(store: TheStore, id: str, body: bodies.Requeue | None = None) -> Task:
     """Run a failed or cancelled task again."""
-    return tasks.requeue(store, id, fresh=bool(body and body.fresh))
+    return tasks.requeue(store, id, **(body.model_dump() if body else {}))
+
+
+@router.post("/tasks/cancel")
+def cancel_many(store: TheStore, body: bodies.BulkCancel) -> BulkResult:
+    """Cancel the unfinished tasks that match, with their descendants."""
+    outcomes = bulk.cancel(store, body.where, dry_run=body.dry_run, by=body.by)
+    return bulk.summary(outcomes, dry_run=body.dry_run)
+
+
+@router.post("/tasks/requeue")
+def requeue_many(store: TheStore, body: bodies.BulkRequeue) -> BulkResult:
+    """Requeue the tasks that match: failed ones, unless `states` says otherwise."""
+    outcomes = bulk.requeue(store, body.where, fresh=body.fresh, dry_run=body.dry_run, by=body.by)
+    return bulk.summary(outcomes, dry_run=body.dry_run)
+
+
+@router.post("/stop")
+def stop(store: TheStore, body: bodies.StopOrder | None = None) -> StopSwitch:
+    """Hold all of the namespace's work. Tasks and signals are still accepted."""
+    return switch.stop(store, **(body.model_dump() if body else {}))
+
+
+@router.post("/start")
+def start(store: TheStore, body: bodies.Attribution | None = None) -> StopSwitch:
+    """Let a stopped namespace work again."""
+    return switch.start(store, by=body.by if body else None)
 
 
 @router.post("/tasks/{id}/approve")

@@ -100,8 +100,11 @@ def remove(
     """Remove an added agent and cancel its unfinished tasks. Its history stays."""
     from tickover.operations import definitions  # noqa: PLC0415 (slow, and listing does without it)
 
-    definitions.remove_agent(connect(), name)
+    cancelled = definitions.remove_agent(connect(), name)
     output.result({"name": name, "removed": True}, as_json, f"Removed {name}.")
+    if cancelled:
+        back = f"tickover requeue --cancelled --agent {name} --error removed"
+        output.remark(f"Cancelled {formatting.count(cancelled, 'task')}. If you add it again, run: {back}")
 
 
 def pause(agent: AgentName, as_json: Json = False) -> None:

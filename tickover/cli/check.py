@@ -6,7 +6,7 @@ import typer
 
 from tickover.cli.options import Json, NoImport
 from tickover.config.settings import locate
-from tickover.config.warnings import warnings
+from tickover.config.warnings import unbudgeted, warnings
 from tickover.operations.checks import findings
 from tickover.operations.definitions import read_file
 from tickover.terminal import output
@@ -24,7 +24,7 @@ def check(
     """Validate the file and the code that it names, and say what isolation is in force. It stores nothing."""
     settings = locate()
     definitions = read_file(settings, no_import=no_import)
-    doubts = warnings(definitions)
+    doubts = [*warnings(definitions), *unbudgeted(definitions)]
     found = []
     for finding in findings(settings, definitions, doubts, live=live, no_import=no_import):
         found.append(finding)

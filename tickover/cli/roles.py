@@ -50,7 +50,7 @@ def projector(as_json: Json = False) -> None:
 
 def _begin(role: str, as_json: bool, **details: object) -> Store:
 
-    store = connect()
+    store = connect(via=None)
     logs.configure()
     if as_json:
         announce(store, role, as_json, **details)

@@ -20,7 +20,7 @@ def watch(as_json: Once = False) -> None:
     if as_json:
         _print(connect())
     elif sys.stdin.isatty() and sys.stdout.isatty():
-        live.watch(connect())
+        live.watch(connect(via="watch"))
     else:
         raise Invalid(
             "The live view needs a terminal. In a script, use `--json` or `tickover events --follow`."

@@ -8,10 +8,12 @@ from typing import Self
 from pydantic import JsonValue
 
 from tickover.client.arguments import checked
-from tickover.operations import agents, connect, events, streams, tasks
+from tickover.operations import agents, bulk, connect, events, streams, switch, tasks
 from tickover.operations.waiters import Waiters, overdue
 from tickover_store.model.agent import Receipt
 from tickover_store.model.event import Event
+from tickover_store.model.selection import BulkResult, TaskFilter
+from tickover_store.model.switch import StopSwitch
 from tickover_store.model.task import Kind, State, Task
 
 
@@ -24,7 +26,7 @@ class Client:
 
     @checked
     def __init__(self, url: str | None = None, namespace: str | None = None) -> None:
-        self._store = connect(url, namespace)
+        self._store = connect(url, namespace, via="client")
         self._waiters = Waiters(self._store)
 
     def __enter__(self) -> Self:
@@ -128,14 +130,37 @@ class Client:
         return filter(None, feed)
 
     @checked
-    def cancel(self, task_id: str) -> Task:
-        """Stop a task and its descendants."""
-        return tasks.cancel(self._store, task_id)
+    def cancel(self, task_id: str, *, by: str | None = None) -> Task:
+        """Stop a task and its descendants. `by` is the name for the log; by default, this user's."""
+        return tasks.cancel(self._store, task_id, by=by)
 
     @checked
-    def requeue(self, task_id: str, *, fresh: bool = False) -> Task:
+    def requeue(self, task_id: str, *, fresh: bool = False, by: str | None = None) -> Task:
         """Resume a failed or cancelled task from its journal, or with `fresh` start it over."""
-        return tasks.requeue(self._store, task_id, fresh=fresh)
+        return tasks.requeue(self._store, task_id, fresh=fresh, by=by)
+
+    @checked
+    def cancel_many(self, where: TaskFilter, *, dry_run: bool = False, by: str | None = None) -> BulkResult:
+        """Cancel the unfinished tasks that match, with their descendants."""
+        return bulk.summary(bulk.cancel(self._store, where, dry_run=dry_run, by=by), dry_run=dry_run)
+
+    @checked
+    def requeue_many(
+        self, where: TaskFilter, *, fresh: bool = False, dry_run: bool = False, by: str | None = None
+    ) -> BulkResult:
+        """Requeue the tasks that match: failed ones, unless the filter's `states` say otherwise."""
+        outcomes = bulk.requeue(self._store, where, fresh=fresh, dry_run=dry_run, by=by)
+        return bulk.summary(outcomes, dry_run=dry_run)
+
+    @checked
+    def stop(self, reason: str = "", *, by: str | None = None) -> StopSwitch:
+        """Hold all of the namespace's work until `start`. Tasks and signals are still accepted."""
+        return switch.stop(self._store, reason, by=by)
+
+    @checked
+    def start(self, *, by: str | None = None) -> StopSwitch:
+        """Let a stopped namespace work again."""
+        return switch.start(self._store, by=by)
 
     @checked
     def approve(self, task_id: str, *, request: str | None = None, by: str | None = None) -> Task:

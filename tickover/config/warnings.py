@@ -24,6 +24,16 @@ def warnings(definitions: Definitions) -> list[str]:
     return [f"{dotted(place)}: {why}" for place, why in found]
 
 
+def unbudgeted(definitions: Definitions) -> list[str]:
+    """Only `check` says this, since a file may be meant to run without a budget."""
+    names = [name for name, agent in definitions.agents.items() if not agent.budget]
+    if definitions.budget or not names:
+        return []
+    some = ", ".join(names[:5]) + (" and others" if names[5:] else "")
+    fix = "For 1,000 calls a day, start the file with: budget = { calls = 1000 }"
+    return [f"budget: Nothing limits what {some} may spend. {fix}"]
+
+
 def _unset(definitions: Definitions) -> Iterator[Problem]:
     needed: list[tuple[Place, str | None]] = []
     for name, model in definitions.models.items():

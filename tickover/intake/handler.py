@@ -4,6 +4,7 @@ import structlog
 
 from tickover.intake.messages import CeleryMessage, Malformed, SignalArguments, decode
 from tickover.operations import Store, agents, intake, tasks
+from tickover_store.model.actor import Actor
 from tickover_store.model.errors import Conflict, Invalid, Refused, StoreLost, StoreUnavailable, TickoverError
 
 log = structlog.get_logger()
@@ -37,7 +38,7 @@ def on_message(store: Store, raw: bytes) -> None:
 
 
 def on_revoke(store: Store, task_id: str) -> None:
-    tasks.cancel(store, task_id, "Revoked through Celery.")
+    tasks.cancel(store.acting(Actor("celery", "celery")), task_id, "Revoked through Celery.")
 
 
 def _has_expired(store: Store, message: CeleryMessage) -> bool:

@@ -1,7 +1,7 @@
 """What was sent to sinks, and what is still owed."""
 
 from tickover_store.agents import registry
-from tickover_store.log import deliveries
+from tickover_store.log import deliveries, events
 from tickover_store.model.delivery import Delivery, DeliveryState
 from tickover_store.redis.store import Store
 
@@ -27,4 +27,9 @@ def revise(
         if state in (None, each)
         for delivery in deliveries.find(store, sink=sink, agent=agent, state=each, limit=0)
     ]
-    return sum(deliveries.revise(store, delivery, discard=discard) for delivery in owed)
+    count = sum(deliveries.revise(store, delivery, discard=discard) for delivery in owed)
+    if count:
+        chosen = {"sink": sink, "agent": agent, "state": state}
+        verb = "discarded" if discard else "retried"
+        events.record_action(store, f"deliveries.{verb}", {"count": count, "filter": chosen})
+    return count

@@ -47,4 +47,6 @@ def rejected(store: Store, limit: int = 0) -> list[RejectedMessage]:
 
 def clear_rejected(store: Store) -> int:
     registry.version(store)
-    return intake.clear_rejects(store)
+    if count := intake.clear_rejects(store):
+        events.record_action(store, "messages.cleared", {"count": count})
+    return count

@@ -1,6 +1,7 @@
 """Verifying the log, and rebuilding its projections."""
 
 from tickover_store.admin import verify as verifier
+from tickover_store.log import events
 from tickover_store.log.projections import NAMES, following
 from tickover_store.log.projections.views import VIEWS
 from tickover_store.model.errors import NotFound, Refused
@@ -17,6 +18,7 @@ def rebuild(store: Store, projection: str) -> int:
     """Delete what a projection has written, and replay the log into it. Returns the number of events."""
     name = projection.strip().lower()
     if name in VIEWS:
+        events.record_action(store, "projection.rebuilt", {"name": name})
         return following.rebuild(store, VIEWS[name])
     if name == "archive":
         raise Refused(

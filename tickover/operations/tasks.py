@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
+from tickover.operations.connection import on_behalf
 from tickover_store.agents import registry
 from tickover_store.common.files import read_bytes
 from tickover_store.model import limits
@@ -16,7 +17,7 @@ from tickover_store.model.entries import Decision, TaskMessage
 from tickover_store.model.errors import Invalid
 from tickover_store.model.task import KINDS, STATES, Kind, State, Submission, Task
 from tickover_store.redis.store import Store
-from tickover_store.tasks import inbox, journal, lifecycle, records, workers
+from tickover_store.tasks import bulk, inbox, journal, lifecycle, records, workers
 
 
 def submit(
@@ -70,12 +71,6 @@ def find(
     return records.find(store, agent=agent, state=state, kind=kind, parent=parent, limit=limit)
 
 
-def failed(store: Store, agent: str | None = None) -> list[str]:
-    """The ids to requeue, oldest first, to run every failed task again. A flow's steps follow their flow."""
-    found = records.find(store, agent=agent, state="failed", limit=0)
-    return [task.id for task in reversed(found) if task.parent is None]
-
-
 def transcript(store: Store, task_id: str) -> Iterator[dict[str, Any]]:
     """Everything that the task's model read and wrote, as chat messages."""
     for entry in journal.read(store, task_id):
@@ -103,14 +98,14 @@ def missing_worker(store: Store, task: Task) -> str | None:
     return None
 
 
-def cancel(store: Store, task_id: str, message: str = "Cancelled on request.") -> Task:
+def cancel(store: Store, task_id: str, message: str = bulk.CANCELLED, *, by: str | None = None) -> Task:
     """Stop a task and its descendants."""
-    return lifecycle.cancel(store, task_id, message)
+    return lifecycle.cancel(on_behalf(store, by), task_id, message)
 
 
-def requeue(store: Store, task_id: str, *, fresh: bool = False) -> Task:
+def requeue(store: Store, task_id: str, *, fresh: bool = False, by: str | None = None) -> Task:
     """Resume a failed or cancelled task from its journal, or with `fresh` start it over."""
-    return lifecycle.requeue(store, task_id, fresh=fresh)
+    return lifecycle.requeue(on_behalf(store, by), task_id, fresh=fresh)
 
 
 def decide(
@@ -123,9 +118,11 @@ def decide(
     by: str | None = None,
 ) -> Task:
     """End a task's wait for a person. With `request`, only if that is still the `task.request.id`."""
-    return inbox.send(store, task_id, TaskMessage(type=decision, text=text, request=request, by=by))
+    return inbox.send(
+        on_behalf(store, by), task_id, TaskMessage(type=decision, text=text, request=request, by=by)
+    )
 
 
 def say(store: Store, task_id: str, text: str, *, by: str | None = None) -> Task:
     """Add a message to an unfinished task."""
-    return inbox.send(store, task_id, TaskMessage(type="say", text=text, by=by))
+    return inbox.send(on_behalf(store, by), task_id, TaskMessage(type="say", text=text, by=by))

@@ -83,6 +83,13 @@ def spent(usage: Usage) -> str:
 
 
 def happened(event: Event) -> str:
+    if "actor" not in event.data or event.type == "task.decided":
+        return _what(event)
+    rest = {key: value for key, value in event.data.items() if key not in ("actor", "via")}
+    return f"[{event.data['actor']}] {_what(event.model_copy(update={'data': rest}))}".rstrip()
+
+
+def _what(event: Event) -> str:
     data = event.data
     if isinstance(data.get("error"), dict):
         return str(data["error"].get("message"))
@@ -112,5 +119,5 @@ def _anything(data: Mapping[str, Any]) -> str:
     for key in _TEXTS:
         if data.get(key):
             return output.as_text(data[key])
-    shown = (key for key in sorted(data) if key not in _ROUTINE and data[key] not in (None, "", False))
+    shown = (key for key in sorted(data) if key not in _ROUTINE and data[key] not in (None, "", False, []))
     return " ".join(f"{key}={output.brief(data[key], 60)}" for key in shown)

@@ -90,6 +90,8 @@ class Agent(Section):
     """Whether its tasks are shown its other tasks, digests and reports."""
     max_turns: Count = 25
     """How many model replies a task may take."""
+    max_offspring: Count = added(200)
+    """How many tasks those that one task added or delegated may add in turn, at every depth together."""
     memory_limit: Annotated[Size, AfterValidator(_check_memory)] | None = None
     """The most memory that one attempt may use."""
     budget: Budget | None = None

@@ -1,7 +1,6 @@
 """What the store's scripts need to know of the definitions."""
 
 import hashlib
-from pathlib import Path
 
 from tickover_schedules.definitions.agents import Agent
 from tickover_schedules.definitions.budgets import Budget, TaskBudget
@@ -21,14 +20,15 @@ def driver(slots: Calendar, level: Level) -> Level:
     return "second" if slots.own else level
 
 
-def settings(definitions: Definitions) -> ScriptSettings:
+def settings(definitions: Definitions, home: str, archive: str | None) -> ScriptSettings:
     store = definitions.store
     return ScriptSettings(
         periods={level: definitions.clock.period(level) for level in LEVELS},
         lease=round(store.lease * 1000),
         backoff=round(store.backoff * 1000),
         keep=max(1, round(store.keep * 1000)),
-        archive=store.archive and str(Path(definitions.folder or "", store.archive).absolute()),
+        home=home,
+        archive=archive,
         budget=definitions.budget and encode(_limits(definitions.budget)),
     )
 

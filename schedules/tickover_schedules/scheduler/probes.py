@@ -12,11 +12,11 @@ from tickover_store.agents import probes
 from tickover_store.redis.store import Store
 
 
-def schedule(store: Store, name: str, agent: Agent | None) -> None:
+def schedule(store: Store, name: str, agent: Agent | None, version: str | None) -> None:
     """Bring the store in line with an agent that was added or changed or, given None, removed."""
     wanted = by_id(agent) if agent else {}
     timeouts = {id: round(probe.timeout * 1000) for id, probe in wanted.items()}
-    probes.schedule(store, name, agent.queue if agent else "", timeouts)
+    probes.schedule(store, name, agent.queue if agent else "", timeouts, version)
 
 
 def by_id(agent: Agent) -> dict[str, Probe]:

@@ -13,7 +13,7 @@ from tickover_store.model.status import ProjectionLag, Status, WorkerInfo
 from tickover_store.model.task import STATES
 from tickover_store.redis.scripts import pairs
 from tickover_store.redis.store import Store
-from tickover_store.tasks import intake, workers
+from tickover_store.tasks import brake, intake, switch, workers
 
 PROJECTOR_HEARTBEAT_SECONDS = 2.0
 
@@ -27,6 +27,8 @@ CHECKS: tuple[Callable[[Store], Iterable[Problem]], ...] = (
     deliveries.problems,
     intake.problems,
     retention.problems,
+    switch.problems,
+    brake.problems,
 )
 """Each module's own problems. Whatever is here is shown by `status`, counted in the metrics and alerted."""
 

@@ -1,20 +1,27 @@
--- Stores the definitions, and the settings that scripts read.
--- Takes:   id (the new version), definitions, periods, lease, backoff, keep, budget, archive.
+-- Begins an apply: stores the definitions, and the settings that scripts read.
+-- Takes:   id (the new version), after (the version that it was planned against), definitions, changes (JSON), periods,
+--          lease, backoff, keep, budget, archive, home.
 -- Changes: `meta` and `definitions`. New definitions also end every backoff and close every breaker. Logs
 --          definitions.applied and clock.changed.
--- Returns: whether the definitions differ from those that it had.
+-- Returns: false if another apply has come first or is still running, and nothing was changed.
 --creates the store
 --include tasks/lib/breaker
+--include agents/lib/applying
 --include agents/lib/levels
+if call('EXISTS', K.restoring) == 1 then
+  refuse('Refused', 'A restore into this namespace is running, or was cut off. Let it end, or run it again.')
+end
+if (call('HGET', K.meta, 'version') or nil) ~= args.after or (setting('applying') or 0) > now then return false end
 if call('HSETNX', K.meta, 'id', args.id) == 1 then call('HSET', K.meta, 'format', FORMAT, 'created', now) end
-call('HSET', K.meta, 'version', args.id) -- always new, so that workers load the operator's modules again
-if call('GET', K.definitions) == args.definitions then return false end
-
-call('SET', K.definitions, args.definitions)
-call('HSET', K.meta, 'lease', args.lease, 'backoff', args.backoff, 'keep', args.keep)
+-- The version is always new, so that workers load the operator's modules again.
+call('HSET', K.meta, 'version', args.id, 'applying', now + APPLY_MS, 'home', args.home)
 for _, name in ipairs({'budget', 'archive'}) do
   if args[name] then call('HSET', K.meta, name, args[name]) else call('HDEL', K.meta, name) end
 end
+if call('GET', K.definitions) == args.definitions then return true end
+
+call('SET', K.definitions, args.definitions)
+call('HSET', K.meta, 'lease', args.lease, 'backoff', args.backoff, 'keep', args.keep)
 for level, period in pairs(args.periods) do
   local before = setting('period:' .. level)
   if before ~= period then
@@ -27,6 +34,6 @@ call('DEL', K.breakers)
 CONTINUE.backoffs({kind = 'backoffs', id = 'all'})
 retry_waiters(OUTAGE)
 retry_waiters('*')
-emit('definitions.applied')
+emit('definitions.applied', nil, nil, args.changes)
 assign_tasks()
 return true

@@ -4,6 +4,7 @@
 -- Returns: a list of {agent, id, token, now, state, defined}.
 local MARGIN_MS, MOST_EXAMINED = 5000, 1000
 local claimed = {}
+if call('HEXISTS', K.meta, 'stopped') == 1 then return claimed end
 for _, queue in ipairs(args.queues) do
   local due, examined = K.probes_due(queue), 0
   while #claimed < args.most and examined < MOST_EXAMINED do

@@ -54,4 +54,4 @@ def _checked(key: str) -> str:
 
 def _write(store: Store, agent: str, key: str, text: str | None, lease: Lease | None) -> bool:
     fence = lease._asdict() if lease else {}
-    return bool(store.run("agents/remember", agent=agent, key=key, text=text, most=ENTRIES, **fence))
+    return bool(store.act("agents/remember", agent=agent, key=key, text=text, most=ENTRIES, **fence))

@@ -35,9 +35,9 @@ class ProbeUpdate(Value):
     urgent: bool = False
 
 
-def schedule(store: Store, agent: str, queue: str, timeouts: Mapping[str, int]) -> None:
+def schedule(store: Store, agent: str, queue: str, timeouts: Mapping[str, int], version: str | None) -> None:
     """Make these, by id, the agent's only probes. Each is due at once."""
-    store.run("agents/schedule_probes", agent=agent, queue=queue, timeouts=dict(timeouts))
+    store.run("agents/schedule_probes", agent=agent, queue=queue, timeouts=dict(timeouts), version=version)
 
 
 def claim(store: Store, queues: Iterable[str], most: int) -> list[ProbeClaim]:

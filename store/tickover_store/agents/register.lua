@@ -1,8 +1,10 @@
 -- Adds agents and flows, or brings them in line with their definitions.
--- Takes:   agents, each {name, digest, policy, template, variables, spec, skip_ranges}; at; only_new.
+-- Takes:   agents, each {name, digest, policy, template, variables, spec, skip_ranges}; at; version; only_new.
 -- Changes: each agent's hash, lanes and place in the due index. Logs agent.added or agent.changed.
--- Returns: a list of {name, new} for those that changed.
+-- Returns: the names of those that changed.
+--include agents/lib/applying
 --include agents/lib/tick_endings
+check_version()
 
 local function reschedule(e, level)
   local member, l = e.name .. ' ' .. level, policy(e.name).levels[level]
@@ -33,8 +35,9 @@ local changed = {}
 for _, e in ipairs(args.agents) do
   local key = K.agent(e.name)
   if call('HGET', key, 'digest') ~= e.digest then
-    local new = call('ZADD', K.agents, 0, e.name) == 1
-    call('HDEL', key, 'template', 'variables', 'spec')
+    local new = not find_policy(e.name)
+    call('ZADD', K.agents, 0, e.name)
+    call('HDEL', key, 'template', 'variables', 'spec', 'cancelled')
     call('HSET', key, 'policy', e.policy, 'digest', e.digest)
     for _, name in ipairs({'template', 'variables', 'spec'}) do
       if e[name] then call('HSET', key, name, e[name]) end
@@ -47,7 +50,7 @@ for _, e in ipairs(args.agents) do
     update_lane(e.name)
     update_lane(e.name .. '#tick')
     retry_waiters(e.name)
-    changed[#changed + 1] = {name = e.name, new = new}
+    changed[#changed + 1] = e.name
   end
 end
 assign_tasks()

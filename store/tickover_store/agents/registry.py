@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -10,10 +10,14 @@ from tickover_store.agents.ticks import SkippedSlots
 from tickover_store.common.batches import batched
 from tickover_store.model.agent import AgentListing, AgentOrigin
 from tickover_store.model.task import UNFINISHED, Level, Value, new_id
+from tickover_store.model.text import encode
 from tickover_store.redis.store import Store
-from tickover_store.tasks import bulk
 
 BATCH = 200
+REGISTER_BATCH = 50
+
+REMOVED = "Its agent was removed."
+"""In the error of every task that went with its agent."""
 
 
 class StoredDefinitions(NamedTuple):
@@ -32,6 +36,8 @@ class ScriptSettings(Value):
     keep: int
     budget: str | None
     archive: str | None
+    home: str
+    """The folder from which a relative `archive` starts."""
 
 
 class ClosedSkipRange(Value):
@@ -67,25 +73,59 @@ def stored(store: Store) -> StoredDefinitions | None:
     return found if found.version else None
 
 
-def define(store: Store, definitions: str, settings: ScriptSettings) -> bool:
-    """Create the store if need be. Returns whether these definitions are new to it."""
-    return bool(store.run("agents/apply", id=new_id(), definitions=definitions, **settings.model_dump()))
+def define(
+    store: Store, definitions: str, settings: ScriptSettings, after: str | None, changes: Mapping[str, object]
+) -> str | None:
+    """Begin an apply, creating the store if need be. Returns its version, or None if another came first."""
+    version = new_id()
+    began = store.act(
+        "agents/apply",
+        id=version,
+        after=after,
+        definitions=definitions,
+        changes=encode(changes),
+        **settings.model_dump(),
+    )
+    return version if began else None
+
+
+def end_apply(store: Store, version: str) -> None:
+    store.run("agents/end_apply", version=version)
+
+
+def apply_state(store: Store) -> Literal["running", "abandoned"] | None:
+    """Of the last apply, unless it came to its end."""
+    with store.reaching():
+        deadline = store.redis.hget(store.keys.meta, "applying")
+    if deadline is None:
+        return None
+    return "running" if float(deadline) > store.now() else "abandoned"
 
 
 def register(
-    store: Store, agents: Sequence[Registration], at: int, *, only_new: bool = False
-) -> dict[str, bool]:
-    """Returns those that changed, and whether each is new. Skip ranges are closed at the time `at`."""
-    changed = store.run(
-        "agents/register", agents=[agent.model_dump() for agent in agents], at=at, only_new=only_new
-    )
-    return {each["name"]: each["new"] for each in changed}
+    store: Store, agents: Sequence[Registration], at: int, version: str, *, only_new: bool = False
+) -> list[str]:
+    """Returns those that changed. Skip ranges are closed at the time `at`."""
+    described = [agent.model_dump() for agent in agents]
+    return list(store.act("agents/register", agents=described, at=at, version=version, only_new=only_new))
 
 
-def unregister(store: Store, name: str, skip_ranges: Mapping[Level, ClosedSkipRange]) -> None:
+def unregister(
+    store: Store, name: str, skip_ranges: Mapping[Level, ClosedSkipRange], version: str | None
+) -> None:
+    """It may leave a bulk operation to cancel the rest of the agent's tasks."""
     closed = {level: closed.model_dump() for level, closed in skip_ranges.items()}
-    if store.act("agents/unregister", name=name, skip_ranges=closed):
-        bulk.finish(store)
+    store.act("agents/unregister", name=name, skip_ranges=closed, version=version)
+
+
+def unfinished(store: Store, wanted: Sequence[str]) -> int:
+    """How many tasks removing these would cancel. A flow's runs go on without its definition."""
+    found = listing(store, wanted) if wanted else []
+    return sum(sum(each.tasks.values()) for each in found if each.kind == "agent")
+
+
+def cancelled_at_removal(store: Store, removed: Sequence[str]) -> int:
+    return sum(int(record.get("cancelled", 0)) for _, record in records(store, removed))
 
 
 def names(store: Store) -> list[str]:

@@ -1,7 +1,9 @@
 -- Sets an agent's probes. One that stays keeps what it last saw.
--- Takes:   agent, queue, timeouts (by probe id).
+-- Takes:   agent, queue, timeouts (by probe id), version (of the definitions).
 -- Changes: the agent's `probes`, and the queue's `probes_due`.
 -- Returns: nothing of use.
+--include agents/lib/applying
+check_version()
 local key = K.probes(args.agent)
 local old = fields(key, {'queue', 'timeouts'})
 for id in pairs(old.timeouts and cjson.decode(old.timeouts) or {}) do

@@ -145,8 +145,8 @@ def level_state(store: Store, agent: str, level: Level, driver: Level) -> LevelS
 
 def run_now(store: Store, agent: str, level: Level) -> Task:
     """Start a tick between slots, work or not. If one is under way, that one is returned."""
-    return to_task(pairs(store.run("agents/tick", agent=agent, level=level)))
+    return to_task(pairs(store.act("agents/tick", agent=agent, level=level)))
 
 
 def pause(store: Store, agent: str, *, paused: bool = True) -> None:
-    store.run("agents/pause", agent=agent, paused=paused)
+    store.act("agents/pause", agent=agent, paused=paused)

@@ -52,7 +52,7 @@ def save(
     exclusive: bool = False,
 ) -> None:
     """Make all the changes or none, once for each `key`. With `exclusive`, every other tool is removed."""
-    store.run(
+    store.act(
         "agents/save_tools",
         agent=agent,
         changes=[change.model_dump() for change in changes],

@@ -26,6 +26,11 @@ def emit(
     store.run("log/emit", type=type, data=encode(data), agent=agent, **(lease._asdict() if lease else {}))
 
 
+def record_action(store: Store, type: str, data: Mapping[str, object]) -> None:
+    """Log something that an operator did, and for which no script logs an event."""
+    store.act("log/emit", type=type, data=encode(data))
+
+
 def last_id(store: Store) -> str:
     with store.reaching():
         entries = store.redis.xrevrange(store.keys.log, count=1)

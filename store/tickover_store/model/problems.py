@@ -24,6 +24,8 @@ ProblemKind = Literal[
     "projection_behind",
     "archive_failing",
     "trimming_held",
+    "stopped",
+    "runaway",
 ]
 
 

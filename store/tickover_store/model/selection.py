@@ -1,8 +1,6 @@
 """Choosing many tasks at once, and what came of acting on them."""
 
-from datetime import datetime
-
-from pydantic import Field
+from pydantic import AwareDatetime, ConfigDict, Field
 
 from tickover_store.model.task import Kind, State, Value
 
@@ -10,14 +8,16 @@ from tickover_store.model.task import Kind, State, Value
 class TaskFilter(Value):
     """A task is chosen if it meets every condition that is given."""
 
+    model_config = ConfigDict(extra="forbid")  # a misspelt condition would choose too many
+
     agent: str | None = None
     states: tuple[State, ...] = ()
     kind: Kind | None = None
     error: str | None = None
     """An error's code, or words from its message or from the reason for a wait, in any letter case."""
-    since: datetime | None = None
+    since: AwareDatetime | None = None
     """Times are compared with when a task ended or, if it has not, with when it was submitted."""
-    before: datetime | None = None
+    before: AwareDatetime | None = None
 
 
 class BulkResult(Value):

@@ -83,6 +83,8 @@ class Keys:
     bulk = _SingleKey()  # hash: "kind id" to how far an operation on many tasks has come
     selection = _KeyFamily()  # (id) sorted set: the tasks that a bulk cancel or requeue has yet to reach
     cancelling = _SingleKey()  # set: the selections that are being cancelled
+    family = _KeyFamily()  # (root) set, expires: its offspring; (root, "braked") string: their limit
+    braked = _SingleKey()  # sorted set: agents, by when the brake last stopped them
 
     # Roles
     queues = _SingleKey()  # set: every queue that an agent has named
@@ -114,6 +116,7 @@ class Keys:
     archive = _SingleKey()  # hash
     segments = _SingleKey()  # sorted set: the archive's files
     staged = _KeyFamily()  # (token, key) a backup that is being restored
+    restoring = _SingleKey()  # string: the staged backup that is being moved in
     deliveries = _SingleKey()  # sorted set
     delivery = _KeyFamily()  # (id) hash
     outbox = _KeyFamily()  # (sink) and (sink, "failed") sorted sets; (sink, "error") string

@@ -81,6 +81,8 @@ def spent(store: Store, scope: str, per: Period) -> Spent:
 
 
 def _refusal(call: Reservation, denial: dict[str, Any]) -> Failed | Deferred | Waiting:
+    if denial["why"] == "stopped":
+        return Deferred(reason="The namespace was stopped.")
     if denial["why"] in ("outage", "rate"):
         seconds = denial["ms"] / 1000 + random.uniform(0, 0.25)  # so that they do not all return at once
         state = f"is down ({denial['message']})" if "message" in denial else "is at its `requests_per_minute`"

@@ -1,7 +1,7 @@
 -- A worker answers a doorbell. The same token gets the same claim again.
 -- Takes:   task, token (new), worker.
 -- Changes: the task from `queued` to `running`, under a lease. Logs task.started. A task that a bulk cancel has yet
---          to reach is cancelled instead.
+--          to reach is cancelled instead, and in a stopped namespace it goes back in line.
 -- Returns: {task, journal, inbox, version, origin}, or nothing if the task is no longer this worker's to take.
 --include tasks/lib/selections
 local t = find_task(args.task)
@@ -11,6 +11,9 @@ if cancelling then
   actor = cancelling.actor
   cancel(t, cancelling.message, cancelling.keep_time)
   return assign_tasks()
+elseif t.state == 'queued' and is_stopped() then
+  withdraw(t)
+  return enqueue(t)
 elseif t.state == 'queued' then
   call('ZREM', K.rung, t.id)
   call('ZADD', K.leases, now + setting('lease'), t.id)

@@ -14,7 +14,7 @@ def send(store: Store, task_id: str, message: TaskMessage) -> Task:
     if message.type in ("say", "answer") and not message.text.strip():
         raise Invalid("The message is empty. Say something.")
     limits.check_size("message", message.text, limits.SIGNAL_BYTES)
-    return to_task(pairs(store.run("tasks/send_message", task=task_id, message=message.model_dump())))
+    return to_task(pairs(store.act("tasks/send_message", task=task_id, message=message.model_dump())))
 
 
 def read(store: Store, task_id: str) -> list[TaskMessage]:

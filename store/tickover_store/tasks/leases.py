@@ -68,6 +68,8 @@ class ChildTask(Value):
     at: datetime | None = None
     detached: bool = False
     """It is work of its own, which the parent will not wait for."""
+    limit: int | None = None
+    """If an agent chose to add it: that agent's `max_offspring`."""
 
 
 def claim(store: Store, lease: Lease, worker: str) -> TaskClaim | None:
@@ -102,6 +104,7 @@ def spawn(store: Store, lease: Lease, children: Sequence[ChildTask], *, paced: b
             "spec": None if child.spec is None else encode(child.spec),
             "max_attempts": child.max_attempts,
             "detached": child.detached,
+            "limit": child.limit,
             "at": child.at and encode_start(child.at),
         }
         for child in children

@@ -38,7 +38,7 @@ local function reserve()
   local previous = get(t, 'reservation')
   if previous and cjson.decode(previous).id == args.id then return end
   local b = breaker(args.model)
-  local denial = task_budget_denial() or budget_denial(t.agent) or budget_denial('*')
+  local denial = (is_stopped() and {why = 'stopped'}) or task_budget_denial() or budget_denial(t.agent) or budget_denial('*')
     or (b.resumes and b.resumes > now and {why = 'outage', message = b.message, ms = b.resumes - now})
     or (args.requests_per_minute and rate_denial())
   if denial then return denial end

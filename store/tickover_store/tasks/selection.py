@@ -33,6 +33,10 @@ def to_cancel(store: Store, wanted: TaskFilter) -> list[str]:
     return [task.id for task in found if task.kind != "tick" or wanted.kind]
 
 
+def unfinished(store: Store, agent: str) -> list[str]:
+    return [task.id for task in _matching(store, TaskFilter(agent=agent), UNFINISHED)]
+
+
 def to_requeue(store: Store, wanted: TaskFilter) -> list[str]:
     """Oldest first, but a delegated task before the parent that will ask for its result.
 

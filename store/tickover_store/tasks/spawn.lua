@@ -1,7 +1,9 @@
 -- Creates children of a running task. A step that exists is returned, not created again.
--- Takes:   task, token, children, each {step, agent, kind, input, spec, max_attempts, detached, at}, paced.
--- Changes: the new tasks and the parent's steps. Logs task.submitted.
+-- Takes:   task, token, children, each {step, agent, kind, input, spec, max_attempts, detached, at, limit}, paced. A
+--          child with a limit is one that an agent chose to add, and the brake applies.
+-- Changes: the new tasks and the parent's steps. Logs task.submitted, or agent.braked.
 -- Returns: the children's ids, in order. With `paced`, none if there is no room for them yet.
+--include tasks/lib/brake
 --include tasks/lib/create
 local parent = leased_task()
 local TASK_BYTES = 10000 -- about what a small task comes to with its journal and events
@@ -15,12 +17,17 @@ end
 local adding = {}
 for _, child in ipairs(args.children) do
   child.task = find_task(call('HGET', K.steps(parent.id), child.step) or '')
-  if not child.task then adding[child.agent] = (adding[child.agent] or 0) + 1 end
+  if not child.task then
+    adding[child.agent] = (adding[child.agent] or 0) + 1
+    -- Work for later is a new beginning, so a reminder may renew itself for as long as the brake lets it.
+    child.depth = child.limit and (child.at or now) > now and 0 or parent.depth + 1
+    if child.depth > LIMIT.TASK_DEPTH then
+      refuse('LimitExceeded', 'Tasks may be nested ' .. LIMIT.TASK_DEPTH .. ' deep, and this one is at the limit.')
+    end
+    check_brake(parent, child)
+  end
 end
 for agent, number in pairs(adding) do
-  if parent.depth + 1 > LIMIT.TASK_DEPTH then
-    refuse('LimitExceeded', 'Tasks may be nested ' .. LIMIT.TASK_DEPTH .. ' deep, and this one is at the limit.')
-  end
   if args.paced and not has_room(agent, number) then return {} end
   check_backlog(agent, number)
 end
@@ -33,9 +40,10 @@ for i, child in ipairs(args.children) do
   if not t then
     t = create(derived_id(parent.id, get(parent, 'round') or 0, child.step), {agent = child.agent, kind = child.kind,
       input = child.input, spec = child.spec, step = child.step, max_attempts = child.max_attempts,
-      parent = parent.id, depth = parent.depth + 1, priority = parent.priority,
+      parent = parent.id, depth = child.depth, priority = parent.priority,
       summing = not child.detached and summing or nil}, child.at)
     call('HSET', K.steps(parent.id), child.step, t.id)
+    join_family(t, parent, child)
   end
   ids[i] = t.id
 end

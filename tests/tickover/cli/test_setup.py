@@ -87,7 +87,7 @@ def test_apply_says_what_it_changed(commands):
     assert "as they were" in commands("apply").out
     task = commands.one("task", "other", "Go.")
     commands.write(OPS + "concurrency = 1\n")
-    assert commands("apply").out == "Applied. Changed ops. Removed other.\n"
+    assert commands("apply").out == "Applied. Changed ops. Removed other. Cancelled 1 unfinished task.\n"
     assert commands.one("show", task["id"])["state"] == "cancelled"
 
 

@@ -14,6 +14,7 @@ from textual.containers import Horizontal, Vertical
 from textual.widget import AwaitMount
 from textual.widgets import Input
 
+from tickover.config.user import login_name
 from tickover.live import outline, steering
 from tickover.live.feed import Feed, Selection
 from tickover.live.polling import Poller
@@ -25,7 +26,6 @@ from tickover.live.ui.ink import Para, age
 from tickover.live.ui.widgets import Sheet, Tree
 from tickover.operations import Store
 from tickover.operations.profiles import Gauges
-from tickover.terminal.user import login_name
 from tickover_store.model.errors import StoreUnavailable, TickoverError
 
 _FRAME_SECONDS = 0.1

@@ -17,6 +17,7 @@ from celery.exceptions import CPendingDeprecationWarning
 from celery.worker import WorkController, state
 from kombu import Queue
 
+from tickover_schedules.scheduler import registration
 from tickover_schedules.scheduler.broker import TICK, create_app
 from tickover_schedules.scheduler.catalog import Catalog
 from tickover_schedules.scheduler.dispatch import dispatch
@@ -127,6 +128,7 @@ class Worker:
         self._started = True
         self._loop("heartbeat", self._heartbeat)
         self._loop("sweep", self._sweep)
+        self._loop("apply check", partial(registration.finish_abandoned, self._store))
         self._loop("broker check", partial(self._watchdog.check, consumer))
         taking = partial(intake.run, self._store, self._front_end.on_message, self._stopped)
         threading.Thread(target=taking, name="intake", daemon=True).start()

@@ -107,11 +107,15 @@ local function assign_next(queue)
   return true
 end
 
+local function is_stopped()
+  return call('HEXISTS', K.meta, 'stopped') == 1
+end
+
 -- The last step of a script that queued a task or freed a slot.
 local function assign_tasks()
   local queues = {}
   for queue in pairs(changed_queues) do queues[#queues + 1] = queue end
-  for _, queue in ipairs(queues) do
+  for _, queue in ipairs(queues[1] and not is_stopped() and queues or {}) do
     while assign_next(queue) do end
   end
 end

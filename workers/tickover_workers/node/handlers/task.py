@@ -109,7 +109,7 @@ def _record_tool_call(attempt: Attempt, request: tools.RecordToolCall) -> None:
 
 @TASK.on(tools.AddTask)
 def _add_task(attempt: Attempt, request: tools.AddTask) -> Task:
-    """As a child it is created once across retries, and a chain of them has a limited depth."""
+    """As a child it is created once across retries, and the brake counts it."""
     start = None
     if request.at:
         now = to_time(attempt.retry_while_unavailable(attempt.store.now))
@@ -181,5 +181,6 @@ def _checked(text: str) -> str:
 
 
 def _spawn(attempt: Attempt, child: leases.ChildTask) -> Task:
+    child = child.model_copy(update={"limit": attempt.agent.max_offspring})
     [child_id] = attempt.retry_while_unavailable(leases.spawn, attempt.store, attempt.lease, [child])
     return attempt.retry_while_unavailable(records.get, attempt.store, child_id)

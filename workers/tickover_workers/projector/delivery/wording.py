@@ -7,6 +7,7 @@ from tickover_store.model.delivery import DeliveryKind
 from tickover_store.model.event import Event
 from tickover_store.model.text import as_text, is_quiet
 from tickover_store.model.times import to_time
+from tickover_store.tasks import brake
 
 
 class Notification(NamedTuple):
@@ -45,6 +46,9 @@ def notification_of(event: Event) -> Notification | None:
                 f"Work waits until {renews}, or until the budget is raised."
             )
             return Notification("alert", text, details("scope", "unit", "limit", "per") | {"renews": renews})
+        case "agent.braked" if data.get("first"):
+            text = f"{event.agent} was braked. {brake.explained(data['root'])}"
+            return Notification("alert", text, details("root", "limit"))
         case "model.down" if data.get("account"):
             text = f"{data['message']} Until then its tasks wait, or use its fallback."
             return Notification("alert", text, details("model"))

@@ -1,0 +1,51 @@
+"""Where a project's archive and folder are, when its file is applied from more than one place.
+
+A checkout in CI or on a laptop is the same project as the one on the server, so neither follows the file.
+"""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from tickover_schedules.definitions.namespace import Definitions
+from tickover_store.log.archive import segments
+from tickover_store.redis.store import Store
+
+
+class Places(NamedTuple):
+    """The paths that an apply stores."""
+
+    folder: str | None
+    """Where a worker that has no file of its own finds the project."""
+    home: str
+    """What a relative `archive` starts from."""
+    archive: str | None
+
+
+def places(store: Store, old: Definitions | None, new: Definitions, *, here: bool) -> Places:
+    """With `here`, or if the archive's files have come along, the project has moved to the new folder."""
+    own, named = str(Path(new.folder or "").absolute()), new.store.archive
+    moved = Places(new.folder, own, named and str(Path(own, named)))
+    if old is None or here:
+        return moved
+    with store.reaching():
+        home, archive = store.redis.hmget(store.keys.meta, "home", "archive")
+    if moved.archive and _has_moved(store, Path(moved.archive)):
+        return moved
+    home = (old.folder if home is None else home) or own
+    if not (named and archive and named == old.store.archive and not Path(named).is_absolute()):
+        archive = named and str(Path(home, named))
+    same_file = old.model_dump_json(exclude={"folder"}) == new.model_dump_json(exclude={"folder"})
+    stays = same_file and old.folder and Path(old.folder).is_dir()
+    return Places(old.folder if stays else new.folder, home, archive)
+
+
+def _has_moved(store: Store, root: Path) -> bool:
+    with store.reaching():
+        newest = store.redis.hget(store.keys.archive, "newest")
+    if not newest:
+        return False
+    name = segments.Segment.parse(newest).name
+    try:
+        return (root / store.namespace / name).exists() and not (segments.folder(store) / name).exists()
+    except OSError:  # one that this user may not look into
+        return False
