@@ -66,7 +66,7 @@ services:
       replicas: 2
     healthcheck:
       <<: *check
-      test: [CMD-SHELL, tickover status --json | grep -qv "No beat is running"]
+      test: [CMD, tickover, health, beat]
 
   worker:
     <<: *role
@@ -76,14 +76,14 @@ services:
       replicas: 2
     healthcheck:
       <<: *check
-      test: [CMD-SHELL, 'tickover status --json | grep -qF "@$$(uname -n)"']
+      test: [CMD, tickover, health, worker]
 
   projector:
     <<: *role
     command: [projector]
     healthcheck:
       <<: *check
-      test: [CMD-SHELL, tickover status --json | grep -qv "No projector is running"]
+      test: [CMD, tickover, health, projector]
 
   api:
     <<: *role

@@ -13,6 +13,22 @@ groups:
         for: 1m
         labels: { severity: page }
         annotations: { summary: "No worker or no beat is running." }
+      - alert: TickoverStalled
+        expr: sum(tickover_problems{kind=~"stalled|task_overdue|model_down|model_account|queue_unserved"}) > 0
+        for: 2m
+        labels: { severity: page }
+        annotations: { summary: "Work is not moving. `tickover status` has the cause and the fix." }
+      - alert: TickoverWorkerUnfit
+        expr: sum(tickover_problems{kind="worker_unfit"}) > 0
+        for: 2m
+        labels: { severity: ticket }
+        annotations: { summary: "A worker has stepped aside. `tickover status` says what it lacks." }
+      - alert: TickoverNoProjector
+        # Nothing else can tell you this, since it is the projector that sends Tickover's own alerts.
+        expr: sum(tickover_problems{kind="no_projector"}) > 0
+        for: 2m
+        labels: { severity: page }
+        annotations: { summary: "No projector is running, so no result or alert is delivered." }
       - alert: TickoverUnhealthy
         expr: tickover_healthy == 0
         for: 15m

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     )
     from tickover_store.model.event import Event
     from tickover_store.model.selection import BulkResult, TaskFilter
+    from tickover_store.model.status import Explanation
     from tickover_store.model.switch import StopSwitch
     from tickover_store.model.task import Task
     from tickover_workers.child.tools.decorator import current, tool
@@ -34,6 +35,7 @@ __all__ = [
     "Client",
     "Conflict",
     "Event",
+    "Explanation",
     "Invalid",
     "LimitExceeded",
     "NotFound",
@@ -55,6 +57,7 @@ _HOMES = {
     "BulkResult": "tickover_store.model.selection",
     "Client": "tickover.client.blocking",
     "Event": "tickover_store.model.event",
+    "Explanation": "tickover_store.model.status",
     "Receipt": "tickover_store.model.agent",
     "StopSwitch": "tickover_store.model.switch",
     "Task": "tickover_store.model.task",

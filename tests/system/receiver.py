@@ -1,6 +1,7 @@
 """A service that takes webhooks."""
 
 import base64
+import json
 import threading
 from collections import defaultdict
 from contextlib import contextmanager, suppress
@@ -14,11 +15,15 @@ SECRET = "whsec_" + base64.b64encode(b"a secret of the team").decode()
 
 
 class Receiver(ThreadingHTTPServer):
-    """Keeps what each path was sent, and answers with its entry in `status`; None never answers."""
+    """Keeps what each path was sent, and answers with its entry in `status`; None never answers.
+
+    Alerts of `status` come whenever the projector looks, so they are taken at once and kept apart.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Hook)
         self.got = defaultdict(list)
+        self.problems = defaultdict(list)
         self.status = defaultdict(lambda: 204, hung=None, gone=410)
         self.closing = threading.Event()
 
@@ -37,9 +42,12 @@ class Hook(BaseHTTPRequestHandler):
     def do_POST(self):
         sink = "chat" if self.path.endswith("/chat") else self.path.strip("/")
         status = self.server.status[sink]
-        self.server.got[sink].append(
-            (dict(self.headers), self.rfile.read(int(self.headers["content-length"])))
-        )
+        body = self.rfile.read(int(self.headers["content-length"]))
+        if (said := json.loads(body))["type"].startswith("problem."):
+            self.server.problems[sink].append(said)
+            status = 204
+        else:
+            self.server.got[sink].append((dict(self.headers), body))
         if status is None:
             self.server.closing.wait()
             return

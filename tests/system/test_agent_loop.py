@@ -156,7 +156,7 @@ def test_a_tool_gets_only_its_secrets_and_none_is_logged(system):
         "OTHER_TOKEN=None",
         "Error: RuntimeError: SHOP_TOKEN=[secret:SHOP_TOKEN]",
     ]
-    refused = work(system, "ops", HttpError(401, "Wrong key: sk-model-key"))
+    refused = work(system, "ops", HttpError(400, "Wrong key: sk-model-key"))
     assert "[secret:MODEL_KEY]" in refused.error.message
     kept = f"{system.events()}{journal.read(system.store, task.id)}{system.worker.log}"
     assert [value for value in ENV.values() if value in kept] == []

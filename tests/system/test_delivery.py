@@ -70,7 +70,8 @@ def system(receiver):
 
 def recorded(system, sink, state, task=None):
     def found():
-        return [d for d in deliveries.find(system.store, sink=sink, state=state) if task in (None, d.task)]
+        every = deliveries.find(system.store, sink=sink, state=state)
+        return [d for d in every if task in (None, d.task) and not d.type.startswith("problem.")]
 
     return wait_until(found, f"a {state} delivery to {sink}")
 
@@ -187,7 +188,7 @@ def test_a_dead_sink_delays_no_other(system, receiver):
     assert len(receiver.bodies("hung", 1)) == 1
     assert len(recorded(system, "hung", "pending")) == 3
     assert any("NOT_SET is not set" in problem for problem in system.cli("status", status=1)["problems"])
-    assert system.cli("deliveries", "--sink", "unset", "--discard") == {"discarded": 3}
+    assert system.cli("deliveries", "--sink", "unset", "--discard")["discarded"] >= 3  # and any alerts
 
 
 def test_a_delivery_that_was_given_up_can_be_sent_again(system, receiver):
@@ -233,7 +234,7 @@ def test_text_stays_text_in_chat(system, receiver):
     system.model.play("<script>x</script> @everyone \x1b[2J ops@example.com", when="shout")
     system.submit("chatty", "shout")
     recorded(system, "chat", "delivered")
-    message = json.loads(receiver.got["chat"][0][1])["message"]
+    message = next(json.loads(body)["message"] for _, body in receiver.got["chat"] if b"script" in body)
     assert "&lt;script&gt;" in message
     assert "ops@example.com" in message
     assert "@everyone" not in message

@@ -119,3 +119,17 @@ def test_sigterm_lets_work_finish_within_the_grace_and_hands_back_the_rest(syste
     assert (system.wait(slow).output, system.wait(slow).attempts) == ("handed back", 1)
     assert system.wait(late).state == "done"
     assert system.events("task.retried", task=slow) == []
+
+
+def test_after_sigterm_the_tool_in_hand_finishes_and_no_other_starts(system, workers):
+    leaving, succeed = workers
+    steps = ToolUse("linger", {"name": "in-hand"}), ToolUse("effect", {"name": "next"})
+    task = ask(system, "ops", "long job", *steps, lambda request: " | ".join(request.results))
+    lingering(system, "in-hand")
+    leaving.signal(signal.SIGTERM)
+    wait_until(lambda: not any(worker.concurrency for worker in live(system.store)), "it to refuse new work")
+    let_go(system, "in-hand")
+    assert (leaving.wait(), system.wait(task, "queued").attempts, traces(system, "next")) == (0, 1, [])
+    succeed()
+    assert system.wait(task).output == "let go | did it"
+    assert [request.turn for request in asked(system, "long job")] == [0, 1, 2]

@@ -125,7 +125,7 @@ def test_with_an_empty_account_the_fallback_answers(work):
 def test_with_an_empty_account_and_no_fallback_tasks_wait_and_one_alert_goes_out(system, providers, receiver):
     providers["empty"].turns[:] = [NO_CREDIT]
     tasks = [system.submit("empty", f"Task {n}") for n in range(30)]
-    wait_until(lambda: all(records.get(system.store, task.id).started for task in tasks))
+    wait_until(lambda: all(records.get(system.store, task.id).started for task in tasks[:8]))
     wait_until(lambda: delivered(receiver, "'empty' answered 402"))
     assert "Add credit" in system.run("status").stdout
     providers["empty"].turns[:] = [Turn("QUIET")]

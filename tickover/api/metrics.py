@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, get_args
 
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 
 from tickover.operations import Store, monitoring
 from tickover_store.model.errors import TickoverError
+from tickover_store.model.problems import ProblemKind
 
 
 def render(store: Store) -> bytes:
@@ -37,6 +38,8 @@ class _StoreCollector(Collector):
 def _work(found: monitoring.Metrics) -> Iterator[Metric]:
     report, now, sinks = found.status, found.gauges, found.sinks
     yield _gauge("healthy", "Whether `tickover status` finds no problem.", report.healthy)
+    problems = dict.fromkeys(get_args(ProblemKind), 0) | Counter(problem.kind for problem in report.details)
+    yield _gauge("problems", "Problems that `tickover status` names.", problems, "kind")
     yield _gauge("tasks", "Tasks in the store.", now.tasks, "state")
     yield _gauge("queue_depth", "Tasks that wait for a slot.", now.tasks["queued"])
     yield _gauge("queue_age_seconds", "How long the oldest of them has waited.", now.queue_age)

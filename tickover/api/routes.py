@@ -7,11 +7,12 @@ from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from tickover.api import bodies, webhooks
 from tickover.api.errors import Failure
 from tickover.api.sse import Streams
-from tickover.operations import Store, agents, bulk, events, streams, switch, tasks
+from tickover.operations import Store, agents, bulk, events, explanations, streams, switch, tasks
 from tickover_store.model.agent import Receipt
 from tickover_store.model.errors import Invalid, NotFound
 from tickover_store.model.event import Event
 from tickover_store.model.selection import BulkResult
+from tickover_store.model.status import Explanation
 from tickover_store.model.switch import StopSwitch
 from tickover_store.model.task import Kind, State, Task
 
@@ -96,6 +97,12 @@ def list_tasks(
 @router.get("/tasks/{id}")
 def get_task(store: TheStore, id: str) -> Task:
     return tasks.get(store, id)
+
+
+@router.get("/tasks/{id}/why")
+def why(store: TheStore, id: str) -> Explanation:
+    """What a task is waiting for, and what would release it."""
+    return explanations.why(store, id)
 
 
 @router.get(

@@ -1,24 +1,50 @@
-"""`tickover status`."""
+"""`tickover status`, `health` and `why`."""
+
+from typing import Annotated
 
 import typer
 
 from tickover import formatting
-from tickover.cli.options import Json
-from tickover.operations import connect, monitoring
+from tickover.cli.options import Json, TaskId, choice
+from tickover.operations import connect, explanations, monitoring
 from tickover.terminal import output
 from tickover.terminal.output import Styled
-from tickover_store.model.status import Status, WorkerInfo
+from tickover_store.model.status import ROLES, Status, WorkerInfo
 
 
-def status(as_json: Json = False) -> None:
+def status(
+    agents: Annotated[
+        list[str] | None,
+        typer.Option("--agent", metavar="AGENT", help="Judge only this agent or flow. It may be repeated."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
     """Say whether the system is healthy, and if not, why. The exit status is 1 if it is not."""
-    found = monitoring.status(connect())
+    found = monitoring.status(connect(), agents or ())
     if as_json:
         output.emit(found)
     else:
         _print(found)
     if not found.healthy:
         raise typer.Exit(1)
+
+
+def health(
+    role: Annotated[str, typer.Argument(metavar="ROLE", help="beat, worker or projector.")],
+    as_json: Json = False,
+) -> None:
+    """Say whether this machine's role is at work, for a health check. The exit status is 0 only if it is."""
+    wanted = choice(role, ROLES, "role")
+    found = monitoring.role_health(connect(), wanted)
+    output.result(found, as_json, found.text)
+    if not found.healthy:
+        raise typer.Exit(1)
+
+
+def why(task_id: TaskId, as_json: Json = False) -> None:
+    """Say what a task is waiting for, and what would release it."""
+    found = explanations.why(connect(), task_id)
+    output.result(found, as_json, "\n".join(filter(None, [found.text, found.fix])))
 
 
 def _print(found: Status) -> None:
@@ -45,4 +71,7 @@ def _print(found: Status) -> None:
 
 def _worker(worker: WorkerInfo) -> str:
     load = f"{worker.running} of {worker.concurrency} slots busy" if worker.concurrency else "stopping"
-    return f"{worker.host}, pid {worker.pid}, queue {worker.queue}: {load}"
+    if worker.trouble:
+        load = "stepped aside"
+    version = f"version {worker.version or 'unknown'}"
+    return f"{worker.host}, pid {worker.pid}, {version}, queue {worker.queue}: {load}"

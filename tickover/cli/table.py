@@ -38,6 +38,7 @@ SECTIONS = {
         Command("signal", "submit:signal", "Tell an agent something for its next tick."),
         Command("tasks", "tasks:tasks", "List tasks, newest first."),
         Command("show", "tasks:show", "Show a task and its transcript."),
+        Command("why", "status:why", "Say what a task is waiting for."),
         Command("requeue", "bulk:requeue", "Run failed or cancelled tasks again."),
         Command("cancel", "bulk:cancel", "Stop tasks and their descendants."),
         Command("approve", "steer:approve", "Let a waiting task go ahead."),
@@ -61,6 +62,7 @@ SECTIONS = {
     ],
     "Observe": [
         Command("status", "status:status", "Say whether the system is healthy."),
+        Command("health", "status:health", "Say whether this machine's role is at work."),
         Command("watch", "watch:watch", "Open the live view."),
         Command("events", "events:events", "Print the log, oldest first."),
         Command("usage", "usage:usage", "Show calls, tokens and cost by day."),

@@ -43,6 +43,7 @@ class AsyncClient:
     submit = _in_thread(Client.submit)
     signal = _in_thread(Client.signal)
     get = _in_thread(Client.get)
+    why = _in_thread(Client.why)
     tasks = _in_thread(Client.tasks)
     cancel = _in_thread(Client.cancel)
     requeue = _in_thread(Client.requeue)

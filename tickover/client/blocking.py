@@ -8,11 +8,12 @@ from typing import Self
 from pydantic import JsonValue
 
 from tickover.client.arguments import checked
-from tickover.operations import agents, bulk, connect, events, streams, switch, tasks
+from tickover.operations import agents, bulk, connect, events, explanations, streams, switch, tasks
 from tickover.operations.waiters import Waiters, overdue
 from tickover_store.model.agent import Receipt
 from tickover_store.model.event import Event
 from tickover_store.model.selection import BulkResult, TaskFilter
+from tickover_store.model.status import Explanation
 from tickover_store.model.switch import StopSwitch
 from tickover_store.model.task import Kind, State, Task
 
@@ -75,6 +76,11 @@ class Client:
     @checked
     def get(self, task_id: str) -> Task:
         return tasks.get(self._store, task_id)
+
+    @checked
+    def why(self, task_id: str) -> Explanation:
+        """What the task is waiting for, and what would release it."""
+        return explanations.why(self._store, task_id)
 
     @checked
     def tasks(

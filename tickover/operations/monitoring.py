@@ -1,14 +1,15 @@
 """Whether the system is doing its job, and what it has spent."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from tickover_store.admin import gauges, health
+from tickover_store.admin import gauges, health, roles
 from tickover_store.agents import registry
 from tickover_store.log import deliveries
 from tickover_store.log.projections import status as status_projection
 from tickover_store.log.projections import usage as usage_projection
 from tickover_store.model.delivery import SinkBacklog
-from tickover_store.model.status import GaugeReadings, Status, UsageRow, WorkerInfo
+from tickover_store.model.status import GaugeReadings, Role, RoleHealth, Status, UsageRow, WorkerInfo
 from tickover_store.redis.store import Store
 from tickover_store.tasks import intake, workers
 
@@ -29,8 +30,19 @@ def check_store(store: Store) -> None:
     registry.version(store)
 
 
-def status(store: Store) -> Status:
-    return health.status(store)
+def status(store: Store, agents: Sequence[str] = ()) -> Status:
+    """With `agents`, only what bears on those agents or flows is judged."""
+    if not agents:
+        return health.status(store)
+    from tickover.operations.teams import Team  # noqa: PLC0415 (parsing definitions slows the command's start)
+
+    team = Team.of(store, agents)
+    found = health.status(store, team.names)
+    return found.naming([problem for problem in found.details if team.suffers(problem)])
+
+
+def role_health(store: Store, role: Role) -> RoleHealth:
+    return roles.health(store, role)
 
 
 def live_workers(store: Store) -> list[WorkerInfo]:

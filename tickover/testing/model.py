@@ -4,9 +4,9 @@ import json
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Iterable, Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import chain, repeat
 from typing import Any, Self
 
 from tickover.testing import model_wire
@@ -30,6 +30,8 @@ class ScriptedModel:
 
     url: str
     requests: list[ModelRequest]
+    test_calls: list[ModelRequest]
+    """These are kept out of `requests`, and use up no step of a list."""
 
     def __init__(
         self,
@@ -41,6 +43,7 @@ class ScriptedModel:
         context_window: int | None = None,
     ) -> None:
         self.requests = []
+        self.test_calls = []
         self.api_key = api_key
         self.context_window = context_window
         self._routes = {"": _as_step(script)}
@@ -89,7 +92,7 @@ class ScriptedModel:
 
     def _decide(self, request: ModelRequest) -> Answer | HttpError:
         with self._arrived:
-            self.requests.append(request)
+            (self.test_calls if request.is_test else self.requests).append(request)
             self._arrived.notify_all()
         if refusal := self._refusal(request):
             return refusal
@@ -116,8 +119,13 @@ class ScriptedModel:
 def _as_step(script: Script) -> Step:
     if isinstance(script, str) or not isinstance(script, Sequence):
         return script
-    steps = chain(list(script), repeat(script[-1]))
-    return lambda request: next(steps)
+    steps, lock = deque(script), threading.Lock()
+
+    def next_step(request: ModelRequest) -> Step:
+        with lock:
+            return steps[0] if request.is_test or len(steps) == 1 else steps.popleft()
+
+    return next_step
 
 
 class _HttpServer(ThreadingHTTPServer):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
-from tickover_workers.protocol.prompts import RESUMED
+from tickover_workers.protocol.prompts import RESUMED, TEST_CALL
 
 Fault = Literal[
     # A client should accept these.
@@ -93,6 +93,11 @@ class ModelRequest:
     def prompt(self) -> str:
         """The latest user message, other than the one that tells a resumed task the time."""
         return "".join([text for text in self._texts("user") if not text.startswith(RESUMED)][-1:])
+
+    @property
+    def is_test(self) -> bool:
+        """Whether it is the call by which a worker learns, after an error, if the model answers at all."""
+        return self.prompt == TEST_CALL
 
     @property
     def results(self) -> list[str]:

@@ -1,9 +1,10 @@
 """Whether the system is doing its job, and if not, why."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from tickover_store.admin import progress, roles
 from tickover_store.agents import probes
 from tickover_store.log import deliveries, retention
 from tickover_store.log.projections import following
@@ -13,12 +14,11 @@ from tickover_store.model.status import ProjectionLag, Status, WorkerInfo
 from tickover_store.model.task import STATES
 from tickover_store.redis.scripts import pairs
 from tickover_store.redis.store import Store
-from tickover_store.tasks import brake, intake, switch, workers
+from tickover_store.tasks import brake, budgets, intake, switch, workers
 
-PROJECTOR_HEARTBEAT_SECONDS = 2.0
-
-_BEAT_SILENCE_MS = 3_500
-_PROJECTOR_SILENCE_MS = 8_000
+_BEAT_SILENCE_MS = roles.SILENCE_MS["beat"]
+_PROJECTOR_SILENCE_MS = roles.SILENCE_MS["projector"]
+_SHOWN = 20
 _DISPATCH_SILENCE_MS = 10_000
 _STALL_MS = 60_000
 
@@ -33,9 +33,10 @@ CHECKS: tuple[Callable[[Store], Iterable[Problem]], ...] = (
 """Each module's own problems. Whatever is here is shown by `status`, counted in the metrics and alerted."""
 
 
-def status(store: Store) -> Status:
+def status(store: Store, agents: Sequence[str] | None = None) -> Status:
+    """With `agents`, only their tasks are counted, and problems that name only other agents are left out."""
     try:
-        facts = store.run("admin/health")
+        facts = store.run("admin/health", agents=agents)
     except StoreLost as lost:
         return _status([Problem(kind="store_lost", text=str(lost))], dict.fromkeys(STATES, 0), [], [])
     meta = {name: int(float(value)) for name, value in facts["meta"].items()}
@@ -51,27 +52,17 @@ def status(store: Store) -> Status:
         lags.append(ProjectionLag(name="archive", lag=archive_lag))
     for check in CHECKS:
         problems += check(store)
+    problems += progress.problems(store, live, problems, agents)
+    if agents:
+        problems = [each for each in problems if not each.agents or set(each.agents) & set(agents)]
     tasks: dict[str, int] = {state: facts["tasks"][state] for state in STATES}
     return _status(problems, tasks, live, lags)
-
-
-def projector_heartbeat(store: Store) -> float:
-    """A projector says that it lives. Returns when to say so again."""
-    store.run("admin/projector_heartbeat")
-    return PROJECTOR_HEARTBEAT_SECONDS
 
 
 def _status(
     problems: list[Problem], tasks: dict[str, int], live: list[WorkerInfo], lags: list[ProjectionLag]
 ) -> Status:
-    return Status(
-        healthy=not problems,
-        problems=[problem.text for problem in problems],
-        tasks=tasks,
-        workers=live,
-        projections=lags,
-        details=tuple(problems),
-    )
+    return Status(healthy=True, problems=[], tasks=tasks, workers=live, projections=lags).naming(problems)
 
 
 def _of_roles(facts: dict[str, Any], meta: dict[str, int], live: list[WorkerInfo]) -> Iterator[Problem]:
@@ -100,10 +91,10 @@ def _of_work(facts: dict[str, Any]) -> Iterator[Problem]:
     if facts["full"]:
         text = "Redis is nearly at its `maxmemory`, so new work is refused. Raise it, or lower `keep`."
         yield Problem(kind="store_full", text=text)
-    for model, message in sorted(facts["down"].items()):
-        text = f"The model {model} is down, and tasks wait for it: {message}"
-        yield Problem(kind="model_down", subject=model, text=text)
-    for member, stored in sorted(pairs(list(facts["failing"])).items())[:20]:
+    for model, down in sorted(facts["down"].items()):
+        text = f"The model {model} is down, and tasks wait for it or use its fallback: {down['message']}"
+        yield Problem(kind="model_account" if "account" in down else "model_down", subject=model, text=text)
+    for member, stored in sorted(pairs(list(facts["failing"])).items())[:_SHOWN]:
         (agent, level), why = member.split(), json.loads(stored)
         times = "once" if why["failures"] == 1 else f"{why['failures']} times"
         text = (
@@ -111,21 +102,23 @@ def _of_work(facts: dict[str, Any]) -> Iterator[Problem]:
             f"(task {why['task']}, {why['error']['code']}): {why['error']['message']}"
         )
         yield Problem(kind="level_failing", subject=agent, agents=(agent,), text=text)
-    if count := facts["set_aside_count"]:
+    for agent, ids in sorted(facts["set_aside"].items())[:_SHOWN]:
         text = (
-            f"{count} failed tick{'s are' if count > 1 else ' is'} set aside with signals or results "
-            f"({', '.join(facts['set_aside'])}). "
+            f"{len(ids)} failed tick{'s' * (len(ids) > 1)} of {agent} {'are' if ids[1:] else 'is'} "
+            f"set aside with signals or results ({', '.join(ids[:5])}). "
             "`tickover requeue ID` retries one, and `tickover cancel ID` drops it."
         )
-        yield Problem(kind="tick_set_aside", text=text)
-    if reason := facts.get("over_budget"):
-        yield Problem(kind="budget", text=f"Tasks wait for a budget. {reason}")
-    elif scopes := ["the namespace" if scope == "*" else scope for scope in facts["exhausted"]]:
-        text = (
-            f"Ticks are absorbed, because the budget of {', '.join(scopes[:10])} is used up. "
-            "Wait until it renews, or raise it and run `tickover apply`."
-        )
-        yield Problem(kind="budget", text=text)
+        yield Problem(kind="tick_set_aside", subject=agent, agents=(agent,), text=text)
+    for scope, reason in sorted(facts["budgets"].items())[:_SHOWN]:
+        whole = scope == budgets.NAMESPACE
+        text = f"Tasks wait for a budget. {reason}"
+        if reason is True:
+            whose = "the namespace" if whole else scope
+            text = (
+                f"Ticks are absorbed, because the budget of {whose} is used up. "
+                "Wait until it renews, or raise it and run `tickover apply`."
+            )
+        yield Problem(kind="budget", subject=scope, agents=() if whole else (scope,), text=text)
 
 
 def _of_projections(store: Store, now: int, cursors: dict[str, following.Cursor]) -> Iterator[Problem]:

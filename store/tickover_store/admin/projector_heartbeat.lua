@@ -1,5 +1,6 @@
 -- A projector says that it lives.
--- Takes:   nothing.
+-- Takes:   host, pid.
 -- Changes: when a projector was last heard.
 -- Returns: nothing.
-call('HSET', K.meta, 'projector', now)
+--include admin/lib/heard
+note_heard('projector')

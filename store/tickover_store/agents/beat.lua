@@ -1,8 +1,9 @@
 -- Tells a beat the time, and which slots still need dispatching.
--- Takes:   nothing.
+-- Takes:   host, pid.
 -- Changes: when a beat was last heard.
 -- Returns: {now, levels (each with period, slot, pending), has_workers}.
-call('HSET', K.meta, 'beat', now)
+--include admin/lib/heard
+note_heard('beat')
 local levels = {}
 for _, level in ipairs({'second', 'minute', 'hour', 'day'}) do
   local period, mark = setting('period:' .. level), setting('mark:' .. level)

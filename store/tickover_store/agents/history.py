@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tickover_store.agents.signals import parse
 from tickover_store.model.agent import Signal, Summary
-from tickover_store.model.task import Kind, Level, State, TaskError, Value, WaitingFor
+from tickover_store.model.task import Kind, Lease, Level, State, TaskError, Value, WaitingFor
 from tickover_store.redis.store import Store
 
 END = 2**46
@@ -132,6 +132,11 @@ def summaries(store: Store, agent: str, level: Level, most: int = 0) -> list[Sum
 def bound(store: Store, tick: str) -> list[Signal]:
     """The signals that a minute tick took."""
     return _signals(store, store.keys.bound(tick))
+
+
+def note_refusal(store: Store, lease: Lease, code: str, keep: int | None = None) -> None:
+    """Stop quoting the tasks that models have refused. With `keep`, a tick gives back its other signals."""
+    store.run("agents/prompt_refused", **lease._asdict(), code=code, keep=keep)
 
 
 def observations(store: Store, agent: str) -> list[Signal]:

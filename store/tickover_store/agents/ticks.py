@@ -1,5 +1,7 @@
 """The store's side of ticking: marks, the due index, gaps, and running or pausing by hand."""
 
+import os
+import socket
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -98,7 +100,7 @@ class LevelState(NamedTuple):
 
 
 def beat(store: Store) -> ClockReading:
-    return ClockReading.model_validate(store.run("agents/beat"))
+    return ClockReading.model_validate(store.run("agents/beat", host=socket.gethostname(), pid=os.getpid()))
 
 
 def trim_queue(store: Store) -> None:

@@ -6,6 +6,9 @@ from pydantic import Field, JsonValue
 
 from tickover_store.model.task import Request, Value
 
+Owner = Literal["task", "worker", "model", "store"]
+"""Whose fault a failure is."""
+
 
 class Done(Value):
     """The task has its output."""
@@ -17,7 +20,7 @@ class Done(Value):
 
 
 class Failed(Value):
-    """The attempt went wrong. The task fails too, unless it may be retried."""
+    """The attempt went wrong by the task's own fault. The task fails too, unless it may be retried."""
 
     type: Literal["failed"] = "failed"
     code: str
@@ -25,7 +28,11 @@ class Failed(Value):
     retry: bool = False
     """Whether to back off and try again while attempts remain."""
     provider: bool = False
-    """The model's provider is at fault (a revoked key, an outage), so a tick's signals are not set aside."""
+    """Another tick would fare no better, so this one's signals are not set aside."""
+    doubtful: bool = False
+    """It may yet prove to be the model's fault, and then the attempt is given back."""
+    refused: bool = False
+    """The model will not take some text of the prompt."""
 
 
 class Deferred(Value):
@@ -34,6 +41,10 @@ class Deferred(Value):
     type: Literal["deferred"] = "deferred"
     reason: str
     seconds: float = 0
+    owner: Owner | None = None
+    """Whose failure put it off, if one did."""
+    mistake: Failed | None = None
+    """How it ends instead if it is all that its agent has ever tried: the set-up is then simply wrong."""
 
 
 class Waiting(Value):
@@ -52,3 +63,20 @@ class Waiting(Value):
 
 
 Outcome = Annotated[Done | Failed | Deferred | Waiting, Field(discriminator="type")]
+
+HANDED_BACK = Deferred(reason="Its worker was stopping, and handed it back.")
+
+
+class CallVerdict(Value):
+    """What follows from a model call that failed, given how all other calls to that model have gone."""
+
+    ms: float | None = None
+    """For how long the model is held to be down."""
+    cut_off: bool = False
+    """The model answers other workers, so the fault is this one's."""
+    test: bool = False
+    """A test call should now settle whose fault it is."""
+    trial: bool = False
+    """The model was down when the call began."""
+    last: bool = False
+    """The task has no attempt left."""

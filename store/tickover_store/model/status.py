@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tickover_store.model.problems import Problem
-from tickover_store.model.task import Usage, Value
+from tickover_store.model.task import State, Usage, Value
+
+Role = Literal["beat", "worker", "projector"]
+ROLES: tuple[Role, ...] = ("beat", "worker", "projector")
 
 
 class WorkerIdentity(Value):
@@ -16,6 +19,8 @@ class WorkerIdentity(Value):
     host: str
     pid: int
     queue: str
+    version: str | None = None
+    """Of Tickover. The first release did not say."""
 
 
 class WorkerInfo(WorkerIdentity):
@@ -25,6 +30,8 @@ class WorkerInfo(WorkerIdentity):
     """0 while it is stopping."""
     running: int
     seen: datetime
+    trouble: str | None = None
+    """Why it takes no tasks at all."""
 
 
 class ProjectionLag(Value):
@@ -45,6 +52,32 @@ class Status(Value):
     projections: list[ProjectionLag]
     details: tuple[Problem, ...] = ()
     """The same problems, each with its kind."""
+
+    def naming(self, problems: Sequence[Problem]) -> "Status":
+        """The same figures, judged by these problems."""
+        texts = [problem.text for problem in problems]
+        return self.model_copy(update={"healthy": not texts, "problems": texts, "details": tuple(problems)})
+
+
+class RoleHealth(Value):
+    """What `tickover health` shows."""
+
+    role: Role
+    host: str
+    healthy: bool
+    text: str
+
+
+class Explanation(Value):
+    """What a task is waiting for, and what would release it."""
+
+    task: str
+    state: State
+    cause: str
+    """One word for programs, such as `concurrency` or `approval`. Later releases may add more."""
+    text: str
+    fix: str = ""
+    """What would release it. It is empty if nothing needs to."""
 
 
 class UsageRow(Value):

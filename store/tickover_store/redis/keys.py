@@ -85,6 +85,8 @@ class Keys:
     cancelling = _SingleKey()  # set: the selections that are being cancelled
     family = _KeyFamily()  # (root) set, expires: its offspring; (root, "braked") string: their limit
     braked = _SingleKey()  # sorted set: agents, by when the brake last stopped them
+    progress = _SingleKey()  # sorted set: lanes that have work to do, by when any of it last moved
+    usual = _SingleKey()  # hash: lane to the ms that one of its attempts usually takes
 
     # Roles
     queues = _SingleKey()  # set: every queue that an agent has named
@@ -92,6 +94,7 @@ class Keys:
     worker = _KeyFamily()  # (name) hash
     assigned = _KeyFamily()  # (worker) set: tasks assigned or running there
     vacancies = _KeyFamily()  # (queue) sorted set: workers, by free slots
+    unfit = _SingleKey()  # hash: a kind of work to the workers that cannot run it, and why
 
     # Ticks
     due = _KeyFamily()  # (level) sorted set: "agent level", by the time from which it wants a slot
@@ -108,6 +111,10 @@ class Keys:
     starved = _KeyFamily()  # (scope) sorted set: tasks that wait for its budget, or "#outage" for a model
     requests = _KeyFamily()  # (model) sorted set: the last minute's calls
     breakers = _SingleKey()  # hash: model to its recent failures
+
+    # Problems
+    alerts = _SingleKey()  # hash: "kind subject" to when it was seen, and whether it was alerted
+    heard = _KeyFamily()  # (role, host) sorted set, expires: pids, by when last heard from
 
     # Projections
     cursors = _SingleKey()  # hash: projection to the last event that it handled

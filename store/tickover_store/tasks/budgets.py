@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from tickover_store.model.entries import Entry
-from tickover_store.model.outcomes import Deferred, Failed, Waiting
+from tickover_store.model.outcomes import CallVerdict, Deferred, Failed, Waiting
 from tickover_store.model.status import Spent
 from tickover_store.model.task import NANO, Lease, Value
 from tickover_store.model.times import to_time
@@ -27,6 +27,8 @@ class Reservation(Value):
     tokens: int
     nano_usd: int = 0
     requests_per_minute: int | None = None
+    test: bool = False
+    """It only asks whether the model answers, so an open breaker does not stop it."""
 
 
 class ReserveReply(NamedTuple):
@@ -49,23 +51,30 @@ def reserve(
 
 
 def release(
-    store: Store, lease: Lease, model: str, message: str, *, refund: bool, outage: bool, account: bool = False
-) -> float | None:
+    store: Store,
+    lease: Lease,
+    model: str,
+    message: str,
+    *,
+    refund: bool,
+    outage: bool = False,
+    account: bool = False,
+    doubtful: bool = False,
+    excused: bool = False,
+) -> CallVerdict:
     """Record a failed call. It always counts as a call; `refund` returns its tokens and money.
 
-    `outage` counts it against the provider, and `account` holds that to be down at once. Returns the seconds
-    to wait if it now is.
+    `outage` opens the breaker, and `account` says that the cause is an empty account. `doubtful` is for an
+    error whose owner is not yet known. An `excused` call does not count against the task's own budget.
     """
-    ms = store.run(
-        "tasks/release",
-        **lease._asdict(),
-        model=model,
-        message=message,
-        refund=refund,
-        outage=outage,
-        account=account,
-    )
-    return None if ms is None else ms / 1000
+    flags = {"refund": refund, "outage": outage, "account": account, "doubtful": doubtful, "excused": excused}
+    return CallVerdict(**store.run("tasks/release", **lease._asdict(), model=model, message=message, **flags))
+
+
+def release_test(store: Store, lease: Lease, model: str, tokens: int, nano_usd: int) -> None:
+    """Record a test call that was answered, which closes the model's breaker."""
+    cost = {"tokens": tokens, "nano": nano_usd}
+    store.run("tasks/release", **lease._asdict(), model=model, answered=cost, excused=True)
 
 
 def spent(store: Store, scope: str, per: Period) -> Spent:
@@ -86,7 +95,11 @@ def _refusal(call: Reservation, denial: dict[str, Any]) -> Failed | Deferred | W
     if denial["why"] in ("outage", "rate"):
         seconds = denial["ms"] / 1000 + random.uniform(0, 0.25)  # so that they do not all return at once
         state = f"is down ({denial['message']})" if "message" in denial else "is at its `requests_per_minute`"
-        return Deferred(reason=f"The model {call.model} {state}.", seconds=seconds)
+        return Deferred(
+            reason=f"The model {call.model} {state}.",
+            seconds=seconds,
+            owner="model" if "message" in denial else None,
+        )
     limit, used, wanted = (_amount(denial["unit"], denial[name]) for name in ("limit", "used", "wanted"))
     sums = f"{used} used, and the next call reserves {wanted}"
     if denial["why"] == "task_budget":

@@ -21,7 +21,7 @@ elseif t.state == 'queued' then
   call('HSETNX', K.task(t.id), 'started', now)
   unset(t, 'news', 'down', 'reservation') -- a call that was lost stays charged
   -- Coming back from a wait, a deferral or a lost worker continues the same attempt.
-  set(t, {token = args.token, attempts = t.attempts + call('HSETNX', K.task(t.id), 'counted', 1)})
+  set(t, {token = args.token, claimed = now, moved = now, attempts = t.attempts + call('HSETNX', K.task(t.id), 'counted', 1)})
   move(t, 'running', 'task.started', {worker = args.worker, attempt = t.attempts})
 elseif t.token ~= args.token then
   return

@@ -1,9 +1,10 @@
 -- Ends an attempt with its outcome. Repeating it with the same token changes nothing.
 -- Takes:   task, token, position, entries, random (0 to 1, for jitter), type, and by type: output, text and
---          inbox_read for done; error, reason, retry and provider for failed; reason and ms for deferred;
+--          inbox_read for done; error, reason, retry, provider, refused and doubtful for failed; reason, ms and
+--          owner for deferred, and those of failed if it may be a mistake in the set-up;
 --          waiting_for, reason, request, until, scope and ms for waiting.
--- Changes: the task's journal and state, its parent, and a tick's level. Logs task.done, task.failed, task.retried,
---          task.deferred, task.waiting or task.queued.
+-- Changes: the task's journal and state, its parent, a tick's level, and its worker's fitness. Logs task.done,
+--          task.failed, task.retried, task.deferred, task.waiting or task.queued, and perhaps worker.unfit.
 -- Returns: the task's new state.
 --include tasks/lib/endings
 --include tasks/lib/journal
@@ -19,25 +20,46 @@ local function postpone(ms, event, reason, raw)
   withdraw(t)
   set(t, {reason = reason})
   set_timer(t, now + ms)
-  move(t, 'scheduled', event, {reason = reason, due = t.due}, raw)
+  move(t, 'scheduled', event, {reason = reason, due = t.due, owner = args.owner}, raw)
 end
 
 local function retry_or_fail()
+  if not args.retry or is_last_attempt(t) then return fail(t, args) end
   local used = t.attempts - (get(t, 'spent') or 0)
-  if not args.retry or used >= (tonumber(get(t, 'max_attempts')) or policy(t.agent).max_attempts) then return fail(t, args) end
+  if args.doubtful then count(t, 'doubts') end
   unset(t, 'counted')
   local ms = math.min(setting('backoff') * 2 ^ (used - 1), LONGEST_BACKOFF_MS) * (0.75 + args.random / 2)
   postpone(math.ceil(ms), 'task.retried', args.reason, {error = args.error})
+  note_progress(t)
 end
 
--- The more tasks wait for a model, the more rarely each retries, or a backlog would fill the log with its tries.
--- All come back as soon as one call succeeds.
+-- Nothing like it has ever been done, and nothing else waits.
+local function is_first_try()
+  local lane = lane_of(t)
+  return call('HEXISTS', K.usual, lane) == 0 and call('EXISTS', K.by_agent(t.agent, 'done'), K.ready(lane), K.deferred(lane)) == 0
+    and call('HGET', K.lane(lane), 'active') == '1'
+end
+
+-- The more tasks wait for a model or a worker, the more rarely each retries, or a backlog would fill the log with
+-- its tries. All come back as soon as one succeeds.
 local function defer()
-  if args.ms > 0 then call('SADD', K.deferred(lane_of(t)), t.id) end
-  local model = get(t, 'down')
-  if args.ms <= 0 or not (model and breaker(model).resumes) then return postpone(args.ms, 'task.deferred', args.reason) end
-  local spread = t.kind == 'tick' and 0 or math.min(call('ZCARD', K.starved(OUTAGE)), WIDEST_SPREAD)
-  postpone(args.ms + math.floor(args.random * spread * setting('backoff')), 'task.deferred', args.reason)
+  local ms, model = args.ms, get(t, 'down')
+  local outage = model and breaker(model).resumes
+  if args.owner == 'worker' then
+    excuse_attempts(t)
+    -- A worker that can run nothing has said so in its heartbeat.
+    local troubled = call('HEXISTS', K.worker(t.worker), 'trouble') == 1
+    ms, outage = troubled and 0 or step_aside(t, policy(t.agent).queue, args.reason), true
+  end
+  if ms <= 0 then return queue_task(t, 'task.deferred', {reason = args.reason, owner = args.owner}) end
+  if args.error and is_first_try() then return retry_or_fail() end
+  if outage and t.kind ~= 'tick' then
+    ms = ms + math.floor(args.random * math.min(call('ZCARD', K.starved(OUTAGE)), WIDEST_SPREAD) * setting('backoff'))
+  end
+  call('SADD', K.deferred(lane_of(t)), t.id)
+  postpone(ms, 'task.deferred', args.reason)
+  if args.owner then set(t, {owner = args.owner}) else note_progress(t, t.due) end
+  if not outage then return end
   set(t, {scope = OUTAGE})
   call('ZADD', K.starved(OUTAGE), t.seq, t.id)
 end
@@ -53,6 +75,7 @@ end
 local function wait()
   if wait_is_over() then return queue_task(t) end
   withdraw(t)
+  note_progress(t)
   set(t, {waiting_for = args.waiting_for, reason = args.reason, request = args.request, scope = args.scope, ['until'] = args['until']})
   if args.ms then set_timer(t, now + args.ms) end
   move(t, 'waiting', 'task.waiting', {waiting_for = args.waiting_for, reason = args.reason, due = t.due}, {request = args.request})
@@ -63,6 +86,14 @@ local function wait()
   end
 end
 
+-- A moving average, against which `status` judges a task that is quiet for long.
+local function note_duration()
+  local took, usual = now - (tonumber(get(t, 'claimed')) or now), tonumber(call('HGET', K.usual, lane_of(t)))
+  call('HSET', K.usual, lane_of(t), math.ceil(usual and usual * 0.8 + took * 0.2 or took))
+end
+
+if args.type == 'done' then note_duration() end
+if args.type ~= 'deferred' and clear_mark(t) then retry_waiters(OUTAGE) end
 if args.type == 'done' and args.inbox_read and call('LLEN', K.mail(t.id)) > args.inbox_read then
   queue_task(t)
 elseif args.type == 'done' then

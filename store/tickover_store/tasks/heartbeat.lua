@@ -1,11 +1,15 @@
 -- A worker says that it lives, and renews its leases.
--- Takes:   name, queue, slots, host, pid, leases (token to task id).
--- Changes: the worker's record and free slots, and the expiry of its leases. Assigns it tasks if it has room.
+-- Takes:   name, queue, slots, host, pid, version, trouble (why it can run nothing, if so), leases (token to task id).
+-- Changes: the worker's record and free slots, and the expiry of its leases. Assigns it tasks if it has room. A
+--          new worker wakes the tasks that no other could run.
 -- Returns: {lost (the tokens of leases that it no longer holds), lease (in ms), version}.
---include tasks/lib/backlog
+--include tasks/lib/breaker
 local lease, lost = setting('lease'), {}
-call('ZADD', K.workers, now, args.name)
+if call('ZADD', K.workers, now, args.name) == 1 and call('EXISTS', K.unfit) == 1 then retry_waiters(OUTAGE) end
 call('HSET', K.worker(args.name), 'queue', args.queue, 'slots', args.slots, 'host', args.host, 'pid', args.pid)
+for _, name in ipairs({'version', 'trouble'}) do
+  if args[name] then call('HSET', K.worker(args.name), name, args[name]) else call('HDEL', K.worker(args.name), name) end
+end
 for token, id in pairs(args.leases) do
   if call('HGET', K.task(id), 'token') == token then
     call('ZADD', K.leases, now + lease, id)

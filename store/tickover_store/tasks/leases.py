@@ -149,9 +149,13 @@ def _describe(outcome: Outcome) -> dict[str, object]:
             "reason": message,
             "retry": outcome.retry,
             "provider": outcome.provider,
+            "refused": outcome.refused,
+            "doubtful": outcome.doubtful,
         }
     if isinstance(outcome, Deferred):
-        return {"reason": outcome.reason, "ms": math.ceil(outcome.seconds * 1000)}
+        reason = outcome.reason[:_LONGEST_ERROR]
+        mistake = _describe(outcome.mistake) if outcome.mistake else {}
+        return mistake | {"reason": reason, "ms": math.ceil(outcome.seconds * 1000), "owner": outcome.owner}
     return {
         **outcome.model_dump(include={"waiting_for", "reason", "until", "scope"}),
         "request": outcome.request and encode(outcome.request.model_dump(mode="json")),

@@ -1,5 +1,6 @@
 -- Journals any entries, then reserves one model call, which is charged in full until it is settled.
--- Takes:   task, token, position, entries, id (of the call), model, tokens, nano_usd, requests_per_minute.
+-- Takes:   task, token, position, entries, id (of the call), model, tokens, nano_usd, requests_per_minute, test
+--          (it is a test call, which the breaker and `task_budget` let pass).
 -- Changes: the task's journal and reservation, the spending of its budgets, and the model's rate window and
 --          breaker. Logs budget.exhausted once for each period.
 -- Returns: {denial (why the call may not be made, if so), inbox_length}.
@@ -37,13 +38,14 @@ end
 local function reserve()
   local previous = get(t, 'reservation')
   if previous and cjson.decode(previous).id == args.id then return end
-  local b = breaker(args.model)
-  local denial = (is_stopped() and {why = 'stopped'}) or task_budget_denial() or budget_denial(t.agent) or budget_denial('*')
+  local b = args.test and {} or breaker(args.model)
+  local denial = (is_stopped() and {why = 'stopped'}) or (not args.test and task_budget_denial())
+    or budget_denial(t.agent) or budget_denial('*')
     or (b.resumes and b.resumes > now and {why = 'outage', message = b.message, ms = b.resumes - now})
     or (args.requests_per_minute and rate_denial())
   if denial then return denial end
   if b.resumes then -- this call is the trial, and the others go on waiting
-    b.trials = b.trials + 1
+    b.trials, b.trial = b.trials + 1, t.id
     open_breaker(b)
     save_breaker(args.model, b)
   end

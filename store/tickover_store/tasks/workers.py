@@ -20,9 +20,12 @@ class HeartbeatReply(NamedTuple):
     """Of the definitions."""
 
 
-def heartbeat(store: Store, worker: WorkerIdentity, slots: int, leases: Iterable[Lease]) -> HeartbeatReply:
+def heartbeat(
+    store: Store, worker: WorkerIdentity, slots: int, leases: Iterable[Lease], trouble: str | None = None
+) -> HeartbeatReply:
+    """With `trouble`, the worker keeps its tasks but is given no more."""
     held = {lease.token: lease.task for lease in leases}
-    reply = store.run("tasks/heartbeat", **worker.model_dump(), slots=slots, leases=held)
+    reply = store.run("tasks/heartbeat", **worker.model_dump(), slots=slots, leases=held, trouble=trouble)
     return HeartbeatReply(set(reply["lost"]), reply["lease"] / 1000, reply["version"])
 
 

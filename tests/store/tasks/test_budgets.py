@@ -81,14 +81,30 @@ def test_the_rate_limit_is_shared_and_says_how_long_to_wait(store):
 @pytest.mark.parametrize("outage", [True, False])
 def test_only_a_providers_failures_open_its_breaker(store, outage):
     bench = Bench(store)
-    claim, waits = bench.claim(bench.submit()), []
-    for _ in range(5):
-        assert reserve(store, claim) is None
-        waits.append(budgets.release(store, claim.lease, "default", "503", refund=True, outage=outage))
-    assert [wait is not None for wait in waits] == [False] * 4 + [outage]
-    assert (reserve(store, claim) is not None) == outage
+    claim = bench.claim(bench.submit())
+    assert reserve(store, claim) is None
+    verdict = budgets.release(store, claim.lease, "default", "503", refund=True, outage=outage)
+    assert (verdict.ms is not None, reserve(store, claim) is not None) == (outage, outage)
     journal.append(store, claim.lease, 0, [reply()])
     assert reserve(store, claim) is None
+
+
+def test_five_doubtful_failures_in_a_row_call_for_a_test_and_stop_nobody(store):
+    bench = Bench(store)
+    claim, tests = bench.claim(bench.submit()), []
+    for _ in range(5):
+        assert reserve(store, claim) is None
+        tests.append(budgets.release(store, claim.lease, "default", "500", refund=True, doubtful=True).test)
+    assert (tests, bench.events("model.down")) == ([False] * 4 + [True], [])
+
+
+def test_calls_that_the_provider_failed_do_not_use_up_a_tasks_own_budget(store):
+    bench = Bench(store, {"ops": {"task_budget": {"calls": 1, "tokens": 100}}})
+    claim = bench.claim(bench.submit())
+    for refund in (True, False, True):
+        assert reserve(store, claim) is None
+        budgets.release(store, claim.lease, "default", "429", refund=refund, excused=True)
+    assert budgets.spent(store, "ops", "month").calls == 3
 
 
 def test_a_call_larger_than_the_whole_budget_holds_up_nothing_else(store):

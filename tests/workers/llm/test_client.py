@@ -76,7 +76,7 @@ def test_an_unfinished_reply_is_never_an_answer(ask, fault):
         (HttpError(403), "model_auth", "models.main.api_key_env"),
         (HttpError(402), "model_account", "credit"),
         (HttpError(404), "model_not_found", "models.main.base_url"),
-        (HttpError(400, "unknown field"), "model_rejected", "unknown field"),
+        (HttpError(400, "unknown field"), "model_settings", "unknown field"),
         (HttpError(429), "model_throttled", "429"),
         (HttpError(503, "overloaded"), "model_unavailable", "overloaded"),
         (HttpError(400, "prompt is too long: 9 > 8"), "context_overflow", "context_window"),

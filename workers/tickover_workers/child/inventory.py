@@ -9,12 +9,14 @@ from tickover_schedules.definitions.agents import Agent
 from tickover_schedules.definitions.fields import suggest
 from tickover_schedules.definitions.namespace import Definitions
 from tickover_schedules.definitions.tools import GROUPS, MCP
+from tickover_store.model import owners
 from tickover_store.model.errors import Invalid
+from tickover_store.model.outcomes import Outcome
 from tickover_workers.child.groups import mcp
 from tickover_workers.child.tools.context import ToolContext
 from tickover_workers.child.tools.python import from_function
-from tickover_workers.child.tools.tool import Tool
-from tickover_workers.process.modules import resolve
+from tickover_workers.child.tools.tool import Tool, ToolError
+from tickover_workers.process.modules import CannotLoad, resolve
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
@@ -33,6 +35,13 @@ def load_tools(context: ToolContext, sources: Sequence[str] | None = None) -> No
             names += [name for source in absent for name in _names(source)]
             for problem in _unmatched(context.task.agent, context.agent, names):
                 raise Invalid(problem)
+
+
+def load_failure(code: str, error: Exception, context: ToolContext) -> Outcome:
+    """What it means for the attempt. `code` says what could not be loaded."""
+    cause = "cannot_load" if isinstance(error, CannotLoad) else code
+    cause = "mcp_unavailable" if isinstance(error, ToolError) else cause
+    return owners.outcome_of(cause, context.toolbox.mask(str(error)), shown_as=code)
 
 
 def add(context: ToolContext, source: str) -> list[str]:

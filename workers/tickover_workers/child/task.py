@@ -4,7 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 from tickover_store.model.errors import Invalid
-from tickover_store.model.outcomes import Failed, Outcome
+from tickover_store.model.outcomes import Outcome
 from tickover_workers.child import inventory
 from tickover_workers.child.agent import loop, outputs
 from tickover_workers.child.agent.journal import Journal
@@ -40,13 +40,11 @@ def _work(job: AgentJob, journal: Journal, context: ToolContext) -> Outcome:
         for tool in outputs.output_tools(job.options):
             context.toolbox.add(tool, free=True)
     except (Invalid, ToolError) as error:
-        return Failed(
-            code="tools", message=context.toolbox.mask(str(error)), retry=isinstance(error, ToolError)
-        )
+        return inventory.load_failure("tools", error, context)
     try:
         wanted = OutputFormat.of(job)
     except Invalid as error:
-        return Failed(code="output", message=context.toolbox.mask(str(error)))
+        return inventory.load_failure("output", error, context)
     if job.agent.runner:
         return runner.run(job.agent.runner, job, journal, context, wanted)
     return loop.run(job, journal, context, wanted)

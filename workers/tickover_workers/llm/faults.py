@@ -15,6 +15,7 @@ Code = Literal[
     "model_account",
     "model_not_found",
     "model_rejected",
+    "model_settings",
     "model_throttled",
     "model_unavailable",
     "content_filter",
@@ -28,11 +29,14 @@ _DEFAULT_WAIT = 5.0
 class ModelFault(TickoverError):
     """A model call failed. The code says in which way."""
 
-    def __init__(self, code: Code, message: str, *, wait: float = 0, lost: bool = False) -> None:
+    def __init__(
+        self, code: Code, message: str, *, wait: float = 0, lost: bool = False, status: int = 0
+    ) -> None:
         super().__init__(message)
         self.code: Code = code
         self.wait = wait
         """Seconds for which the endpoint asked to be left alone."""
+        self.status = status
         self.lost = lost
         """The endpoint may have done the work, and billed it."""
 
@@ -130,6 +134,13 @@ _ERRORS = (
     # Groq refuses a reply of its own model whose tool call it cannot parse. Another try may be sound.
     _ErrorRule("model_unavailable", _among(400), r"tool_use_failed"),
     _ErrorRule(
+        "model_settings",
+        _among(400, 422),
+        r"(unsupported|unrecognized|unknown).(request.)?(parameter|argument|field|value)"
+        r"|extra inputs are not",
+        "Check {table}.params.",
+    ),
+    _ErrorRule(
         "model_rejected", lambda status: True, fix="Check {table}.params, and that it supports tools."
     ),
 )
@@ -190,7 +201,10 @@ def from_status(
         retry_after(headers) or _retry_delay(body) or (_DEFAULT_WAIT if rule.code == "model_throttled" else 0)
     )
     return ModelFault(
-        rule.code, f"The model {name!r} answered {status}: {_detail(body)}. {fix}".rstrip(), wait=wait
+        rule.code,
+        f"The model {name!r} answered {status}: {_detail(body)}. {fix}".rstrip(),
+        wait=wait,
+        status=status,
     )
 
 

@@ -11,12 +11,23 @@ from tickover_store.model.times import to_ms, to_time
 from tickover_store.tasks import records
 from tickover_workers.llm.endpoint import Endpoint
 from tickover_workers.node.attempt import Attempt, Interrupted
+from tickover_workers.node.context import refusals
 from tickover_workers.node.context.opening import initial_messages
+from tickover_workers.node.context.withholding import Withheld
 from tickover_workers.node.flows.sharing import SharedValues
 from tickover_workers.node.handlers.task import TASK
 from tickover_workers.node.jobs import run_job
+from tickover_workers.node.machine import MachineFault
 from tickover_workers.process.environment import granted
-from tickover_workers.process.exits import Crashed, OutOfMemory, ProcessExit, Raised, Returned, TimedOut
+from tickover_workers.process.exits import (
+    Crashed,
+    NotStarted,
+    OutOfMemory,
+    ProcessExit,
+    Raised,
+    Returned,
+    TimedOut,
+)
 from tickover_workers.protocol.agent import AgentJob
 from tickover_workers.protocol.prompts import RESUMED
 from tickover_workers.protocol.steps import StepOptions
@@ -26,6 +37,29 @@ _TOLD_TIME = "clock"
 
 def execute(attempt: Attempt) -> Outcome:
     options = StepOptions.model_validate(attempt.spec or {})
+    while True:
+        outcome = _run(attempt, options)
+        if not (
+            isinstance(outcome, Failed) and outcome.refused and _say_less(attempt, options, outcome.code)
+        ):
+            return outcome
+
+
+def _say_less(attempt: Attempt, options: StepOptions, code: str) -> bool:
+    """After a refusal, take out of the prompt what is not the task's own. Says whether anything could go."""
+    if refusals.has_begun(attempt.journal):
+        return not attempt.agent.runner and refusals.withhold_results(attempt)
+    refused = "\n".join(message.content for message in refusals.opening(refusals.as_sent(attempt.journal)))
+    withheld = refusals.withheld_so_far(attempt.journal)
+    if shorter := refusals.shorter_prompt(attempt, code, refused, withheld):
+        attempt.buffer(refusals.rewritten(shorter.withheld, _opening(attempt, options, shorter.messages)))
+    elif withheld:  # if it is resumed, that is with its whole prompt
+        whole = _opening(attempt, options, initial_messages(attempt))
+        attempt.buffer(refusals.rewritten(Withheld.NOTHING, whole))
+    return shorter is not None
+
+
+def _run(attempt: Attempt, options: StepOptions) -> Outcome:
     try:
         job = _job(attempt, options)
     except Invalid as error:
@@ -74,15 +108,18 @@ def _with_prompt(attempt: Attempt, options: StepOptions, job: AgentJob) -> Agent
     if any(isinstance(entry, Message) for entry in attempt.journal):
         clock = _new_time(attempt)
     else:
-        *background, request = _with_step_options(initial_messages(attempt), options)
-        attempt.buffer(*background, request.model_copy(update={"attached": bool(task.attachments)}))
+        attempt.buffer(*_opening(attempt, options, initial_messages(attempt)))
     files = (
         attempt.retry_while_unavailable(records.attachments, attempt.store, task.id)
         if task.attachments
         else ()
     )
     job = job.model_copy(
-        update={"journal": tuple(attempt.journal), "attachments": tuple(files), "clock": clock}
+        update={
+            "journal": tuple(refusals.as_sent(attempt.journal)),
+            "attachments": tuple(files),
+            "clock": clock,
+        }
     )
     return _with_shared_values(job, SharedValues(attempt)) if task.step else job
 
@@ -111,6 +148,11 @@ def _new_time(attempt: Attempt) -> tuple[Entry, ...]:
     time = f"{to_time(now).astimezone(zone):%A %Y-%m-%d %H:%M:%S %z} ({zone})"
     said = Message(role="user", content=f"{RESUMED} It is now {time}.")
     return Note(name=_TOLD_TIME, data={"at": now}), said
+
+
+def _opening(attempt: Attempt, options: StepOptions, messages: list[Message]) -> list[Message]:
+    *background, request = _with_step_options(messages, options)
+    return [*background, request.model_copy(update={"attached": bool(attempt.task.attachments)})]
 
 
 def _with_step_options(opening: list[Message], options: StepOptions) -> list[Message]:
@@ -145,6 +187,8 @@ def _outcome(exited: ProcessExit[object], job: AgentJob) -> Outcome:
         case OutOfMemory():
             message = f"The attempt ran out of memory. If it needs more, raise {setting}.memory_limit."
             return Failed(code="memory_limit", message=message, retry=True)
+        case NotStarted(message):
+            raise MachineFault(message)
         case Crashed(message):
             return Failed(code="crashed", message=message, retry=True)
         case Raised(message):

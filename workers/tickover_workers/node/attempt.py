@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from threading import Event
 from typing import ParamSpec, TypeVar
 
 from tickover_schedules.definitions.agents import Agent
@@ -38,6 +39,7 @@ class Attempt:
         fork_servers: ForkServerCache,
         claim: TaskClaim,
         stop: StopSignal,
+        draining: Event,
     ) -> None:
         self.store = store
         self.catalog = catalog
@@ -54,6 +56,8 @@ class Attempt:
         self._origin = claim.origin
         self._fork_servers = fork_servers
         self.stop = stop
+        self.draining = draining
+        """Set once the worker is stopping, from when the agent loop starts no more tools."""
         self._written = len(claim.journal)
         self._applied = self.retry_while_unavailable(catalog.current, claim.version)
         self.definitions = self._applied.definitions

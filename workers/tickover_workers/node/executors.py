@@ -3,29 +3,39 @@
 from collections.abc import Callable
 
 import structlog
+from redis.exceptions import OutOfMemoryError
 
 from tickover_store.model.errors import LeaseLost, StoreLost, StoreUnavailable, TickoverError
-from tickover_store.model.outcomes import Deferred, Failed, Outcome
-from tickover_workers.node import agent_executor
+from tickover_store.model.outcomes import HANDED_BACK, Failed, Outcome
+from tickover_store.model.owners import outcome_of
+from tickover_workers.node import agent_executor, machine
 from tickover_workers.node.attempt import Attempt, Interrupted
 from tickover_workers.node.flows import executor as flow_executor
 from tickover_workers.node.flows import level_flow
 
+_FULL_STORE_SECONDS = 5.0
+
 log = structlog.get_logger()
 
 
-def execute(attempt: Attempt) -> Outcome:
+def execute(attempt: Attempt, step_aside: Callable[[str], None]) -> Outcome:
+    """`step_aside` is called, with the cause, if the worker turns out to be unable to run any task."""
     try:
         return _executor(attempt)(attempt)
     except Interrupted:
-        return Deferred(reason="Its worker was stopping, and handed it back.")
+        return HANDED_BACK
     except StoreUnavailable:
-        return Deferred(reason="The store was out of reach.", seconds=0.5)
+        return outcome_of("store_unavailable", "The store was out of reach.", seconds=0.5)
     except (LeaseLost, StoreLost):
         raise
     except TickoverError as error:
+        if isinstance(error.__cause__, OutOfMemoryError):
+            return outcome_of("store_unavailable", str(error), seconds=_FULL_STORE_SECONDS)
         return Failed(code="refused", message=str(error))
     except Exception as error:
+        if trouble := machine.shortage(error):
+            step_aside(trouble)
+            return outcome_of("no_resources", trouble)
         log.exception("attempt broke")
         message = f"Tickover itself failed with {type(error).__name__}. The worker's log has the details."
         return Failed(code="internal", message=message, retry=True)

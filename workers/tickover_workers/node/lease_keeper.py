@@ -8,7 +8,7 @@ import structlog
 
 from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.model.errors import LeaseLost, StoreLost, StoreUnavailable
-from tickover_store.model.outcomes import Failed
+from tickover_store.model.outcomes import Deferred, Failed
 from tickover_store.model.status import WorkerIdentity
 from tickover_store.model.task import Lease, new_id
 from tickover_store.redis.loops import retry_while_unavailable
@@ -18,6 +18,7 @@ from tickover_store.tasks.workers import HeartbeatReply
 from tickover_workers.node import executors
 from tickover_workers.node.attempt import Attempt, Interrupted
 from tickover_workers.node.fork_servers import ForkServerCache
+from tickover_workers.node.machine import MachineState
 from tickover_workers.process.exits import StopSignal
 
 _CLAIM_SECONDS = 10.0
@@ -47,6 +48,8 @@ class LeaseKeeper:
         self._slots = slots
         self._held: dict[Lease, StopSignal] = {}
         self._claiming = 0
+        self._draining = threading.Event()
+        self._machine = MachineState()
         self._changed = threading.Condition()
         self.timer_set = threading.Event()
         """Tells the sweep to look sooner than it had planned."""
@@ -64,7 +67,9 @@ class LeaseKeeper:
                 return "taken elsewhere"
             task = claim.task
             with structlog.contextvars.bound_contextvars(task=task.id, agent=task.agent, tick=task.level):
-                return self._run(Attempt(self._store, self._catalog, self._fork_servers, claim, stop))
+                return self._run(
+                    Attempt(self._store, self._catalog, self._fork_servers, claim, stop, self._draining)
+                )
         except (LeaseLost, StoreLost, Interrupted):
             log.info("attempt stopped: cancelled, or its lease was lost", task=task_id)
             raise RunFailed("cancelled or taken over") from None
@@ -76,14 +81,22 @@ class LeaseKeeper:
     def heartbeat(self) -> HeartbeatReply:
         with self._changed:
             held = dict(self._held)
-        reply = workers.heartbeat(self._store, self._identity, self._slots, held)
+        trouble = self._machine.trouble(idle=not held)
+        reply = workers.heartbeat(self._store, self._identity, self._slots, held, trouble)
         for lease, stop in held.items():
             if lease.token in reply.lost:
                 stop.set()
         return reply
 
+    def step_aside(self, trouble: str) -> None:
+        """Take no tasks for a while, and have `status` say why."""
+        self._machine.report(trouble)
+        with suppress(StoreUnavailable, StoreLost):
+            self.heartbeat()
+
     def drain(self) -> None:
-        """Take no more tasks."""
+        """Take no more tasks, and start no more tools."""
+        self._draining.set()
         with self._changed:
             self._slots = 0
         with suppress(StoreUnavailable, StoreLost):
@@ -117,7 +130,7 @@ class LeaseKeeper:
 
     def _run(self, attempt: Attempt) -> str:
         began = time.monotonic()
-        outcome = executors.execute(attempt)
+        outcome = executors.execute(attempt, self.step_aside)
         state = attempt.finish(outcome)
         if state in ("scheduled", "waiting"):
             self.timer_set.set()
@@ -127,5 +140,7 @@ class LeaseKeeper:
                 "attempt failed", state=state, seconds=seconds, code=outcome.code, error=outcome.message
             )
             raise RunFailed(outcome.code)
+        if isinstance(outcome, Deferred) and outcome.owner == "worker":
+            log.warning("this worker cannot run the task, and has handed it back", error=outcome.reason)
         log.info("attempt ended", state=state, seconds=seconds)
         return state

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,7 +29,7 @@ from tickover_store.redis.keys import doorbell_queue, tick_queue
 from tickover_store.redis.loops import start_loop
 from tickover_store.redis.store import Store
 from tickover_store.tasks import doorbells, workers
-from tickover_workers.node import intake, revoking
+from tickover_workers.node import intake, machine, revoking
 from tickover_workers.node.consumer import ECHO, BrokerWatchdog, WorkerConsumer
 from tickover_workers.node.fork_servers import ForkServerCache
 from tickover_workers.node.lease_keeper import LeaseKeeper, RunFailed
@@ -56,7 +57,9 @@ class Worker:
     ) -> None:
         host = socket.gethostname()
         name = f"{queue}-{os.urandom(3).hex()}@{host}"
-        self._identity = WorkerIdentity(name=name, host=host, pid=os.getpid(), queue=queue)
+        self._identity = WorkerIdentity(
+            name=name, host=host, pid=os.getpid(), queue=queue, version=version("tickover")
+        )
         self._store = store
         self._concurrency = concurrency
         self._catalog = Catalog(store)
@@ -139,8 +142,14 @@ class Worker:
 
     def _heartbeat(self) -> float:
         reply = self._leases.heartbeat()
-        applied = self._catalog.current(reply.version)
-        self._fork_servers.fork_server(applied)  # warm before the first task needs it
+        try:
+            applied = self._catalog.current(reply.version)
+            self._fork_servers.fork_server(applied)  # warm before the first task needs it
+        except (StoreUnavailable, StoreLost):
+            raise
+        except Exception as error:
+            self._leases.step_aside(machine.shortage(error) or _unprepared(error))
+            raise
         self._grace = applied.definitions.store.grace
         self._interval = min(1.0, reply.lease / 6)
         return self._interval
@@ -179,3 +188,8 @@ class Worker:
         with suppress(TickoverError):
             workers.deregister(self._store, self._identity.name)
         log.info("worker stopped", worker=self._identity.name)
+
+
+def _unprepared(error: Exception) -> str:
+    why = str(error) if isinstance(error, TickoverError) else f"{type(error).__name__}; its log has more."
+    return f"It cannot load the definitions: {why} If it runs an older release, upgrade it."

@@ -14,6 +14,8 @@ from tickover_store.model import errors
 from tickover_workers.process import wire
 from tickover_workers.process.exits import (
     Crashed,
+    NotLoaded,
+    NotStarted,
     OutOfMemory,
     ProcessExit,
     Raised,
@@ -145,6 +147,8 @@ class ChildConnection:
                     return Returned(value)
                 case ["raised", str(text)]:
                     return Raised(self._output.mask(text))
+                case ["unloaded", str(text)]:
+                    return NotLoaded(self._output.mask(text))
                 case ["memory"]:
                     return OutOfMemory()
                 case _:
@@ -179,7 +183,7 @@ class ChildConnection:
         if verdict == wire.OUT_OF_MEMORY:
             return OutOfMemory()
         if verdict == wire.NOT_STARTED:
-            return Crashed("The machine refused another process. Lower the worker's --concurrency.")
+            return NotStarted("The machine refused another process. Lower the worker's --concurrency.")
         if not verdict:
             return Crashed("The fork server died, and the process with it.")
         if (code := int(verdict)) >= 0:

@@ -31,6 +31,16 @@ class Crashed:
 
 
 @dataclass(frozen=True)
+class NotLoaded(Raised):
+    """The function needs a module that cannot be imported on this machine."""
+
+
+@dataclass(frozen=True)
+class NotStarted(Crashed):
+    """The machine could not make the process."""
+
+
+@dataclass(frozen=True)
 class TimedOut:
     """The process passed its deadline, and was killed."""
 

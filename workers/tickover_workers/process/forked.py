@@ -41,7 +41,7 @@ def main(talk: int, output: int, memory_limit: int, preloaded: list[str]) -> Non
         channel.send("memory")
     except TickoverError as error:
         _flush()
-        channel.send("raised", str(error))
+        channel.send("unloaded" if isinstance(error, modules.CannotLoad) else "raised", str(error))
     except BaseException as error:
         with suppress(Exception):
             traceback.print_exc()

@@ -16,7 +16,7 @@ from typing import Any
 from tickover_store.common.resources import allow_open_files
 from tickover_workers.process import environment, trees, wire
 from tickover_workers.process.connection import ChildConnection, Serve, Unresponsive
-from tickover_workers.process.exits import Crashed, ProcessExit, Stopped, StopSignal, TimedOut
+from tickover_workers.process.exits import NotStarted, ProcessExit, Stopped, StopSignal, TimedOut
 from tickover_workers.process.output import OutputLog
 
 _START_SECONDS = 60.0
@@ -104,7 +104,7 @@ class ForkServer:
         try:
             process = self._request(request, connection.far_ends)
         except OSError as error:
-            return Crashed(f"The fork server could not be started: {error}.")
+            return NotStarted(f"The fork server could not be started: {error}.")
         if process is None:
             return Stopped()
         connection.close_far_ends()

@@ -19,6 +19,10 @@ from tickover_workers.process import trees
 _OURS = ("tickover", "tickover_workers", "tickover_schedules", "tickover_store")
 
 
+class CannotLoad(Invalid):
+    """This machine lacks the module or the name, or importing it raised."""
+
+
 def resolve(reference: str) -> Any:
     """The object that "module:name" names. Raises Invalid, with the cause and the place."""
     module_name, _, path = reference.partition(":")
@@ -29,7 +33,7 @@ def resolve(reference: str) -> Any:
     except MemoryError:
         raise
     except (Exception, SystemExit) as error:
-        raise Invalid(_why_not_imported(reference, module_name, error)) from error
+        raise CannotLoad(_why_not_imported(reference, module_name, error)) from error
     found: Any = module
     for name in path.split("."):
         try:
@@ -40,7 +44,7 @@ def resolve(reference: str) -> Any:
                 f"Did you mean {near[0]!r}?" if near else "If you have just added it, run `tickover apply`."
             )
             place = getattr(module, "__file__", None) or module_name
-            raise Invalid(f"Cannot load {reference!r}: {place} has no {name!r}. {hint}") from None
+            raise CannotLoad(f"Cannot load {reference!r}: {place} has no {name!r}. {hint}") from None
     return found
 
 

@@ -1,4 +1,4 @@
-"""The projector role: follows the log into every projection, archives it, and sends deliveries."""
+"""The projector role: follows the log into every projection, archives it, and sends results and alerts."""
 
 import threading
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from functools import partial
 import structlog
 
 from tickover_schedules.scheduler.catalog import Catalog
-from tickover_store.admin import health
+from tickover_store.admin import alerts, roles
 from tickover_store.log import events, retention
 from tickover_store.log.projections import Projection, following
 from tickover_store.log.projections.views import VIEWS
@@ -37,7 +37,8 @@ def run(store: Store) -> None:
         for name, projection in projections(store).items()
     }
     steps["retention"] = partial(retention.step, store)
-    steps["projector"] = partial(health.projector_heartbeat, store)
+    steps["projector"] = partial(roles.projector_heartbeat, store)
+    steps["alerts"] = partial(alerts.watch, store)
     for name, step in steps.items():
         start_loop(store, name, step, stopping)
     sending = threading.Thread(

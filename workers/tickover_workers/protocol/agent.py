@@ -9,7 +9,7 @@ from pydantic import Field, field_serializer
 from tickover_schedules.definitions.agents import Agent
 from tickover_store.model.attachments import Attachment
 from tickover_store.model.entries import Entry, TaskMessage
-from tickover_store.model.outcomes import Outcome
+from tickover_store.model.outcomes import CallVerdict, Outcome
 from tickover_store.model.task import Task, Value
 from tickover_workers.common.masks import unguessable
 from tickover_workers.llm.endpoint import Endpoint
@@ -82,6 +82,14 @@ class AppendJournal(WorkerRequest[None]):
 
 
 @dataclass(frozen=True)
+class StartTools(WorkerRequest[bool]):
+    """Journal the entries, then the start of some tool calls unless the worker is stopping. Says which."""
+
+    entries: list[Entry]
+    starts: list[Entry]
+
+
+@dataclass(frozen=True)
 class ReserveCall(WorkerRequest[ReservationResult]):
     """Journal the entries, and ask the budgets, the breaker and the rate limit for one model call."""
 
@@ -91,17 +99,29 @@ class ReserveCall(WorkerRequest[ReservationResult]):
     tokens: int
     nano_usd: int
     inbox_read: int
+    test: bool = False
 
 
 @dataclass(frozen=True)
-class ReleaseCall(WorkerRequest[float | None]):
-    """Settle a call that failed. The reply is the seconds to wait, if its model is now held to be down."""
+class ReleaseCall(WorkerRequest[CallVerdict]):
+    """Settle a call that failed, and learn what follows."""
 
     model: str
     message: str
     refund: bool
-    outage: bool
-    account: bool
+    outage: bool = False
+    account: bool = False
+    doubtful: bool = False
+    excused: bool = False
+
+
+@dataclass(frozen=True)
+class ReleaseTestCall(WorkerRequest[None]):
+    """Settle a test call that was answered."""
+
+    model: str
+    tokens: int
+    nano_usd: int
 
 
 @dataclass(frozen=True)

@@ -5,3 +5,6 @@ NEW_SIGNALS = "New signals:"
 
 RESUMED = "You were paused, and things may have changed."
 """How the message begins that tells a resumed task the time."""
+
+TEST_CALL = "This is a test of the connection. Reply with the single word OK."
+"""What a model is asked in order to learn whether it answers at all."""

@@ -1,6 +1,13 @@
 """The `[flows.*]` tables of tickover.toml: what each kind of flow may say, and what makes one unsound."""
 
-from tickover_schedules.definitions.flows.checks import modules, needed_by, problems, references, warnings
+from tickover_schedules.definitions.flows.checks import (
+    members,
+    modules,
+    needed_by,
+    problems,
+    references,
+    warnings,
+)
 from tickover_schedules.definitions.flows.kinds import Edge, Flow, Graph, Node, Runner, Swarm, parse
 from tickover_schedules.definitions.flows.sop import Sop, inline_files
 
@@ -13,6 +20,7 @@ __all__ = [
     "Sop",
     "Swarm",
     "inline_files",
+    "members",
     "modules",
     "needed_by",
     "parse",

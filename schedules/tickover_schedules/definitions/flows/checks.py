@@ -63,6 +63,11 @@ def nested(flow: Flow) -> list[str]:
     return [node.flow for node in flow.nodes.values() if node.flow] if isinstance(flow, Graph) else []
 
 
+def members(flow: Flow) -> list[str]:
+    """The agents and flows that it hands work to."""
+    return [*(agent for _, agent in _agents(flow)), *nested(flow)]
+
+
 def needed_by(name: str, find: Callable[[str], Flow]) -> dict[str, Flow]:
     """A flow and all that it contains."""
     needed, queue = dict[str, Flow](), [name]

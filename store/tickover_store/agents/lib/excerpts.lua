@@ -1,6 +1,6 @@
 -- Short views of an agent's past. What they read is bounded, however long the past and however large its tasks.
 local EXCERPT_FIELDS = {'agent', 'kind', 'level', 'state', 'waiting_for', 'created', 'due', 'finished', 'agent_requeues',
-  'error', 'parent'}
+  'error', 'parent', 'refused'}
 local FEWEST_SIGNALS, MOST_SIGNALS, SIGNAL_BYTES = 3, 100, 300
 local REQUEST_BYTES = 1000
 local readable = 4 * 1024 * 1024
@@ -56,10 +56,20 @@ local function request_preview(id, bytes)
     question = type(request.question) == 'string' and clip(request.question, bytes) or nil}
 end
 
+-- A text that a model has refused would get every prompt that quotes it refused too. A bare 400 has many causes, so
+-- such a task is quoted until some prompt is refused after it.
+local function is_withheld(t)
+  return t.refused and (t.error.code ~= 'model_rejected' or tonumber(t.finished) <= (setting('withhold') or 0))
+end
+
 local function excerpt(id, bytes)
   local t = fields(K.task(id), EXCERPT_FIELDS)
   if not t.state then return end
   t.id, t.error = id, t.error and cjson.decode(t.error)
+  if is_withheld(t) then
+    t.error.message = 'The model refused its text, which is therefore left out.'
+    return t
+  end
   if t.error then t.error.message = clip(t.error.message, bytes) end
   if t.level == 'minute' then t.signals, t.more_signals = signals_preview(id, bytes) end
   t.input = preview(id, 'input', bytes)

@@ -62,13 +62,18 @@ local function back_off(t, error)
   mark_due(t.agent, t.level)
 end
 
-local function tick_failed(t, error, provider)
+local function tick_failed(t, ending)
+  if ending.refused and call('EXISTS', K.bound(t.id)) == 1 then -- trying again would only hold up the other signals
+    if is_current(t) then forget_failures(t.agent, t.level) end
+    abandon_tick(t)
+    return start_urgent_tick(t.agent)
+  end
   local struck_out = (tonumber(get(t, 'strikes')) or 0) >= MOST_FAILURES
   if struck_out or not has_ticks(t.agent, t.level) then return abandon_tick(t) end
   -- One that freed its level to wait takes it back, unless another tick has it.
   if not current_tick(t.agent, t.level) then level_set(t.agent, t.level, 'task', t.id) end
-  back_off(t, error)
-  if (provider or count(t, 'strikes') < MOST_FAILURES) and is_current(t) then
+  back_off(t, ending.error)
+  if (ending.provider or count(t, 'strikes') < MOST_FAILURES) and is_current(t) then
     call('ZREM', K.finished, t.id)
   else
     abandon_tick(t)

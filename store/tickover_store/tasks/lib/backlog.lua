@@ -2,9 +2,11 @@
 --include redis/lib/doorbell
 --include agents/lib/policy
 --include tasks/lib/task
+--include tasks/lib/fitness
 local DOORBELL_MS = 2000
 local TICK_PRIORITY = 2 * LIMIT.PRIORITY
 local MOST_DEFERRED = 100
+local MOST_PASSED = 50
 local changed_queues = {}
 
 local function lane_of(t)
@@ -38,17 +40,28 @@ local function update_lane(lane, to_the_back)
   end
 end
 
+local function lane_has_work(lane)
+  return call('EXISTS', K.lane(lane), K.ready(lane), K.deferred(lane)) > 0
+end
+
+-- A task of the lane has got further, or is put off on purpose until `at`. Being handed back is no progress.
+local function note_progress(t, at)
+  local lane = lane_of(t)
+  if lane_has_work(lane) then call('ZADD', K.progress, at or now, lane) else call('ZREM', K.progress, lane) end
+end
+
 local function enqueue(t)
   set(t, {queued = now})
+  call('ZADD', K.progress, 'NX', now, lane_of(t))
   call('ZADD', K.ready(lane_of(t)), t.kind == 'tick' and -TICK_PRIORITY or -t.priority, sort_key(t.seq, t.id))
   update_lane(lane_of(t))
 end
 
--- A worker that missed a doorbell is tried only when no other has room.
+-- A worker that missed a doorbell, or could not reach a model, is tried only when no other has room.
 local function update_free_slots(worker)
-  local w = fields(K.worker(worker), {'queue', 'slots', 'deaf'})
+  local w = fields(K.worker(worker), {'queue', 'slots', 'deaf', 'trouble'})
   if not w.queue then return end
-  local free = w.slots - call('SCARD', K.assigned(worker))
+  local free = w.trouble and 0 or w.slots - call('SCARD', K.assigned(worker))
   if (tonumber(w.deaf) or 0) > now then free = math.min(free, 0.5) end
   call('ZADD', K.vacancies(w.queue), free, worker)
   changed_queues[w.queue] = true
@@ -72,7 +85,7 @@ local function withdraw(t)
     call('ZREM', K.held(t.agent), t.id)
     if t.scope then call('ZREM', K.starved(t.scope), t.id) end
     if call('SREM', K.deferred(lane_of(t)), t.id) == 1 then update_lane(lane_of(t)) end
-    unset(t, 'waiting_for', 'request', 'reason', 'due', 'scope', 'until')
+    unset(t, 'waiting_for', 'request', 'reason', 'due', 'scope', 'until', 'owner')
   end
 end
 
@@ -87,13 +100,17 @@ local function set_timer(t, due)
   call('ZADD', K.timers, t.due, t.id)
 end
 
-local function assign_next(queue)
+-- Passes over the first `passed` lanes, which wait for other workers. Returns how many to pass next, or nothing.
+local function assign_next(queue, passed)
   local worker = call('ZRANGE', K.vacancies(queue), '+inf', '(0', 'BYSCORE', 'REV', 'LIMIT', 0, 1)[1]
-  local turn = worker and call('ZRANGE', K.turns(queue), 0, 0)[1]
-  if not turn then return false end
+  local turn = worker and call('ZRANGE', K.turns(queue), passed, passed)[1]
+  if not turn then return end
   local lane = turn:sub(13)
-  local head = call('ZPOPMIN', K.ready(lane))[1]
+  local head = call('ZRANGE', K.ready(lane), 0, 0)[1]
   local t = head and find_task(head:sub(13))
+  if t then worker = choose_worker(t, queue, worker) end
+  if not worker then return passed < MOST_PASSED and passed + 1 or nil end
+  call('ZPOPMIN', K.ready(lane))
   if t then
     set(t, {worker = worker})
     call('ZADD', K.rung, now + DOORBELL_MS, t.id)
@@ -104,7 +121,7 @@ local function assign_next(queue)
   end
   call('ZREM', K.turns(queue), turn)
   update_lane(lane, true)
-  return true
+  return passed
 end
 
 local function is_stopped()
@@ -116,6 +133,7 @@ local function assign_tasks()
   local queues = {}
   for queue in pairs(changed_queues) do queues[#queues + 1] = queue end
   for _, queue in ipairs(queues[1] and not is_stopped() and queues or {}) do
-    while assign_next(queue) do end
+    local passed = 0
+    while passed do passed = assign_next(queue, passed) end
   end
 end

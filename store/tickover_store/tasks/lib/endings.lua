@@ -21,12 +21,13 @@ local function add_result(t)
   add_work(t.agent, 'day', seq)
 end
 
--- `ending` has `output` or `error` as JSON; for a tick also `text` (unless it was quiet) or `provider`.
+-- `ending` has `output` or `error` as JSON, and perhaps `refused`; for a tick also `text` (unless it was quiet) or `provider`.
 local function end_as(t, state, ending)
   if t.waiting_for == 'budget' then look_for_room(t.scope) end -- those behind it may want less
   withdraw(t)
+  note_progress(t)
   unset(t, 'error')
-  set(t, {finished = now, output = ending.output, error = ending.error})
+  set(t, {finished = now, output = ending.output, error = ending.error, refused = ending.refused and 1 or nil})
   call('ZADD', K.finished, now, t.id)
   local quiet = t.kind == 'tick' and state == 'done' and not ending.text
   move(t, state, 'task.' .. state, {kind = t.kind, level = t.level, parent = t.parent, step = t.step,
@@ -38,7 +39,7 @@ local function end_as(t, state, ending)
   if state == 'done' then
     tick_done(t, ending.text)
   elseif state == 'failed' then
-    tick_failed(t, ending.error, ending.provider)
+    tick_failed(t, ending)
   else
     tick_dropped(t)
   end

@@ -28,11 +28,16 @@ local function append_entries(t)
     local flows = reply and add_usage(t, reply) or {}
     if #flows > 0 then entry.data = entry.data:sub(1, -2) .. ',"flows":' .. cjson.encode(flows) .. '}' end
     if entry.event then emit(entry.event, t.agent, t.id, entry.data) end
+    if reply or entry.event == 'tool.returned' then
+      set(t, {moved = now})
+      call('ZADD', K.progress, now, lane_of(t))
+    end
     if reply then
       count(t, 'turns')
       unset(t, 'down')
       settle(t, {calls = 1, tokens = reply.input_tokens + reply.output_tokens, nano = reply.nano_usd})
-      breaker_succeeded(reply.model)
+      breaker_succeeded(t, reply.model)
+      excuse_attempts(t)
     end
   end
 end

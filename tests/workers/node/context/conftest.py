@@ -1,3 +1,5 @@
+from threading import Event
+
 import pytest
 
 from tickover_schedules.definitions.namespace import Definitions
@@ -36,7 +38,7 @@ class Desk:
 
     def claim(self, task):
         claim = leases.claim(self.store, Lease(task.id, new_id()), "desk")
-        return Attempt(self.store, self.catalog, None, claim, StopSignal())
+        return Attempt(self.store, self.catalog, None, claim, StopSignal(), Event())
 
     def start(self, text, agent="ops"):
         return self.claim(lifecycle.submit(self.store, agent, text).task)

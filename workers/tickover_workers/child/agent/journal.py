@@ -18,6 +18,7 @@ from tickover_workers.protocol.agent import (
     AgentResult,
     AppendJournal,
     ReserveCall,
+    StartTools,
 )
 from tickover_workers.protocol.base import Answer, WorkerApi, WorkerRequest
 
@@ -48,7 +49,18 @@ class Journal:
         """Returns only if this process still holds the task's lease."""
         self._write(AppendJournal)
 
-    def reserve(self, endpoint: Endpoint | None, input_tokens: int, *, ahead: bool = False) -> Outcome | None:
+    def start_tools(self, starts: Sequence[ToolStarted]) -> bool:
+        """Save, with the start of these calls. If the worker is stopping, leave them out and say False."""
+        masked = [self._masked(entry) for entry in starts]
+        if not self._write(lambda unsaved: StartTools(unsaved, masked)):
+            return False
+        self.entries += masked
+        self._saved += len(masked)
+        return True
+
+    def reserve(
+        self, endpoint: Endpoint | None, input_tokens: int, *, ahead: bool = False, test: bool = False
+    ) -> Outcome | None:
         """Save, and reserve one model call. Returns what stands in its way.
 
         A reservation that was made `ahead` of need also serves the next request for the same model.
@@ -65,6 +77,7 @@ class Journal:
                 tokens=input_tokens + output_tokens,
                 nano_usd=endpoint.cost(input_tokens, output_tokens) if endpoint else 0,
                 inbox_read=len(self.inbox),
+                test=test,
             )
         )
         self.inbox += reservation.messages

@@ -7,12 +7,12 @@ from tickover_store.model.entries import Reply
 from tickover_store.model.outcomes import Deferred, Failed, Outcome
 from tickover_workers.child.agent.deltas import DeltaWriter
 from tickover_workers.child.agent.journal import Journal
+from tickover_workers.child.agent.model_faults import FaultJudge
 from tickover_workers.child.tools.context import ToolContext
 from tickover_workers.llm import client
 from tickover_workers.llm.endpoint import Endpoint
 from tickover_workers.llm.faults import ModelFault
 from tickover_workers.llm.prompt import Prompt
-from tickover_workers.protocol.agent import ReleaseCall
 
 Compose = Callable[[int | None], Prompt]
 """Makes the prompt, within a number of tokens if it can."""
@@ -33,8 +33,7 @@ def ask(
             reply = _with_unique_ids(answer, journal)
             journal.add(reply)
             return reply
-        passing = isinstance(answer, Deferred) or (isinstance(answer, Failed) and answer.retry)
-        if not (passing or setbacks):
+        if not (_may_pass(answer) or setbacks):
             return answer
         # A fallback that is too dear, too small or wrongly set up leaves the call to the first model.
         if isinstance(answer, Deferred | Failed):
@@ -42,17 +41,28 @@ def ask(
     return _combined(setbacks)
 
 
+def _may_pass(outcome: Outcome) -> bool:
+    """Whether a fallback should be tried. What is wrong with a worker is left to another worker."""
+    if isinstance(outcome, Deferred):
+        return outcome.owner != "worker"
+    return isinstance(outcome, Failed) and outcome.retry
+
+
 def _combined(setbacks: list[Deferred | Failed]) -> Deferred | Failed:
     """Wait for the model that is back soonest, or else fail as the first did. The words name every one."""
     words = " ".join(each.reason if isinstance(each, Deferred) else each.message for each in setbacks)
-    if waits := [each.seconds for each in setbacks if isinstance(each, Deferred)]:
-        return Deferred(reason=words, seconds=min(waits))
+    if waits := [each for each in setbacks if isinstance(each, Deferred) and _may_pass(each)]:
+        mistake = waits[0].mistake if all(each.mistake for each in waits) else None
+        return min(waits, key=lambda wait: wait.seconds).model_copy(
+            update={"reason": words, "mistake": mistake}
+        )
     return setbacks[0].model_copy(update={"message": words})
 
 
 def _ask_one(endpoint: Endpoint, journal: Journal, context: ToolContext, compose: Compose) -> Reply | Outcome:
     limit = _limit(endpoint, journal)
     request = compose(limit)
+    judge = FaultJudge(endpoint, journal, context)
     while True:
         try:
             endpoint.check_key()
@@ -64,7 +74,9 @@ def _ask_one(endpoint: Endpoint, journal: Journal, context: ToolContext, compose
             with DeltaWriter(context.worker, context.toolbox.mask) as deltas:
                 reply = client.complete(endpoint, request, deltas.add)
         except ModelFault as fault:
-            outcome = _report(fault, endpoint, context)
+            outcome = judge.outcome(fault, request)
+            if outcome is None:
+                continue
             if fault.code != "context_overflow":
                 return outcome
             limit, refused = int(request.tokens * _SHRINK), request
@@ -74,20 +86,6 @@ def _ask_one(endpoint: Endpoint, journal: Journal, context: ToolContext, compose
             journal.note(_OVERFLOWED, model=endpoint.name, limit=limit, window=endpoint.model.context_window)
         else:
             return reply
-
-
-def _report(fault: ModelFault, endpoint: Endpoint, context: ToolContext) -> Deferred | Failed:
-    """Settle a failed call with the budgets and the breaker, and say what it means for the attempt."""
-    message = context.toolbox.mask(str(fault))
-    account = fault.code == "model_account"
-    outage = account or fault.code == "model_unavailable"
-    rest = context.worker.ask(
-        ReleaseCall(endpoint.name, message, refund=not fault.lost, outage=outage, account=account)
-    )
-    if rest or fault.code == "model_throttled":
-        return Deferred(reason=message, seconds=max(rest or 0, fault.wait))
-    ours = fault.code in ("content_filter", "context_overflow", "model_rejected")
-    return Failed(code=fault.code, message=message, retry=outage, provider=not ours)
 
 
 def _limit(endpoint: Endpoint, journal: Journal) -> int | None:

@@ -94,7 +94,7 @@ def _unusable(reply: Reply) -> Failed | None:
     said = f"The model {reply.model!r}"
     if reply.finish_reason == "content_filter":
         message = f"{said} withheld its reply under the provider's content filter. Reword the input."
-        return Failed(code="content_filter", message=message)
+        return Failed(code="content_filter", message=message, refused=True)
     if reply.content.strip():
         return None
     if reply.finish_reason == "length":

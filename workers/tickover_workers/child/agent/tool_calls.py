@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tickover_store.model.entries import Note, Reply, ToolCall, ToolResult, ToolStarted
 from tickover_store.model.errors import StoreUnavailable, TickoverError
-from tickover_store.model.outcomes import Waiting
+from tickover_store.model.outcomes import HANDED_BACK, Deferred, Waiting
 from tickover_workers.child.agent import approvals, arguments
 from tickover_workers.child.agent.journal import Journal
 from tickover_workers.child.tools import results
@@ -39,7 +39,7 @@ class ToolCallRunner:
         self._toolbox = context.toolbox
         self._waits: list[Waiting] = []
 
-    def run(self, reply: Reply) -> Waiting | None:
+    def run(self, reply: Reply) -> Waiting | Deferred | None:
         """Run every call that has no result yet. If some must wait, the others still finish first."""
         self._waits = []
         returned = self._journal.results()
@@ -48,12 +48,13 @@ class ToolCallRunner:
             if asked.id in returned or (ready := self._admit(asked, reply)) is None:
                 continue
             if ready.tool.serial:
-                self._run_together(batch)
-                self._run_together([ready])
+                if not (self._run_together(batch) and self._run_together([ready])):
+                    return HANDED_BACK
                 batch = []
             else:
                 batch.append(ready)
-        self._run_together(batch)
+        if not self._run_together(batch):
+            return HANDED_BACK
         # Children carry on while a person is asked, so the person comes first.
         return min(self._waits, key=lambda wait: wait.request is None, default=None)
 
@@ -86,24 +87,27 @@ class ToolCallRunner:
         approvals.check(tool, call, self._journal, self._job, self._context)
         return _ReadyCall(asked.id, tool, call, resumed=isinstance(latest, Note) and tool.idempotent)
 
-    def _run_together(self, batch: list[_ReadyCall]) -> None:
+    def _run_together(self, batch: list[_ReadyCall]) -> bool:
+        """False if the worker is stopping: calls that it might have to cut off are left to the next."""
         if not batch:
-            return
-        for ready in batch:
-            if not ready.resumed:
-                self._journal.add(
-                    ToolStarted(call=ready.id, name=ready.tool.name, arguments=ready.call.arguments)
-                )
-        self._journal.save()
+            return True
+        starts = [
+            ToolStarted(call=ready.id, name=ready.tool.name, arguments=ready.call.arguments)
+            for ready in batch
+            if not ready.resumed
+        ]
+        if not self._journal.start_tools(starts):
+            return False
         if len(batch) == 1:
             self._journal.add(self._invoke(batch[0]))
-            return
+            return True
         with ThreadPoolExecutor(min(len(batch), _THREADS)) as pool:
             running = [pool.submit(self._invoke, ready) for ready in batch]
             for count, finished in enumerate(as_completed(running), start=1):
                 self._journal.add(finished.result())
                 if count < len(batch):  # the last result goes with the next write
                     self._journal.save()
+        return True
 
     def _invoke(self, ready: _ReadyCall) -> ToolResult | Note:
         name = ready.tool.name

@@ -25,7 +25,7 @@ def run(
     try:
         function = inventory.runner(reference)
     except Invalid as error:
-        return Failed(code="runner", message=tool_context.toolbox.mask(str(error)))
+        return inventory.load_failure("runner", error, tool_context)
     journal.take_messages()
     journal.tell_time(job.clock)
     context = RunnerContext(job, journal, tool_context, wanted)

@@ -6,8 +6,8 @@ from pydantic_core import to_jsonable_python
 
 from tickover_schedules.definitions.flows import Runner
 from tickover_schedules.definitions.flows.kinds import CODE_TIMEOUT
-from tickover_store.model import limits
-from tickover_store.model.outcomes import Done, Failed, Outcome, Waiting
+from tickover_store.model import limits, owners
+from tickover_store.model.outcomes import Deferred, Done, Failed, Outcome, Waiting
 from tickover_store.model.task import Request
 from tickover_store.model.text import as_text
 from tickover_workers.common.masks import Mask
@@ -17,8 +17,17 @@ from tickover_workers.node.flows.sharing import SharedValues
 from tickover_workers.node.flows.specs import FlowSpec, FunctionPart, QuestionPart
 from tickover_workers.node.handlers.task import TASK
 from tickover_workers.node.jobs import run_job
+from tickover_workers.node.machine import MachineFault
 from tickover_workers.process.environment import granted
-from tickover_workers.process.exits import Crashed, OutOfMemory, Raised, Returned, TimedOut
+from tickover_workers.process.exits import (
+    Crashed,
+    NotLoaded,
+    NotStarted,
+    OutOfMemory,
+    Raised,
+    Returned,
+    TimedOut,
+)
 from tickover_workers.protocol.base import Answer, Job, parse_answer
 from tickover_workers.protocol.flows import FlowCode, FlowRunnerJob, FunctionJob
 
@@ -80,7 +89,7 @@ def _code(attempt: Attempt, spec: FlowSpec, part: FunctionPart) -> FlowCode:
 
 def _run_code(
     attempt: Attempt, spec: FlowSpec, job: Job[Answer], code: FunctionPart, timeout: float
-) -> Returned[Answer] | Failed:
+) -> Returned[Answer] | Failed | Deferred:
     secrets = granted(code.env)
     mask = Mask(secrets)
     exited = run_job(
@@ -98,6 +107,10 @@ def _run_code(
             if len(json.dumps(plain)) <= limits.FILE_BYTES:
                 return Returned(parse_answer(job, mask(plain)))
             cause, why = "too_large", f"gave over {limits.FILE_BYTES >> 20} MiB. Return a reference instead."
+        case NotStarted(message):
+            raise MachineFault(message)
+        case NotLoaded(message):
+            return owners.outcome_of("cannot_load", mask(message), shown_as="raised")
         case Raised(message):
             cause, why = "raised", f"failed: {message}"
         case Crashed(message):

@@ -10,6 +10,7 @@ from tickover_store.agents import memory, tool_calls
 from tickover_store.model import limits
 from tickover_store.model.entries import Note
 from tickover_store.model.errors import Invalid, Refused
+from tickover_store.model.outcomes import CallVerdict
 from tickover_store.model.task import Kind, Task, new_id
 from tickover_store.model.times import to_time
 from tickover_store.tasks import budgets, deltas, leases, records
@@ -27,6 +28,13 @@ def _append_journal(attempt: Attempt, request: agent.AppendJournal) -> None:
     attempt.record(*request.entries)
 
 
+@TASK.on(agent.StartTools)
+def _start_tools(attempt: Attempt, request: agent.StartTools) -> bool:
+    going_on = not attempt.draining.is_set()
+    attempt.record(*request.entries, *(request.starts if going_on else ()))
+    return going_on
+
+
 @TASK.on(agent.ReserveCall)
 def _reserve_call(attempt: Attempt, request: agent.ReserveCall) -> agent.ReservationResult:
     model = request.model
@@ -36,14 +44,20 @@ def _reserve_call(attempt: Attempt, request: agent.ReserveCall) -> agent.Reserva
         tokens=request.tokens,
         nano_usd=request.nano_usd,
         requests_per_minute=attempt.definitions.models[model].requests_per_minute if model else None,
+        test=request.test,
     )
     refusal = attempt.reserve(reservation, *request.entries)
     return agent.ReservationResult(refusal=refusal, messages=tuple(attempt.inbox[request.inbox_read :]))
 
 
 @TASK.on(agent.ReleaseCall)
-def _release_call(attempt: Attempt, request: agent.ReleaseCall) -> float | None:
+def _release_call(attempt: Attempt, request: agent.ReleaseCall) -> CallVerdict:
     return attempt.retry_while_unavailable(budgets.release, attempt.store, attempt.lease, **vars(request))
+
+
+@TASK.on(agent.ReleaseTestCall)
+def _release_test_call(attempt: Attempt, request: agent.ReleaseTestCall) -> None:
+    attempt.retry_while_unavailable(budgets.release_test, attempt.store, attempt.lease, **vars(request))
 
 
 @TASK.on(agent.WriteDelta)

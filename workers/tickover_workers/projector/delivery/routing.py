@@ -1,9 +1,11 @@
 """The projection that decides which events are delivered, and to which sinks."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.log import deliveries
@@ -26,10 +28,10 @@ def _apply(catalog: Catalog, store: Store, batch: list[Event]) -> Iterable[Comma
     if not notable or not (definitions := catalog.definitions()).sinks:
         return []
     new = [
-        _delivery(store, event, notification, sink)
+        _delivery(store, event, said, sink)
         for event, notification in notable
         if not _answers_to_parent(store, event)
-        for sink in dict.fromkeys(_sinks(catalog, store, event, notification))
+        for sink, said in _addressed(catalog, store, event, notification).items()
     ]
     return list(deliveries.adding(store, new, round(definitions.store.keep * 1000)))
 
@@ -45,6 +47,35 @@ def _answers_to_parent(store: Store, event: Event) -> bool:
         return True
 
 
+def _addressed(catalog: Catalog, store: Store, event: Event, whole: Notification) -> dict[str, Notification]:
+    """What each sink is sent. Of problems that share an event, a sink hears only those that concern it."""
+    if not event.type.startswith("problem."):
+        return dict.fromkeys(_sinks(catalog, store, event, whole), whole)
+    heard = defaultdict(list)
+    for problem in event.data["problems"]:
+        for sink in _sinks_of_problem(catalog, event, problem):
+            heard[sink].append(problem)
+    parts = {
+        sink: event.model_copy(update={"data": event.data | {"problems": some}})
+        for sink, some in heard.items()
+    }
+    return {sink: notification_of(part) or whole for sink, part in parts.items()}
+
+
+def _sinks_of_problem(catalog: Catalog, event: Event, problem: dict[str, Any]) -> set[str]:
+    """Those of its agents, or else all. A sink is not told that it is failing itself."""
+    every, agents = set(catalog.definitions().sinks), problem.get("agents", ())
+    if event.data["kind"] in ("sink_failing", "deliveries_given_up"):
+        return every - {problem["subject"]}
+    own = {sink for agent in agents for sink in _for_alerts(catalog, agent)}
+    return own if own or (agents and event.data.get("announced")) else every
+
+
+def _for_alerts(catalog: Catalog, name: str | None) -> Sequence[str]:
+    usual, by_level = _named(catalog, name)
+    return usual or [sink for sinks in by_level.values() for sink in sinks]
+
+
 def _sinks(catalog: Catalog, store: Store, event: Event, notification: Notification) -> Sequence[str]:
     if event.type.startswith("model.") or (
         event.type == "budget.exhausted" and event.data.get("scope") == "namespace"
@@ -55,8 +86,7 @@ def _sinks(catalog: Catalog, store: Store, event: Event, notification: Notificat
         return by_level.get(event.data.get("level") or "minute", usual)
     # Someone should hear of these, so any sink of the agent will do, or of whatever it works for.
     for name in _lineage(store, event):
-        usual, by_level = _named(catalog, name)
-        if found := usual or [sink for sinks in by_level.values() for sink in sinks]:
+        if found := _for_alerts(catalog, name):
             return found
     return ()
 

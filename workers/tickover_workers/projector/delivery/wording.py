@@ -9,6 +9,8 @@ from tickover_store.model.text import as_text, is_quiet
 from tickover_store.model.times import to_time
 from tickover_store.tasks import brake
 
+_PROBLEMS_SHOWN = 5
+
 
 class Notification(NamedTuple):
     """An event in words for a person. A quiet one is recorded but not sent."""
@@ -56,6 +58,16 @@ def notification_of(event: Event) -> Notification | None:
             return Notification("alert", f"The model {data['model']!r} answers again.", details("model"))
         case "task.waiting" if data.get("waiting_for") in ("approval", "answer"):
             return Notification("alert", _plea(event), details("waiting_for", "request"))
+    return _of_problem(event)
+
+
+def _of_problem(event: Event) -> Notification | None:
+    data = event.data
+    if event.type == "problem.opened" and not data.get("announced"):
+        return Notification("alert", _problems(data), {"problem": data["kind"]})
+    if event.type == "problem.closed":
+        text = f"Recovered. This is no longer so: {_problems(data)}"
+        return Notification("alert", text, {"problem": data["kind"]})
     return None
 
 
@@ -67,6 +79,12 @@ def _said(output: object) -> str:
 
 def _reason(data: dict[str, Any]) -> str:
     return str((data.get("error") or {}).get("message", "no reason was recorded"))
+
+
+def _problems(data: dict[str, Any]) -> str:
+    texts = sorted(problem["text"] for problem in data["problems"])
+    more = [f"`tickover status` has {len(texts) - _PROBLEMS_SHOWN} more."] if texts[_PROBLEMS_SHOWN:] else []
+    return "\n".join([*texts[:_PROBLEMS_SHOWN], *more])
 
 
 def _plea(event: Event) -> str:
