@@ -1,4 +1,4 @@
-"""Three hosts work through orders and ticks while every role, Redis and the network fail."""
+"""Three hosts work through orders and ticks while the roles, Redis, the network and the model fail."""
 
 import argparse
 import random
@@ -11,11 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.chaos import faults, load, network
-from tests.chaos.fleet import LEASE_SECONDS, PLACES, Fleet
+from tests.chaos.fleet import LEASE_SECONDS, MODEL_KEY, PLACES, Fleet
 from tests.chaos.promises import PROMISES, Evidence
 from tests.fleet.servers import until
 from tickover.testing import ScriptedModel
 from tickover_store.admin import health
+from tickover_store.model.task import UNFINISHED
 from tickover_store.tasks import records, workers
 
 _SHOWN = 10
@@ -24,6 +25,11 @@ _SHOWN = 10
 def recovered(fleet: Fleet, orders: int) -> bool:
     """Every order has ended, every signal is read, and all of the workers are back."""
     store, keys = fleet.store, fleet.store.keys
+    if any(
+        store.redis.zcard(keys.by_agent("shop", state)) > 3 for state in UNFINISHED
+    ):  # more than its ticks
+        time.sleep(1)
+        return False
     unread = store.redis.llen(keys.signals("watch"))
     reading = [
         task
@@ -34,27 +40,27 @@ def recovered(fleet: Fleet, orders: int) -> bool:
     if unread or reading or ended < orders or len(workers.live(store)) != len(PLACES["worker"]):
         time.sleep(0.5)
         return False
-    return health.status(store).healthy
+    return all(problem.kind == "tick_set_aside" for problem in health.status(store).details)
 
 
 def run(seed: int, folder: Path, *, short: bool) -> bool:
     if short:
         orders, plan = 120, faults.plan(seed, rounds=1, thorough=False, gap=1, longest=LEASE_SECONDS * 2)
     else:
-        orders, plan = 2_000, faults.plan(seed, rounds=3, thorough=True, gap=3, longest=LEASE_SECONDS * 3)
+        orders, plan = 10_000, faults.plan(seed, rounds=3, thorough=True, gap=5, longest=LEASE_SECONDS * 3)
     network.lay_networks()
     with (
-        ScriptedModel(load.script, host=network.driver_address("model")) as model,
+        ScriptedModel(load.script, host=network.driver_address("model"), api_key=MODEL_KEY) as model,
         ThreadPoolExecutor() as pool,
     ):
-        fleet = Fleet(folder, model.url)
+        fleet = Fleet(folder, model)
         fleet.start()
         seconds = max(fault.end for fault in plan) * 1.2  # faults run late, as they wait for their moment
         sending = pool.submit(load.send, fleet.store, orders, seconds)
         faults.inflict(fleet, plan)
         sent, healed = sending.result(), time.monotonic()
         try:
-            until(lambda: recovered(fleet, orders), timeout=120 if short else 600)
+            until(lambda: recovered(fleet, orders), timeout=120 if short else 1_800)
             print(f"ok      healthy and caught up {time.monotonic() - healed:.0f} s after the last fault")
             kept = True
         except TimeoutError:
@@ -75,7 +81,7 @@ def run(seed: int, folder: Path, *, short: bool) -> bool:
 def main() -> int | str:
     parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="repeats a run's faults")
-    parser.add_argument("--short", action="store_true", help="120 orders and ten faults, not 2,000 and 48")
+    parser.add_argument("--short", action="store_true", help="120 orders and 15 faults, not 10,000 and 64")
     parser.add_argument("--inside", type=Path, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.inside:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import psutil
 
+from tests.chaos import bad_days
 from tests.chaos.fleet import PLACES, Fleet
 
 _ROLES = ("beat", "worker", "projector", "redis")
@@ -16,6 +17,7 @@ _EVERY_RUN = [
     *((action, role) for action in ("kill", "freeze") for role in _ROLES),
     ("cut", "store"),
     ("cut", "model"),
+    *bad_days.EVERY_RUN,
 ]
 _LONG_RUNS = [
     ("stop", "worker"),
@@ -39,10 +41,12 @@ class Fault(NamedTuple):
     def occupies(self) -> set[object]:
         if self.target == "everything":
             return {*_HOSTS, "redis"}
+        if self.action in bad_days.ACTIONS:  # one host and Redis stay sound, so that it can be noticed
+            return {self.host, "redis"}
         return {"redis"} if self.target == "redis" else {self.host}
 
     def __str__(self) -> str:
-        where = "" if "redis" in self.occupies else f" on host{self.host + 1}"
+        where = "" if "redis" in self.occupies and self.target != "worker" else f" on host{self.host + 1}"
         return f"{self.start:5.1f} s  {self.action} {self.target}{where} for {self.end - self.start:.1f} s"
 
 
@@ -52,8 +56,9 @@ def plan(seed: int, *, rounds: int, thorough: bool, gap: float, longest: float) 
     kinds = [*_EVERY_RUN, *(_LONG_RUNS if thorough else [])]
     faults: list[Fault] = []
     now = gap
-    for _ in range(rounds):
-        for action, target in dice.sample(kinds, len(kinds)):
+    for number in range(rounds):
+        chosen = [*kinds, *(bad_days.ONCE if thorough and number == 1 else [])]
+        for action, target in dice.sample(chosen, len(chosen)):
             fault = Fault(0, 0, action, target, dice.choice(PLACES.get(target, _HOSTS)))
             now = max([now, *(other.end + 0.1 for other in faults if other.occupies & fault.occupies)])
             # A freeze or a cut is interesting when it outlasts the lease; a kill is at once.
@@ -72,11 +77,14 @@ def inflict(fleet: Fleet, faults: list[Fault]) -> None:
             active.pop(fault).close()
         else:
             print(fault, flush=True)
-            if fault.target not in ("beat", "projector", "model"):
-                fleet.await_charge(fault.host)
-                began = time.monotonic() - moment
             active[fault] = ExitStack()
-            active[fault].enter_context(_ACTIONS[fault.action](fleet, fault))
+            if fault.action in bad_days.ACTIONS:
+                active[fault].enter_context(bad_days.ACTIONS[fault.action](fleet, fault.host))
+            else:
+                if fault.target not in ("beat", "projector", "model"):
+                    fleet.await_charge(fault.host)
+                active[fault].enter_context(_ACTIONS[fault.action](fleet, fault))
+            began = time.monotonic() - moment
 
 
 @contextmanager

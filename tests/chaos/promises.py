@@ -4,13 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
-from tests.chaos.fleet import Fleet
-from tests.chaos.load import TURNS, Acknowledged, order_of
+from tests.chaos.fleet import NAMING_SECONDS, Fleet
+from tests.chaos.load import TURNS, Acknowledged, is_poisoned, order_of
 from tests.fleet.contents import contents
 from tickover.testing import ModelRequest
 from tickover_schedules.scheduler import timeline
 from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.admin.verify import verify
+from tickover_store.agents import history
 from tickover_store.log import events
 from tickover_store.log.projections import following
 from tickover_store.tasks import records
@@ -40,12 +41,14 @@ class Evidence:
         ends = [event.time for event in self.log if event.type == "task.done" and event.agent == "shop"]
         stall = max(((later - earlier).total_seconds() for earlier, later in pairwise(ends)), default=0)
         ended = ", ".join(f"{count:,} {state}" for state, count in states.items())
+        slowest = dict(sorted((kind, seconds) for kind, seconds in self.fleet.named if seconds))
         return (
             f"{len(self.sent.orders):,} orders ({ended}), "
             f"{kinds['tick.ran']:,} ticks, {len(self.log):,} events; "
             f"{kinds['task.retried']:,} attempts cut short, {unknown} charges of unknown outcome, "
             f"{sum(len(keys) > 1 for keys in self.effects.values())} idempotent calls repeated; "
-            f"at most {stall:.0f} s without a finished task"
+            f"at most {stall:.0f} s without a finished task; "
+            f"named after at most {', '.join(f'{kind} {seconds:.0f} s' for kind, seconds in slowest.items())}"
         )
 
 
@@ -60,12 +63,27 @@ def nothing_acknowledged_is_lost(seen: Evidence) -> Iterator[str]:
     yield from (f"{text} never reached the model." for text in seen.sent.signals if text not in read)
 
 
-def each_task_has_one_outcome(seen: Evidence) -> Iterator[str]:
+def each_task_ends_once_and_only_the_poisoned_fail(seen: Evidence) -> Iterator[str]:
     for task in seen.tasks:
         endings = [event.type for event in seen.history[task.id] if event.type in _ENDINGS]
-        gave_up = task.error and task.error.code == "worker_lost"
-        if endings != ["task.failed" if gave_up else "task.done"]:
+        if endings != ["task.failed" if is_poisoned(task.input) else "task.done"]:
             yield f"{task.key} ({task.id}) is {task.state}, after {endings}: {task.error or task.reason}"
+
+
+def only_the_poisoned_signals_are_set_aside(seen: Evidence) -> Iterator[str]:
+    fates = defaultdict(list)
+    for tick in records.find(seen.store, agent="watch", limit=0):
+        for signal in history.bound(seen.store, tick.id):
+            fates[signal.text].append(tick.state)
+    for text in seen.sent.signals:
+        if fates[text] != ["failed" if is_poisoned(text) else "done"]:
+            yield f"The ticks that hold {text} are {fates[text]}."
+
+
+def every_stall_is_named_within_a_minute(seen: Evidence) -> Iterator[str]:
+    for kind, seconds in seen.fleet.named:
+        if seconds is None:
+            yield f"`status` did not name {kind} within {NAMING_SECONDS} s."
 
 
 def no_slot_runs_twice_or_goes_missing(seen: Evidence) -> Iterator[str]:
@@ -136,7 +154,9 @@ def no_role_exits_by_itself(seen: Evidence) -> Iterator[str]:
 
 PROMISES = (
     nothing_acknowledged_is_lost,
-    each_task_has_one_outcome,
+    each_task_ends_once_and_only_the_poisoned_fail,
+    only_the_poisoned_signals_are_set_aside,
+    every_stall_is_named_within_a_minute,
     no_slot_runs_twice_or_goes_missing,
     no_effect_happens_twice,
     no_journalled_reply_is_asked_for_again,

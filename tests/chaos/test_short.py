@@ -8,7 +8,7 @@ from tests.chaos import network
 
 
 @pytest.mark.timeout(400)
-def test_every_promise_holds_through_kills_freezes_and_partitions(tmp_path):
+def test_every_promise_holds_through_kills_partitions_and_a_bad_day(tmp_path):
     if obstacle := network.obstacle():
         pytest.skip(obstacle)
     command = [sys.executable, "-m", "tests.chaos", "--short", "--seed=1", f"--inside={tmp_path}"]

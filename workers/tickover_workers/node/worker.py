@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,7 +58,7 @@ class Worker:
         host = socket.gethostname()
         name = f"{queue}-{os.urandom(3).hex()}@{host}"
         self._identity = WorkerIdentity(
-            name=name, host=host, pid=os.getpid(), queue=queue, version=version("tickover")
+            name=name, host=host, pid=os.getpid(), queue=queue, version=_version()
         )
         self._store = store
         self._concurrency = concurrency
@@ -193,3 +193,10 @@ class Worker:
 def _unprepared(error: Exception) -> str:
     why = str(error) if isinstance(error, TickoverError) else f"{type(error).__name__}; its log has more."
     return f"It cannot load the definitions: {why} If it runs an older release, upgrade it."
+
+
+def _version() -> str | None:
+    try:
+        return version("tickover")
+    except PackageNotFoundError:  # it runs from source that is not installed
+        return None
