@@ -1,3 +1,4 @@
+import asyncio
 import base64
 import hashlib
 import hmac
@@ -17,6 +18,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from standardwebhooks import Webhook
 
 from tests.paths import ROOT
+from tickover import AsyncClient, Client
 from tickover.api import sse
 from tickover.testing import Answer, HttpError, System, ToolUse, by_turn, wait_until
 from tickover_store.admin import gauges
@@ -265,9 +267,24 @@ def test_metrics_hold_true_figures_and_all_that_the_example_alerts_use(system, a
     assert values["tickover_queue_age_seconds",] > 0
     assert values["tickover_projection_lag_events", "results"] > 0
     assert (values["tickover_workers",], values["tickover_healthy",]) == (1, 0)
+    assert [values["tickover_problems", kind] for kind in ("queue_unserved", "stalled")] == [1, 0]
     names = {family.name + "_total" * (family.type == "counter") for family in families}
     assert set(re.findall(r"tickover_\w+", (ROOT / "docs" / "alerts.yml").read_text())) <= names
     assert set(re.findall(r"tickover_\w+", (ROOT / "docs" / "monitoring.md").read_text())) == names
+
+
+def test_why_says_the_same_through_the_api_and_both_clients(system, api):
+    task = system.submit("stuck", "Why?")
+    found = api.get(f"/v1/tasks/{task.id}/why").json()
+    assert (found["cause"], "--queue unserved" in found["fix"]) == ("no_worker", True)
+
+    async def ask():
+        async with AsyncClient(system.url) as client:
+            return await client.why(task.id)
+
+    with Client(system.url) as client:
+        assert client.why(task.id).model_dump() == asyncio.run(ask()).model_dump() == found
+    assert api.get("/v1/tasks/nothing/why").status_code == 404
 
 
 def test_lateness_grows_while_no_slot_is_dispatched(system):

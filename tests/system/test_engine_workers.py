@@ -3,6 +3,7 @@
 import signal
 import threading
 
+import psutil
 import pytest
 
 from tests.system.engine import (
@@ -133,3 +134,12 @@ def test_after_sigterm_the_tool_in_hand_finishes_and_no_other_starts(system, wor
     succeed()
     assert system.wait(task).output == "let go | did it"
     assert [request.turn for request in asked(system, "long job")] == [0, 1, 2]
+
+
+def test_the_death_of_the_fork_server_costs_no_attempt(system, workers):
+    worker, _ = workers
+    task = ask(system, "ops", "orphaned job", ToolUse("linger_safely", {"name": "orphan"}), "survived")
+    psutil.Process(lingering(system, "orphan")[0]).parent().kill()
+    lingering(system, "orphan", times=2)
+    let_go(system, "orphan")
+    assert (system.wait(task).output, system.wait(task).attempts, worker.alive) == ("survived", 1, True)

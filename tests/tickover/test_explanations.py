@@ -52,7 +52,8 @@ def test_for_a_worker_a_slot_and_its_agents_concurrency(store):
     bench.worker("w", 1)
     assert "--queue gpu" in said(store, bench.submit(agent="far"), "no_worker")
     assert "the worker w" in said(store, first, "starting")
-    assert "free slot" in said(store, bench.submit(agent="other"), "slots")
+    other = bench.submit(agent="other")
+    assert "free slot" in said(store, other, "slots")
     assert "behind 1 other task" in said(store, third, "concurrency")
 
     claim = bench.claim(first)
@@ -61,6 +62,7 @@ def test_for_a_worker_a_slot_and_its_agents_concurrency(store):
     age(store, 50)
     assert "deadlock" in said(store, first, "overdue")
     assert first in said(store, third, "concurrency")
+    assert first in said(store, other, "slots")
     workers.deregister(store, "w")
     bench.worker("next", 1)
     assert "gone silent" in said(store, first, "worker_lost")

@@ -41,10 +41,7 @@ def _queued(store: Store, facts: WaitFacts) -> _Hold:
     if facts.concurrency is not None:
         text = f"waits for a slot{ahead}: {agent} is at its `concurrency` of {facts.concurrency}."
         fix = f"It moves up when one of those ends, or when you raise agents.{agent}.concurrency and apply."
-        other = _other(store, facts.holder)
-        if other and other.cause == "overdue":
-            return _Hold("concurrency", f"{text} {other.text}", other.fix)
-        return _Hold("concurrency", text, fix)
+        return _unless_blocked(store, facts, _Hold("concurrency", text, fix))
     if facts.put_off:
         text = f"waits until some of the {facts.put_off:,} tasks of {agent} that were put off get through."
         other = _other(store, facts.holder)
@@ -53,7 +50,15 @@ def _queued(store: Store, facts: WaitFacts) -> _Hold:
     if facts.unfit:
         text += f" Some workers cannot run it: {facts.unfit}"
     fix = f"It moves up as tasks end. For more slots, run `tickover worker --queue {facts.queue}`."
-    return _Hold("slots", text, fix)
+    return _unless_blocked(store, facts, _Hold("slots", text, fix))
+
+
+def _unless_blocked(store: Store, facts: WaitFacts, hold: _Hold) -> _Hold:
+    """Waiting will not help if the slot is held by a task that is overdue."""
+    other = _other(store, facts.holder)
+    if other and other.cause == "overdue":
+        return _Hold(hold.cause, f"{hold.text} {other.text}", other.fix)
+    return hold
 
 
 def _without_worker(store: Store, facts: WaitFacts) -> _Hold | None:

@@ -1,27 +1,20 @@
 -- Finds work that does not move, and the workers that have stepped aside.
--- Takes:   agents (to look at these alone).
+-- Takes:   agents (to look for stalls of these alone).
 -- Changes: nothing.
 -- Returns: {stalled (each {agent, still, tasks, task, reason, outage, unheard}), overdue, unfit (each {worker, agent, message,
 --          alone})}.
 --include admin/lib/progress
 local MOST = 300
 local SETTLED_MS = 5000
-local found, lanes, running, busy = {stalled = {}, overdue = {}, unfit = {}}, {}, {}, {}
-
-local function extend(list, more)
-  for _, item in ipairs(more) do list[#list + 1] = item end
-end
+local found, lanes, busy = {stalled = {}, overdue = {}, unfit = {}}, {}, {}
 
 for _, agent in ipairs(args.agents or {}) do
-  extend(lanes, {agent, agent .. '#tick'})
-  extend(running, call('ZRANGE', K.by_agent(agent, 'running'), 0, MOST))
+  table.insert(lanes, agent)
+  table.insert(lanes, agent .. '#tick')
 end
-if not args.agents then
-  lanes = call('ZRANGE', K.progress, '-inf', now - STALL_MS, 'BYSCORE', 'LIMIT', 0, MOST)
-  running = call('ZRANGE', K.by_state('running'), 0, MOST)
-end
+if not args.agents then lanes = call('ZRANGE', K.progress, '-inf', now - STALL_MS, 'BYSCORE', 'LIMIT', 0, MOST) end
 
-for _, id in ipairs(running) do
+for _, id in ipairs(call('ZRANGE', K.by_state('running'), 0, MOST)) do
   local t = find_task(id)
   local lane = lane_of(t)
   -- A try that has only just begun says little, if those before it were put off.

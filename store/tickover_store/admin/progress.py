@@ -90,4 +90,5 @@ def _overdue(runs: list[dict[str, Any]]) -> Problem:
         text += f", and {len(runs) - 1:,} more like it"
     text += ". Other tasks wait for its slot. " if run["blocking"] else ". "
     agent = run["agent"]
-    return Problem(kind="task_overdue", subject=agent, agents=(agent,), text=text + overdue_advice(run))
+    agents = tuple(dict.fromkeys([agent, *run["behind"]]))
+    return Problem(kind="task_overdue", subject=agent, agents=agents, text=text + overdue_advice(run))

@@ -22,6 +22,11 @@ elseif t.state == 'queued' and not t.worker then
     v.concurrency, v.holder = p.concurrency, call('ZRANGE', K.by_agent(t.agent, 'running'), 0, 0)[1]
   elseif not has_room(lane, active) then
     v.put_off, v.holder = call('SCARD', K.deferred(lane)), call('SRANDMEMBER', K.deferred(lane)) or nil
+  else
+    for _, id in ipairs(call('ZRANGE', K.by_state('running'), 0, 49)) do
+      local other = find_task(id)
+      if not v.holder and policy(other.agent).queue == p.queue and overdue_run(other) then v.holder = id end
+    end
   end
 elseif t.state == 'failed' and t.kind == 'tick' then
   v.set_aside = call('ZSCORE', K.set_aside, t.id) and true

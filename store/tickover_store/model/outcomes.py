@@ -31,6 +31,8 @@ class Failed(Value):
     """Another tick would fare no better, so this one's signals are not set aside."""
     doubtful: bool = False
     """It may yet prove to be the model's fault, and then the attempt is given back."""
+    lost: bool = False
+    """It died with its fork server. Any task there may be the cause, so it counts as a lost worker does."""
     refused: bool = False
     """The model will not take some text of the prompt."""
 

@@ -1,8 +1,8 @@
 -- Ends an attempt with its outcome. Repeating it with the same token changes nothing.
 -- Takes:   task, token, position, entries, random (0 to 1, for jitter), type, and by type: output, text and
---          inbox_read for done; error, reason, retry, provider, refused and doubtful for failed; reason, ms and
---          owner for deferred, and those of failed if it may be a mistake in the set-up;
---          waiting_for, reason, request, until, scope and ms for waiting.
+--          inbox_read for done; error, reason, retry, provider, refused, doubtful and lost for failed; reason, ms and
+--          owner for deferred, with those of failed if it may be a mistake in the set-up; waiting_for, reason,
+--          request, until, scope and ms for waiting.
 -- Changes: the task's journal and state, its parent, a tick's level, and its worker's fitness. Logs task.done,
 --          task.failed, task.retried, task.deferred, task.waiting or task.queued, and perhaps worker.unfit.
 -- Returns: the task's new state.
@@ -24,6 +24,9 @@ local function postpone(ms, event, reason, raw)
 end
 
 local function retry_or_fail()
+  if args.lost and count(t, 'lost') <= LIMIT.LOST_ATTEMPTS then
+    return queue_task(t, 'task.retried', {reason = args.reason, worker = t.worker, lost = true})
+  end
   if not args.retry or is_last_attempt(t) then return fail(t, args) end
   local used = t.attempts - (get(t, 'spent') or 0)
   if args.doubtful then count(t, 'doubts') end

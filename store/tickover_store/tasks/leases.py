@@ -149,6 +149,7 @@ def _describe(outcome: Outcome) -> dict[str, object]:
             "reason": message,
             "retry": outcome.retry,
             "provider": outcome.provider,
+            "lost": outcome.lost,
             "refused": outcome.refused,
             "doubtful": outcome.doubtful,
         }

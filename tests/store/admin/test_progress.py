@@ -90,7 +90,7 @@ def test_a_task_that_holds_the_slot_which_it_waits_for_is_named(store, slots, ag
     age(store, 50)
     assert named(store, "task_overdue") == []
     bench.submit(agent=agent)
-    [text] = named(store, "task_overdue")
+    [text] = named(store, "task_overdue", [agent])
     assert (claim.task.id in text, "deadlock" in text) == (True, True)
 
 

@@ -26,6 +26,7 @@ from tickover_workers.process.exits import (
     ProcessExit,
     Raised,
     Returned,
+    ServerDied,
     TimedOut,
 )
 from tickover_workers.protocol.agent import AgentJob
@@ -190,7 +191,7 @@ def _outcome(exited: ProcessExit[object], job: AgentJob) -> Outcome:
         case NotStarted(message):
             raise MachineFault(message)
         case Crashed(message):
-            return Failed(code="crashed", message=message, retry=True)
+            return Failed(code="crashed", message=message, retry=True, lost=isinstance(exited, ServerDied))
         case Raised(message):
             return Failed(code="error", message=message, retry=True)
     raise Interrupted

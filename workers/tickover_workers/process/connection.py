@@ -20,6 +20,7 @@ from tickover_workers.process.exits import (
     ProcessExit,
     Raised,
     Returned,
+    ServerDied,
     Stopped,
     TimedOut,
 )
@@ -185,7 +186,7 @@ class ChildConnection:
         if verdict == wire.NOT_STARTED:
             return NotStarted("The machine refused another process. Lower the worker's --concurrency.")
         if not verdict:
-            return Crashed("The fork server died, and the process with it.")
+            return ServerDied("The fork server died, and the process with it.")
         if (code := int(verdict)) >= 0:
             return Crashed(f"The process exited with status {code} before it had finished.")
         names = {known.value: known.name for known in signal.Signals}

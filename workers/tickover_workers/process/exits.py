@@ -41,6 +41,11 @@ class NotStarted(Crashed):
 
 
 @dataclass(frozen=True)
+class ServerDied(Crashed):
+    """The fork server died, and took the process with it."""
+
+
+@dataclass(frozen=True)
 class TimedOut:
     """The process passed its deadline, and was killed."""
 

@@ -17,14 +17,16 @@ local function quiet_ms(t)
   return now - math.max(tonumber(get(t, 'moved')) or now, delta and tonumber(delta[1]:match('%d+')) or 0)
 end
 
--- If it has been quiet for far longer than its lane's attempts take: {id, quiet, usual, blocking}. There is less
--- patience with one whose lane stands still while other tasks wait for a slot.
+-- If it has been quiet for far longer than its lane's attempts take: {id, agent, quiet, usual, blocking, behind (other
+-- agents that wait for its slot)}. There is less patience with one whose lane stands still while other tasks wait for a slot.
 local function overdue_run(t)
   local quiet, lane, queue = quiet_ms(t), lane_of(t), policy(t.agent).queue
   if quiet <= STALL_MS then return end
   local usual = tonumber(call('HGET', K.usual, lane))
-  local blocking = is_still(lane)
-    and (call('EXISTS', K.ready(lane)) == 1 or (call('EXISTS', K.turns(queue)) == 1 and not has_free_slot(queue)))
+  local behind = is_still(lane) and not has_free_slot(queue) and call('ZRANGE', K.turns(queue), 0, 19) or {}
+  for i, turn in ipairs(behind) do behind[i] = turn:sub(13):match('^[^#]*') end
+  local blocking = #behind > 0 or (is_still(lane) and call('EXISTS', K.ready(lane)) == 1)
   local limit = usual and usual * (blocking and TIMES_USUAL_IN_THE_WAY or TIMES_USUAL) or (blocking and 0 or UNKNOWN_MS)
-  return quiet > limit and {id = t.id, agent = t.agent, quiet = quiet, usual = usual, blocking = blocking} or nil
+  if quiet <= limit then return end
+  return {id = t.id, agent = t.agent, quiet = quiet, usual = usual, blocking = blocking, behind = behind}
 end

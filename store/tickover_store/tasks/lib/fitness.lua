@@ -67,14 +67,14 @@ local function step_aside(t, queue, message)
   return fit_workers(queue, marks) and 0 or mark.trial - now
 end
 
--- The task's worker has shown that it can run such work. Returns whether it had been marked.
+-- The task's worker has shown that it can run such work. Returns whether that is news to the tasks that wait.
 local function clear_mark(t)
   if call('EXISTS', K.unfit) == 0 then return false end
   local work = kind_of_work(t)
   local marks = unfit_workers(work)
   if not marks then return false end
-  local marked = marks[t.worker] ~= nil
+  local news = marks[t.worker] ~= nil or not next(marks)
   marks[t.worker] = nil
   save_marks(work, marks)
-  return marked
+  return news
 end

@@ -26,6 +26,7 @@ from tickover_workers.process.exits import (
     OutOfMemory,
     Raised,
     Returned,
+    ServerDied,
     TimedOut,
 )
 from tickover_workers.protocol.base import Answer, Job, parse_answer
@@ -121,4 +122,5 @@ def _run_code(
             cause, why = "out_of_memory", "ran out of memory. Raise the flow's memory_limit."
         case _:
             raise Interrupted
-    return Failed(code=cause, message=mask(f"{code.reference} {why}"), retry=spec.retry)
+    lost = isinstance(exited, ServerDied)
+    return Failed(code=cause, message=mask(f"{code.reference} {why}"), retry=spec.retry, lost=lost)
