@@ -5,6 +5,8 @@ from pathlib import Path
 from tickover.config.settings import Settings
 from tickover_store.admin import backup
 from tickover_store.admin.backup import BackupHeader
+from tickover_store.log import events
+from tickover_store.model.times import to_ms
 from tickover_store.redis.store import Store
 
 __all__ = ["BackupHeader", "restore", "save"]
@@ -17,7 +19,9 @@ def save(store: Store, file: Path, *, with_archive: bool = True) -> BackupHeader
 
 def restore(store: Store, file: Path, settings: Settings, archive: Path | None = None) -> BackupHeader:
     """Load a backup into an empty namespace. Its archive goes where it is told, else where the file says."""
-    return backup.restore(store, file, archive.absolute() if archive else _configured_archive(settings))
+    header = backup.restore(store, file, archive.absolute() if archive else _configured_archive(settings))
+    events.record_action(store, "namespace.restored", {"file": file.name, "time": to_ms(header.time)})
+    return header
 
 
 def _configured_archive(settings: Settings) -> Path | None:

@@ -120,6 +120,7 @@ class Keys:
     cursors = _SingleKey()  # hash: projection to the last event that it handled
     projecting = _KeyFamily()  # (projection) string, expires: its lease
     view = _KeyFamily()  # (projection, ...) whatever a projection writes and a rebuild deletes
+    new_views = _SingleKey()  # sorted set: such keys, by when they were made, so that a backup misses none
     archive = _SingleKey()  # hash
     segments = _SingleKey()  # sorted set: the archive's files
     staged = _KeyFamily()  # (token, key) a backup that is being restored
@@ -132,6 +133,11 @@ class Keys:
     intake_taken = _SingleKey()  # list, on the broker: messages from other services that are being submitted
     intake_rejects = _SingleKey()  # list: such messages that were set aside
     awaited = _SingleKey()  # hash: task to the Celery message ids that await its result
+
+
+def single_keys() -> list[str]:
+    """The names, without a namespace's prefix, of the keys of which it has one."""
+    return [name for name, key in vars(Keys).items() if isinstance(key, _SingleKey)]
 
 
 def lua_key(name: str) -> str:

@@ -68,16 +68,17 @@ def submit(
 
 def cancel(store: Store, task_id: str, message: str = bulk.CANCELLED) -> Task:
     """Returns once its descendants are cancelled too."""
-    reply = store.act("tasks/cancel", id=task_id, message=message)
+    request = new_id()
+    reply = store.act("tasks/cancel", id=task_id, message=message, request=request)
     if reply["more"]:
         bulk.finish(store)
-    record = pairs(reply["task"])
-    with store.reaching():
-        if "fruitless" in record and store.redis.hexists(store.keys.task(task_id), "fruitless"):
-            raise Refused(
-                f"Task {task_id} has already ended as {record['state']}, so there is nothing to cancel."
-            )
-    return to_task(record)
+    task = to_task(pairs(reply["task"]))
+    if task.state == "done" or (task.state == "failed" and task.kind != "tick"):
+        with store.reaching():
+            reached = store.redis.hget(store.keys.task(task_id), "reached")
+        if reached != request:
+            raise Refused(f"Task {task_id} has already ended as {task.state}, so there is nothing to cancel.")
+    return task
 
 
 def requeue(store: Store, task_id: str, *, fresh: bool = False) -> Task:

@@ -9,17 +9,19 @@ import pytest
 from tests.fleet.contents import contents
 from tests.fleet.desk import Desk
 from tests.fleet.servers import until
+from tests.store.tasks.test_state_machine import History
 from tickover_store.admin import backup
-from tickover_store.admin.backup import saving
+from tickover_store.admin.backup.snapshot import Snapshot
 from tickover_store.admin.verify import verify
 from tickover_store.agents import signals
 from tickover_store.log import events
 from tickover_store.model.attachments import Attachment
+from tickover_store.model.entries import Note
 from tickover_store.model.errors import Invalid, Refused, StoreLost
 from tickover_store.model.outcomes import Failed
 from tickover_store.model.task import new_id
 from tickover_store.redis.store import Store
-from tickover_store.tasks import lifecycle, records
+from tickover_store.tasks import journal, lifecycle, records
 
 
 @pytest.fixture
@@ -47,7 +49,9 @@ def trim_everything(desk):
 def same_but_for_where(store):
     found = contents(store)
     found.pop("archive", None)
-    return found | {"meta": {k: v for k, v in found["meta"].items() if k not in ("archive", "restored")}}
+    return found | {
+        "meta": {k: v for k, v in found["meta"].items() if k not in ("archive", "home", "restored")}
+    }
 
 
 def test_a_restored_namespace_holds_the_same_and_needs_nothing_of_the_old(
@@ -84,21 +88,92 @@ def test_a_log_that_is_wholly_in_the_archive_goes_on_after_a_restore(desk, store
     assert verify(copy).problems == []
 
 
+def before_the_instant(monkeypatch, change):
+    catch_up = Snapshot._catch_up
+
+    def then_change(*arguments):
+        catch_up(*arguments)
+        monkeypatch.setattr(Snapshot, "_catch_up", catch_up)
+        change()
+
+    monkeypatch.setattr(Snapshot, "_catch_up", then_change)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_whatever_happens_between_its_steps_a_backup_holds_the_instant(
+    store, file, elsewhere, monkeypatch, seed
+):
+    history, run, seen = History(store, seed), Store.run, {}
+    for _ in range(150):
+        history.step()
+
+    def run_amid_changes(self, name, /, **arguments):
+        if name.startswith("admin/backup/") and not seen:
+            for _ in range(history.random.choice([0, 0, 5, 40])):
+                history.step()
+        result = run(self, name, **arguments)
+        if name == "admin/backup/copy_instant" and result:
+            seen.update(lasting(store))
+            for _ in range(30):
+                history.step()
+        return result
+
+    monkeypatch.setattr(Store, "run", run_amid_changes)
+    backup.save(store, file)
+    backup.restore(copy := elsewhere(), file)
+    assert lasting(copy) == seen
+    assert verify(copy).problems == []
+
+
+def lasting(store):
+    """Without the keys of slots, and the times at which retention will next look at a task."""
+    found = {key: held for key, held in same_but_for_where(store).items() if not key.startswith("slot:")}
+    return found | {"finished": {task for task, _ in found.get("finished", ())}}
+
+
+def test_long_journals_and_many_signals_are_copied_whole(desk, store, file, elsewhere, monkeypatch):
+    lease = desk.claim(desk.submit())
+    journal.append(store, lease, 0, [Note(name=str(n), data={}) for n in range(450)])
+    for n in range(250):
+        signals.send(store, "ops", f"Signal {n}", key=str(n))
+
+    def more():
+        signals.send(store, "ops", "The last", key="last")
+        store.redis.lpop(store.keys.signals("ops"), 7)
+
+    before_the_instant(monkeypatch, more)
+    backup.save(store, file)
+    backup.restore(copy := elsewhere(), file)
+    assert same_but_for_where(copy) == same_but_for_where(store)
+
+
+def test_a_restore_that_is_killed_half_way_shows_nothing_and_can_be_run_again(desk, store, file, elsewhere):
+    desk.work(3)
+    backup.save(store, file)
+    copy = elsewhere()
+    copy.redis.zadd(copy.keys.staged("old", "tasks"), {"stray": 1})
+    copy.run("admin/backup/restore", staging=copy.keys.staged("old", ""), names=["tasks"], expiries={})
+    with pytest.raises(StoreLost):
+        lifecycle.submit(copy, "ops", "Too soon")
+    with pytest.raises(Refused, match="restore into this namespace"):
+        Desk(copy, desk.archive)
+    backup.restore(copy, file)
+    assert same_but_for_where(copy) == same_but_for_where(store)
+
+
 @pytest.mark.parametrize("trimmed", [False, True])
 def test_a_task_that_changes_after_it_was_copied_is_copied_again(
     desk, store, file, elsewhere, monkeypatch, trimmed
 ):
     desk.work(2)
     failed = desk.finish(desk.submit(), Failed(code="x", message="x"))
-    copy_finished = saving._copy_finished
 
-    def then_requeue(*arguments):
-        copy_finished(*arguments)
+    def requeue():
         lifecycle.requeue(store, failed, fresh=True)
         if trimmed:
             trim_everything(desk)
 
-    monkeypatch.setattr(saving, "_copy_finished", then_requeue)
+    before_the_instant(monkeypatch, requeue)
     backup.save(store, file)
     backup.restore(copy := elsewhere(), file)
     assert records.get(copy, failed).state == "queued"

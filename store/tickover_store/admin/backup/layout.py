@@ -15,12 +15,9 @@ from pydantic import Base64Bytes, BaseModel, Field, TypeAdapter, ValidationError
 
 from tickover_store.model.errors import Invalid, Refused
 from tickover_store.model.event import Event
-from tickover_store.redis import connection
 from tickover_store.redis.scripts import FORMAT
-from tickover_store.redis.store import Store
 
 _HEADER_BYTES = 16_384
-_LONG_TIMEOUT = 300
 
 
 class _FormatLine(BaseModel):
@@ -89,13 +86,6 @@ class EndRecord(BaseModel):
 
 
 Record = KeyRecord | SegmentRecord | EventRecord | GroupRecord | EndRecord
-
-
-def with_long_timeout(store: Store) -> Store:
-    """The same namespace, for the one script of a backup or a restore that visits every key."""
-    twin = Store(store.url, store.namespace, store.broker_url)
-    twin.redis = connection.connect(store.url, timeout=_LONG_TIMEOUT)
-    return twin
 
 
 def read_header(file: Path) -> BackupHeader:

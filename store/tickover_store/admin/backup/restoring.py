@@ -1,7 +1,8 @@
-"""Loads a backup beside an empty namespace, then moves it in at once, so running roles never see a part."""
+"""Loads a backup beside an empty namespace, then moves it in. Running roles never see a part of it."""
 
 import os
-from contextlib import closing, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,15 +25,15 @@ from tickover_store.redis.store import Store
 
 _COMMANDS_AT_ONCE = 500
 _ITEMS_AT_ONCE = 1_000  # even, since hashes and sorted sets come in pairs
+_LAST = ("definitions", "log", "meta")
 _WRITERS = {"string": "SET", "hash": "HSET", "list": "RPUSH", "set": "SADD", "zset": "ZADD"}
 
 
 def restore(store: Store, file: Path, archive: Path | None = None) -> BackupHeader:
     """`archive` is where its archive goes; by default, where it was."""
     header = layout.read_header(file)
-    store.run("admin/backup/restore")
+    _discard_parts(store)  # what a restore that was killed has left
     root = archive or (Path(header.archive) if header.archive else None)
-    _discard_staged(store)  # what a restore that was killed has left
     stage = _StagingArea(store, root)
     try:
         with store.reaching():
@@ -41,8 +42,10 @@ def restore(store: Store, file: Path, archive: Path | None = None) -> BackupHead
             stage.flush()
         stage.publish()
     except BaseException as error:
-        with suppress(TickoverError):
-            _discard_staged(store)
+        with suppress(TickoverError), store.reaching():
+            _discard(store, stage.prefix)
+            if store.redis.get(store.keys.restoring) == stage.prefix:
+                _discard_parts(store)
         if isinstance(error, ResponseError | segments.SegmentDamaged):
             raise layout.damaged(file) from error
         raise
@@ -54,10 +57,10 @@ class _StagingArea:
 
     def __init__(self, store: Store, root: Path | None) -> None:
         self._store, self._root = store, root
-        self._prefix = store.keys.staged(os.urandom(4).hex(), "")
-        self._log = self._prefix + store.keys.log.removeprefix(store.keys.prefix)
+        self.prefix = store.keys.staged(os.urandom(4).hex(), "")
+        self._log = self.prefix + store.keys.log.removeprefix(store.keys.prefix)
         self._pipeline: Any = store.redis.pipeline(transaction=False)
-        self._keys = {self._log}
+        self._names: set[str] = set()
         self._expiries: dict[str, int] = {}
         self._pipeline.xadd(self._log, {"empty": ""}, id="0-1", maxlen=0, approximate=False)
 
@@ -82,18 +85,23 @@ class _StagingArea:
         self._pipeline.execute()
 
     def publish(self) -> None:
-        with closing(layout.with_long_timeout(self._store)) as slow:
-            slow.run(
-                "admin/backup/restore",
-                staging=self._prefix,
-                count=len(self._keys),
-                expiries=self._expiries,
-                archive=self._root and str(self._root),
-            )
+        for names in batched(self._names - set(_LAST), _COMMANDS_AT_ONCE):
+            self._move_in(names, last=False)
+        self._move_in(_LAST, last=True)
+
+    def _move_in(self, names: Sequence[str], *, last: bool) -> None:
+        self._store.run(
+            "admin/backup/restore",
+            staging=self.prefix,
+            names=names,
+            expiries={name: self._expiries[name] for name in names if name in self._expiries},
+            last=last,
+            archive=self._root and str(self._root),
+        )
 
     def _add_key(self, record: KeyRecord) -> None:
-        key = self._prefix + record.key
-        self._keys.add(key)
+        key = self.prefix + record.key
+        self._names.add(record.key)
         items = record.items[::-1] if record.type == "zset" else record.items  # ZADD takes the score first
         for some in batched(items, _ITEMS_AT_ONCE):
             self._pipeline.execute_command(_WRITERS[record.type], key, *some)
@@ -112,8 +120,18 @@ class _StagingArea:
             ) from None
 
 
-def _discard_staged(store: Store) -> None:
-    keys = store.redis.scan_iter(store.keys.staged("*"), count=1_000)
+def _discard_parts(store: Store) -> None:
+    """Raises unless the namespace is empty but for them."""
+    if store.run("admin/backup/restore"):
+        _discard(store, store.keys.prefix)
+        with store.reaching():
+            store.redis.delete(store.keys.restoring)
+    else:
+        _discard(store, store.keys.staged(""))
+
+
+def _discard(store: Store, prefix: str) -> None:
+    found = store.redis.scan_iter(f"{prefix}*", count=1_000)
     with store.reaching():
-        for some in batched(keys, _COMMANDS_AT_ONCE):
+        for some in batched((key for key in found if key != store.keys.restoring), _COMMANDS_AT_ONCE):
             store.redis.unlink(*some)

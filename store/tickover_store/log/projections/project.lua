@@ -4,6 +4,12 @@
 -- Returns: whether it committed.
 if call('GET', K.projecting(args.name)) == args.token then call('DEL', K.projecting(args.name)) end
 if (call('HGET', K.cursors, args.name) or '') ~= args.before then return false end
-for _, command in ipairs(args.commands) do call(unpack(command)) end
+for _, command in ipairs(args.commands) do
+  local key = command[2]
+  if key:sub(1, #K.view('')) == K.view('') and call('EXISTS', key) == 0 then
+    call('ZADD', K.new_views, now, key:sub(#KEYS[1] + 1))
+  end
+  call(unpack(command))
+end
 call('HSET', K.cursors, args.name, args.after)
 return true

@@ -61,7 +61,7 @@ local function revive(t, data)
   call('ZREM', K.set_aside, t.id)
   end_operation({kind = 'descendants', id = t.id})
   local starts = tonumber(get(t, 'starts')) or now
-  unset(t, 'error', 'finished', 'counted', 'lost', 'turns', 'starts', 'fruitless', 'doubts', 'refused')
+  unset(t, 'error', 'finished', 'counted', 'lost', 'turns', 'starts', 'doubts', 'refused')
   set(t, {spent = t.attempts})
   count(t, 'requeues')
   if t.parent and find_task(t.parent) then count({id = t.parent}, 'pending') end

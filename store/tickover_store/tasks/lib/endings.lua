@@ -64,18 +64,19 @@ function CONTINUE.descendants(op)
     local t = find_task(child)
     if t and not FINISHED[t.state] then
       end_as_cancelled(t, op.message, op.keep_time)
-      if op.root then unset({id = op.root}, 'fruitless') end
+      if op.root and find_task(op.root) then set({id = op.root}, {reached = op.request}) end
       use_allowance(CHANGE)
     end
     cancel_descendants(child, op.message, op)
   end), op)
 end
 
--- Those that it has now, that is: a task that starts over has new ones. `options` may have `root` and `keep_time`.
+-- Those that it has now, that is: a task that starts over has new ones. `options`: root, request, keep_time.
 function cancel_descendants(id, message, options)
   if call('EXISTS', K.children(id)) == 0 then return end
+  options = options or {}
   CONTINUE.descendants({kind = 'descendants', id = id, message = message, through = call('HGET', K.meta, 'seq'),
-    root = options and options.root, keep_time = options and options.keep_time})
+    root = options.root, request = options.request, keep_time = options.keep_time})
 end
 
 -- `removal` says that its agent was removed, which its descendants are told too, so that they come back with it.
