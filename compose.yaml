@@ -53,7 +53,7 @@ services:
 
   apply:
     <<: *tickover
-    command: [apply]
+    command: [apply, --unless-lost] # no role starts on a Redis that has lost its data
     depends_on:
       redis:
         condition: service_healthy

@@ -5,6 +5,7 @@ They listen on fixed ports of every address, so this belongs in a network namesp
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -84,6 +85,12 @@ def main(folder: Path) -> None:
         assert until(lambda: web.get(f"{tasks}/{task['id']}").json()["output"]) == "Hello from the fleet"
         for role in (*roles.values(), redis):
             assert {replica.stop() for replica in role.replicas} == {0}, role.replicas[0].log
+
+        shutil.rmtree(folder / "appendonlydir")
+        redis.start()
+        until(redis.healthy)
+        apply.start()
+        assert (apply.replicas[0].wait(), "has lost the data" in apply.replicas[0].log) == (1, True)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +13,7 @@ from tickover import formatting
 from tickover.cli.options import Json, NoImport
 from tickover.config.settings import Settings, locate
 from tickover.config.warnings import warnings
-from tickover.operations import Store, connect
+from tickover.operations import Store, connect, losses, server
 from tickover.operations import definitions as applying
 from tickover.operations.definitions import AppliedChanges, read_file
 from tickover.terminal import output
@@ -33,6 +34,9 @@ def apply(
     here: Annotated[
         bool, typer.Option("--here", help="The project has moved to this folder, and its archive with it.")
     ] = False,
+    unless_lost: Annotated[
+        bool, typer.Option("--unless-lost", help="Refuse if Redis has lost what this folder applied to it.")
+    ] = False,
     no_import: NoImport = False,
     as_json: Json = False,
 ) -> None:
@@ -44,9 +48,11 @@ def apply(
     settings = locate()
     definitions, store = read_file(settings, no_import=no_import), connect()
     here = here or not settings.redis_url  # the embedded store lies in the folder, and moves with it
+    _warn(server.concerns(store))
     if dry_run:
         return _preview(store, definitions, here, as_json)
-    changes = _store(store, definitions, here=here, ask=not yes)
+    with losses.guarding(store, settings) if unless_lost else nullcontext():
+        changes = _store(store, definitions, here=here, ask=not yes)
     record, sentences = _record(changes), [_in_words(changes)]
     if requeue:
         back = applying.recover(store)
@@ -63,19 +69,22 @@ def apply(
 def apply_file(store: Store, settings: Settings) -> None:
     """`apply` as the first step of another command, whose standard output it leaves alone."""
     definitions = read_file(settings)
-    changes = _store(store, definitions, here=not settings.redis_url, ask=True)
+    _warn(server.concerns(store))
+    server.refuse_if_unusable(store)
+    with losses.guarding(store, settings):
+        changes = _store(store, definitions, here=not settings.redis_url, ask=True)
     for words in (_in_words(changes), *_hints(changes, definitions, requeued=False)):
         output.remark(words)
 
 
 def _store(store: Store, definitions: Definitions, *, here: bool, ask: bool) -> AppliedChanges:
     changes = applying.apply(store, definitions, here=here, confirm=partial(_confirm, store, ask))
-    _warn(store, definitions)
+    _warn(warnings(definitions))
     return changes
 
 
-def _warn(store: Store, definitions: Definitions) -> None:
-    for warning in warnings(definitions):
+def _warn(doubts: list[str]) -> None:
+    for warning in doubts:
         output.remark(output.Styled(f"warning: {warning}", "yellow"))
 
 
@@ -93,7 +102,7 @@ def _confirm(store: Store, ask: bool, changes: AppliedChanges) -> None:
 def _preview(store: Store, definitions: Definitions, here: bool, as_json: bool) -> None:
     changes = applying.preview(store, definitions, here=here)
     doomed = applying.cancelled_by(store, changes)
-    _warn(store, definitions)
+    _warn(warnings(definitions))
     if as_json:
         details = {"dry_run": True, "keys": changes.keys, "cancelled": len(doomed), "tasks": doomed}
         return output.emit(_record(changes) | details)

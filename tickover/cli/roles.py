@@ -7,7 +7,7 @@ import typer
 
 from tickover.cli.options import Json
 from tickover.config.settings import locate
-from tickover.operations import Store, connect
+from tickover.operations import Store, connect, server
 from tickover.operations.connection import address
 from tickover.roles import start
 from tickover.terminal import output
@@ -51,6 +51,8 @@ def projector(as_json: Json = False) -> None:
 def _begin(role: str, as_json: bool, **details: object) -> Store:
 
     store = connect(via=None)
+    if role != "projector":
+        server.refuse_if_unusable(store)
     logs.configure()
     if as_json:
         announce(store, role, as_json, **details)

@@ -31,7 +31,7 @@ def findings(
     if live:
         from tickover.operations import live_checks  # noqa: PLC0415 (200 ms, for an HTTP client and processes)
 
-        yield from live_checks.findings(settings, definitions, no_import=no_import)
+        yield from live_checks.findings(settings, definitions, doubts, no_import=no_import)
 
 
 def _sandboxes(definitions: Definitions, folder: Path, doubts: list[str]) -> Iterator[Finding]:

@@ -11,6 +11,7 @@ from tickover.operations.connection import connect
 from tickover_schedules.definitions.namespace import Definitions
 from tickover_schedules.definitions.tools import MCP
 from tickover_schedules.definitions.variables import placeholders
+from tickover_store.admin.server import inspect
 from tickover_store.common import logs
 from tickover_store.model.errors import Invalid, StoreUnavailable, TickoverError
 from tickover_store.model.status import Finding
@@ -26,8 +27,10 @@ from tickover_workers.protocol.commands import ListMcpToolsJob, McpToolNames
 _MCP = "tickover_workers.child.groups.mcp"
 
 
-def findings(settings: Settings, definitions: Definitions, *, no_import: bool) -> Iterator[Finding]:
-    yield _store(settings)
+def findings(
+    settings: Settings, definitions: Definitions, doubts: list[str], *, no_import: bool
+) -> Iterator[Finding]:
+    yield from _store(settings, doubts)
     yield from (_model(definitions, name) for name in definitions.models)
     if definitions.mcp and not no_import:
         yield from _mcp_servers(settings, definitions)
@@ -62,14 +65,18 @@ def _mcp_servers(settings: Settings, definitions: Definitions) -> Iterator[Findi
         yield Finding("MCP tools", False, str(error))
 
 
-def _store(settings: Settings) -> Finding:
+def _store(settings: Settings, doubts: list[str]) -> Iterator[Finding]:
     try:
         store = connect()
+        report = inspect(store)
+        doubts += report.warnings
+        yield from (Finding("Redis", False, problem.text) for problem in report.problems)
         running = formatting.count(len(workers.live(store)), "worker")
     except StoreUnavailable as error:
-        return Finding("store", False, str(error))
+        yield Finding("store", False, str(error))
+        return
     place = connection.redact(store.url) + ("" if settings.redis_url else " (embedded)")
-    return Finding("store", True, f"{place}, namespace {store.namespace}, {running}")
+    yield Finding("store", True, f"{place}, namespace {store.namespace}, {running}")
 
 
 def _model(definitions: Definitions, name: str) -> Finding:

@@ -2,6 +2,7 @@
 -- Takes:   agent, text, key, urgent, source.
 -- Changes: the agent's signals and the due index. An urgent one starts a tick. Logs signal.received.
 -- Returns: {created, id}.
+--adds new work
 --include agents/lib/signals
 if not require_agent(args.agent).levels.minute then
   refuse('Refused', args.agent .. ' has its minute level turned off, so nothing would read the signal. ' ..

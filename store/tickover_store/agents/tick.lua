@@ -2,6 +2,7 @@
 -- Takes:   agent, level.
 -- Changes: a new tick, unless one is under way. Logs task.submitted, or task.requeued if it resumes a failed one.
 -- Returns: the tick's hash.
+--adds new work
 --include agents/lib/levels
 local l = require_agent(args.agent).levels[args.level]
 if not l or not l.thinks then

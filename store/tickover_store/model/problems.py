@@ -29,6 +29,10 @@ ProblemKind = Literal[
     "trimming_held",
     "stopped",
     "runaway",
+    "store_evicts",
+    "store_cluster",
+    "store_rights",
+    "store_disk",
 ]
 
 

@@ -20,9 +20,11 @@ FORMAT = 1
 _FOLDER = Path(__file__).parent.parent
 _INCLUDE = re.compile(r"^--include ([\w/]+)$", re.MULTILINE)
 _STORELESS = re.compile(r"^--(creates the store|runs on the broker)$", re.MULTILINE)
+_NEW_WORK = re.compile(r"^--adds new work$", re.MULTILINE)
 
-# A full Redis must still let work finish, so scripts that add new work call `check_room` themselves.
-_TEMPLATE = """#!lua flags=allow-oom
+# A full Redis must still let work finish. Scripts that add new work call `check_room`, and in case that may
+# not ask how full Redis is, they are first sent without the flag that lets them run on a full one.
+_TEMPLATE = """#!lua{flags}
 local FORMAT, K, LIMIT = {format}, {{{keys}}}, {{{limits}}}
 {prelude}
 return respond({needs_store}, function()
@@ -39,12 +41,13 @@ class Script(NamedTuple):
 
 
 @cache
-def script(name: str) -> Script:
+def script(name: str, *, though_full: bool = False) -> Script:
     prelude = (_FOLDER / "redis" / "lib" / "prelude.lua").read_text("utf-8")
     body = _expand(_FOLDER / f"{name}.lua", set())
     keys = sorted(set(re.findall(r"\bK\.(\w+)", prelude + body)))
     named_limits = sorted(set(re.findall(r"\bLIMIT\.(\w+)", prelude + body)))
     source = _TEMPLATE.format(
+        flags="" if _NEW_WORK.search(body) and not though_full else " flags=allow-oom",
         format=FORMAT,
         keys=", ".join(f"{key} = {lua_key(key)}" for key in keys),
         limits=", ".join(f"{limit} = {getattr(limits, limit)}" for limit in named_limits),

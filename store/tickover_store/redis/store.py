@@ -12,12 +12,9 @@ from redis import exceptions
 from tickover_store.model import errors
 from tickover_store.model.actor import Actor
 from tickover_store.model.text import encode
-from tickover_store.redis import connection
+from tickover_store.redis import connection, refusals
 from tickover_store.redis.keys import Keys, doorbell_queue
-from tickover_store.redis.scripts import script
-
-_UNAVAILABLE = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.ReadOnlyError)
-_CANNOT_WRITE = ("MISCONF", "BUSY", "NOREPLICAS", "MASTERDOWN", "UNBLOCKED")
+from tickover_store.redis.scripts import Script, script
 
 
 def _without_none(value: object) -> object:
@@ -50,14 +47,9 @@ class Store:
         try:
             yield
         except exceptions.RedisError as error:
-            if isinstance(error, exceptions.OutOfMemoryError):
-                raise errors.LimitExceeded("Redis is full. Raise its `maxmemory`.") from error
-            if not isinstance(error, _UNAVAILABLE) and not str(error).startswith(_CANNOT_WRITE):
-                raise
-            raise errors.StoreUnavailable(
-                f"Cannot use the store at {connection.redact(self.url)} ({str(error).rstrip('.')}). "
-                "Check that Redis is running and that TICKOVER_REDIS_URL is right."
-            ) from error
+            if explained := refusals.explain(error, self.url, self.namespace):
+                raise explained from error
+            raise
 
     def run(self, name: str, /, **arguments: object) -> Any:
         """Run the script with this name, such as "tasks/submit", and send the doorbells that it returns.
@@ -88,7 +80,15 @@ class Store:
         self._evaluate(self.broker, name, arguments)
 
     def _evaluate(self, server: Any, name: str, arguments: dict[str, object]) -> Any:
-        source, sha = script(name)
+        try:
+            return self._send(server, script(name), arguments)
+        except (
+            exceptions.OutOfMemoryError
+        ):  # it adds new work, and must say so itself unless that is a repeat
+            return self._send(server, script(name, though_full=True), arguments | {"full": True})
+
+    def _send(self, server: Any, lua: Script, arguments: dict[str, object]) -> Any:
+        source, sha = lua
         words = [self.keys.prefix, encode(_without_none(arguments))]
         if self.broker_url == self.url or server is not self.redis:
             words.append(doorbell_queue(self.namespace, worker=""))

@@ -3,6 +3,7 @@
 --          contents). To restore a flow: spec, output.
 -- Changes: a new task, `queued` or `scheduled`, and its key. Logs task.submitted.
 -- Returns: {created, task (its hash)}.
+--adds new work
 --include tasks/lib/endings
 local p = require_policy(args.agent)
 local first = find_task(args.key and call('HGET', K.task_keys(args.agent), args.key) or args.id)

@@ -29,7 +29,7 @@ from tickover_store.redis.keys import doorbell_queue, tick_queue
 from tickover_store.redis.loops import start_loop
 from tickover_store.redis.store import Store
 from tickover_store.tasks import doorbells, workers
-from tickover_workers.node import intake, machine, revoking
+from tickover_workers.node import intake, machine, revoking, transport
 from tickover_workers.node.consumer import ECHO, BrokerWatchdog, WorkerConsumer
 from tickover_workers.node.fork_servers import ForkServerCache
 from tickover_workers.node.lease_keeper import LeaseKeeper, RunFailed
@@ -65,6 +65,7 @@ class Worker:
         self._catalog = Catalog(store)
         self._fork_servers = ForkServerCache(store, folder)
         self._leases = LeaseKeeper(store, self._catalog, self._fork_servers, self._identity, concurrency)
+        transport.install()
         self._app = create_app(store)
         self._doorbells = doorbell_queue(store.namespace, name)
         self._watchdog = BrokerWatchdog(self._app, self._doorbells)

@@ -13,7 +13,7 @@ from fcntl import LOCK_EX, LOCK_NB, LOCK_SH
 from pathlib import Path
 
 from tickover_store.model.errors import StoreUnavailable, TickoverError
-from tickover_store.redis.embedded import keeper
+from tickover_store.redis.embedded import disk, keeper
 from tickover_store.redis.embedded.keeper import can_lock, lock
 from tickover_store.redis.embedded.program import find_server
 
@@ -22,6 +22,7 @@ _START_SECONDS = 300  # another user may be downloading the program, or the serv
 _STOP_SECONDS = 12
 
 _held: dict[Path, int] = {}
+_homes: dict[str, Path] = {}
 _changing = threading.Lock()
 
 
@@ -37,12 +38,28 @@ def hold(folder: Path) -> str:
                 _ensure_running(home)
             else:
                 _join(home)
-            return (home / keeper.ADDRESS).read_text().strip()
+            url = (home / keeper.ADDRESS).read_text().strip()
         except OSError as error:
             raise StoreUnavailable(
-                f"The embedded Redis cannot use {home}: {error.strerror}. "
+                disk.complaint(home, str(error))
+                or f"The embedded Redis cannot use {home}: {error.strerror}. "
                 "Make that folder writable for this user, or set TICKOVER_REDIS_URL."
             ) from None
+        _homes[url] = home
+        return url
+
+
+def full_disk(url: str) -> str | None:
+    """If this is the embedded server's URL and its disk is full, a sentence that says so."""
+    return disk.complaint(_homes[url], logs=False) if url in _homes else None
+
+
+def trouble(url: str) -> str | None:
+    """If this is the embedded server's URL, what to say when it does not answer."""
+    if home := _homes.get(url):
+        away = f"Cannot use the store: the embedded Redis is not answering. Its log is in {home}."
+        return disk.complaint(home) or away
+    return None
 
 
 def release(folder: Path) -> None:
@@ -129,7 +146,10 @@ def _start_keeper(home: Path, post: int) -> None:
         start_new_session=True,  # Ctrl-C is for the users, who still need the store to hand their work back
     ).stderr
     if failure:
-        raise StoreUnavailable(f"The embedded Redis did not start: {failure.strip()}")
+        raise StoreUnavailable(
+            disk.complaint(home, failure, logs=False)
+            or f"The embedded Redis did not start: {failure.strip()}"
+        )
 
 
 def lasting_port() -> int:

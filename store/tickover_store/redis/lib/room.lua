@@ -1,5 +1,6 @@
 -- New work stops at nine tenths of `maxmemory`, which leaves the rest for finishing and archiving.
 local function nearly_full(more_bytes)
+  if args.full then return true end
   local ok, info = pcall(call, 'INFO', 'memory') -- some hosts do not allow INFO
   if not ok then return false end
   local most = tonumber(info:match('\nmaxmemory:(%d+)')) or 0
