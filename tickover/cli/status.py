@@ -51,6 +51,8 @@ def _print(found: Status) -> None:
     output.line(Styled("Healthy.", "green") if found.healthy else Styled("Not healthy:", "red"))
     for problem in found.problems:
         output.hanging(Styled("  -", "red"), problem)
+    for warning in found.warnings:
+        output.hanging(Styled("warning:", "yellow"), warning)
     if not found.projections:  # there is no store to describe
         return
     output.line()

@@ -12,7 +12,7 @@ from tickover_store.model.status import Explanation
 from tickover_store.model.task import State
 from tickover_store.model.times import to_ms
 from tickover_store.redis.store import Store
-from tickover_store.tasks import journal, switch, workers
+from tickover_store.tasks import brake, journal, switch, workers
 
 
 class _Hold(NamedTuple):
@@ -27,6 +27,8 @@ def why(store: Store, task_id: str) -> Explanation:
     facts = waits.read(store, task_id)
     task = facts.task
     cause, text, fix = _BY_STATE.get(task.state, _ended)(store, facts)
+    if root := brake.braked_root(store, task.id):
+        fix = f"{fix} {brake.explained(root)}".lstrip()
     return Explanation(task=task.id, state=task.state, cause=cause, text=f"Task {task.id} {text}", fix=fix)
 
 

@@ -4,11 +4,11 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from tickover_store.admin import progress, roles
+from tickover_store.admin import progress, roles, server
 from tickover_store.agents import probes
 from tickover_store.log import deliveries, retention
 from tickover_store.log.projections import following
-from tickover_store.model.errors import StoreLost
+from tickover_store.model.errors import StoreLost, StoreUnavailable
 from tickover_store.model.problems import Problem
 from tickover_store.model.status import ProjectionLag, Status, WorkerInfo
 from tickover_store.model.task import STATES
@@ -35,6 +35,19 @@ CHECKS: tuple[Callable[[Store], Iterable[Problem]], ...] = (
 
 def status(store: Store, agents: Sequence[str] | None = None) -> Status:
     """With `agents`, only their tasks are counted, and problems that name only other agents are left out."""
+    redis = server.inspect(store)
+    try:
+        found = _judge(store, agents)
+    except StoreUnavailable:
+        if not redis.problems:
+            raise
+        found = _status([], dict.fromkeys(STATES, 0), [], [])
+    return found.model_copy(update={"warnings": tuple(redis.warnings)}).naming(
+        [*redis.problems, *found.details]
+    )
+
+
+def _judge(store: Store, agents: Sequence[str] | None) -> Status:
     try:
         facts = store.run("admin/health", agents=agents)
     except StoreLost as lost:

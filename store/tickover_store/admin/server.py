@@ -51,10 +51,6 @@ def inspect(store: Store) -> ServerReport:
     return report
 
 
-def problems(store: Store) -> list[Problem]:
-    return inspect(store).problems
-
-
 def obstacles(store: Store, info: Mapping[str, Any] | None = None) -> Iterator[Problem]:
     """Those with which no worker can work at all."""
     with store.reaching():

@@ -66,7 +66,7 @@ class Waiting(Value):
 
 Outcome = Annotated[Done | Failed | Deferred | Waiting, Field(discriminator="type")]
 
-HANDED_BACK = Deferred(reason="Its worker was stopping, and handed it back.")
+HANDED_BACK = Deferred(reason="Its worker or the namespace was stopping, so it was handed back.")
 
 
 class CallVerdict(Value):

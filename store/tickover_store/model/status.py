@@ -52,6 +52,8 @@ class Status(Value):
     projections: list[ProjectionLag]
     details: tuple[Problem, ...] = ()
     """The same problems, each with its kind."""
+    warnings: tuple[str, ...] = ()
+    """Settings of Redis that put work at risk, but do not make the system unhealthy."""
 
     def naming(self, problems: Sequence[Problem]) -> "Status":
         """The same figures, judged by these problems."""

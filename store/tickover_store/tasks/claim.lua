@@ -1,5 +1,5 @@
 -- A worker answers a doorbell. The same token gets the same claim again.
--- Takes:   task, token (new), worker.
+-- Takes:   task, token (new), worker, entries (the most to return of its journal).
 -- Changes: the task from `queued` to `running`, under a lease. Logs task.started. A task that a bulk cancel has yet
 --          to reach is cancelled instead, and in a stopped namespace it goes back in line.
 -- Returns: {task, journal, inbox, version, origin}, or nothing if the task is no longer this worker's to take.
@@ -26,6 +26,6 @@ elseif t.state == 'queued' then
 elseif t.token ~= args.token then
   return
 end
-return {task = task_hash(t.id), journal = call('LRANGE', K.journal(t.id), 0, -1),
+return {task = task_hash(t.id), journal = call('LRANGE', K.journal(t.id), 0, args.entries - 1),
   inbox = call('LRANGE', K.mail(t.id), 0, -1), version = call('HGET', K.meta, 'version'),
   origin = fields(K.agent(t.agent), {'template', 'variables'})}

@@ -1,5 +1,9 @@
 """What people send to a task: a decision that it waits for, or a message while it works."""
 
+from collections.abc import Iterator
+from functools import partial
+from itertools import count, islice
+
 from tickover_store.model import limits
 from tickover_store.model.entries import TaskMessage
 from tickover_store.model.errors import Invalid
@@ -8,13 +12,34 @@ from tickover_store.redis.scripts import pairs
 from tickover_store.redis.store import Store
 from tickover_store.tasks.records import to_task
 
+_PAGE = 500
+_STEPS_NAMED = 20
+
 
 def send(store: Store, task_id: str, message: TaskMessage) -> Task:
     """A decision that is sent twice counts once. One sent to a flow goes to its only waiting step."""
     if message.type in ("say", "answer") and not message.text.strip():
         raise Invalid("The message is empty. Say something.")
     limits.check_size("message", message.text, limits.SIGNAL_BYTES)
-    return to_task(pairs(store.act("tasks/send_message", task=task_id, message=message.model_dump())))
+    sending = partial(store.act, "tasks/send_message", task=task_id, message=message.model_dump())
+    return to_task(pairs(sending() or sending(steps=list(islice(_asking(store, task_id), _STEPS_NAMED)))))
+
+
+def _asking(store: Store, parent: str) -> Iterator[str]:
+    """The descendants that wait for a person, and for which the parent waits in turn."""
+    with store.reaching():
+        for start in count(0, _PAGE):
+            children = store.redis.zrange(store.keys.children(parent), start, start + _PAGE - 1)
+            pipeline = store.redis.pipeline(transaction=False)
+            for child in children:
+                pipeline.hmget(store.keys.task(child), "waiting_for", "kind", "state")
+            for child, (waiting_for, kind, state) in zip(children, pipeline.execute(), strict=True):
+                if waiting_for in ("approval", "answer"):
+                    yield child
+                elif waiting_for == "children" or (kind == "flow" and state in ("queued", "running")):
+                    yield from _asking(store, child)
+            if len(children) < _PAGE:
+                return
 
 
 def read(store: Store, task_id: str) -> list[TaskMessage]:

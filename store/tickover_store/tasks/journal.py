@@ -36,6 +36,15 @@ def append(store: Store, lease: Lease, position: int, entries: Sequence[Entry]) 
     return int(store.run("tasks/append_journal", **lease._asdict(), **describe(position, entries)))
 
 
+def start_tools(
+    store: Store, lease: Lease, position: int, entries: Sequence[Entry], starts: Sequence[Entry]
+) -> tuple[bool, int]:
+    """`append`, with the `starts` too unless the namespace is stopped. Also says whether they were."""
+    written = describe(position, [*entries, *starts])
+    reply = store.run("tasks/start_tools", **lease._asdict(), **written, starts=len(starts))
+    return reply["started"], reply["inbox_length"]
+
+
 def describe(position: int, entries: Sequence[Entry]) -> dict[str, object]:
     """The arguments of any script that includes lib/journal.lua."""
     return {"position": position, "entries": [_describe(entry) for entry in entries]}

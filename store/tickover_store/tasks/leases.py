@@ -25,6 +25,7 @@ from tickover_store.redis.store import Store
 from tickover_store.tasks import journal
 from tickover_store.tasks.records import to_task
 
+_JOURNAL_PAGE = 500
 _LONGEST_ERROR = 4_000
 
 
@@ -74,15 +75,22 @@ class ChildTask(Value):
 
 def claim(store: Store, lease: Lease, worker: str) -> TaskClaim | None:
     """None if the task was cancelled or assigned elsewhere since its doorbell was sent."""
-    reply = store.run("tasks/claim", **lease._asdict(), worker=worker)
+    reply = store.run("tasks/claim", **lease._asdict(), worker=worker, entries=_JOURNAL_PAGE)
     if not reply:
         return None
-    record = pairs(reply["task"])
+    record, entries = pairs(reply["task"]), list(reply["journal"])
+    page = entries
+    while len(page) == _JOURNAL_PAGE:  # a large map's is as long as the map
+        with store.reaching():
+            page = store.redis.lrange(
+                store.keys.journal(lease.task), len(entries), len(entries) + len(page) - 1
+            )
+        entries = entries + page
     return TaskClaim(
         lease=lease,
         task=to_task(record),
         spec=json.loads(record.get("spec", "null")),
-        journal=journal.parse(reply["journal"]),
+        journal=journal.parse(entries),
         inbox=[TaskMessage.model_validate_json(message) for message in reply["inbox"]],
         window=ResultWindow(int(record["after"]), int(record["through"])) if "through" in record else None,
         turns=int(record.get("turns", 0)),

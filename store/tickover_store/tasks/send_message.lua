@@ -1,23 +1,14 @@
 -- A person's message to an unfinished task, or their decision for a waiting one.
--- Takes:   task, message {type, text, request, by}.
+-- Takes:   task, message {type, text, request, by}, steps (the descendants that wait for a person, once looked for).
 -- Changes: the task's inbox. A decision queues the task, or the flow's one waiting step. Logs task.said or
 --          task.decided.
--- Returns: the task's hash.
+-- Returns: the task's hash, or nothing if the caller must first look for the steps, of which there may be many.
 --include tasks/lib/decisions
 local t, message = require_task(args.task), args.message
 
 -- A flow wakes for a moment whenever one step ends, while another may still wait.
 local function passes_on(task)
   return task.waiting_for == 'children' or (task.kind == 'flow' and (task.state == 'queued' or task.state == 'running'))
-end
-
-local function waiting_descendants(id, found)
-  for _, child in ipairs(call('ZRANGE', K.children(id), 0, -1)) do
-    local c = find_task(child)
-    if c and waits_for_person(c) then found[#found + 1] = c.id end
-    if c and passes_on(c) then waiting_descendants(child, found) end
-  end
-  return found
 end
 
 local function is_repeat()
@@ -40,11 +31,11 @@ end
 
 local target = t
 if passes_on(t) then
-  local found = waiting_descendants(t.id, {})
-  if #found > 1 then
-    refuse('Refused', 'Several steps of task ' .. t.id .. ' wait for a person. Name one: ' .. table.concat(found, ', '))
+  if not args.steps then return end
+  if #args.steps > 1 then
+    refuse('Refused', 'Several steps of task ' .. t.id .. ' wait for a person. Name one: ' .. table.concat(args.steps, ', '))
   end
-  target = found[1] and find_task(found[1]) or t
+  target = args.steps[1] and find_task(args.steps[1]) or t
 end
 local outdated = message.request and waits_for_person(target) and cjson.decode(get(target, 'request')).id ~= message.request
 if outdated or not waits_for_person(target) then

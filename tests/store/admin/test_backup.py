@@ -126,8 +126,10 @@ def test_whatever_happens_between_its_steps_a_backup_holds_the_instant(
 
 
 def lasting(store):
-    """Without the keys of slots, and the times at which retention will next look at a task."""
+    """Without what changes silently: slots' keys, and when a task joined its lane or may expire."""
     found = {key: held for key, held in same_but_for_where(store).items() if not key.startswith("slot:")}
+    for key in filter(lambda key: key.startswith("task:"), found):
+        found[key].pop("queued", None)
     return found | {"finished": {task for task, _ in found.get("finished", ())}}
 
 

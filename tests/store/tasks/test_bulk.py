@@ -10,10 +10,12 @@ from tests.store.tasks.test_budgets import monthly, reserve
 from tickover_store.agents import ticks
 from tickover_store.log import events
 from tickover_store.model.actor import Actor
+from tickover_store.model.entries import Note, TaskMessage
 from tickover_store.model.errors import Refused
 from tickover_store.model.outcomes import Failed, Waiting
 from tickover_store.model.selection import TaskFilter
-from tickover_store.tasks import bulk, journal, leases, lifecycle, records, selection, workers
+from tickover_store.model.task import Request
+from tickover_store.tasks import bulk, inbox, journal, leases, lifecycle, records, selection, workers
 from tickover_store.tasks.leases import ChildTask
 
 MANY = 300
@@ -276,3 +278,25 @@ def test_a_delegated_task_is_requeued_before_its_parent(store):
         ("task.requeued", child),
         ("task.requeued", parent.task.id),
     ]
+
+
+def test_a_decision_finds_the_one_waiting_step_of_a_large_family(store):
+    bench = Bench(store, {"ops": {}, "other": {}})
+    parent = bench.claim(bench.submit())
+    items = [ChildTask(step=str(n), agent="ops" if n < 600 else "other", input="x") for n in range(601)]
+    last = leases.spawn(store, parent.lease, items[:2] + items[600:])[-1]
+    leases.spawn(store, parent.lease, items)
+    store.redis.zadd(store.keys.children(parent.task.id), {last: 10**9})
+    bench.end(parent, Waiting(waiting_for="children", until="all"))
+    bench.run(Waiting(waiting_for="approval", request=Request(id="r")), last)
+    inbox.send(store, parent.task.id, TaskMessage(type="approve"))
+    assert bench.get(last).state == "queued"
+
+
+@pytest.mark.parametrize("length", [500, 1_201])
+def test_a_claim_has_all_of_a_long_journal(store, length):
+    bench, notes = Bench(store), [Note(name=str(n), data={}) for n in range(length)]
+    claim = bench.claim(bench.submit())
+    journal.append(store, claim.lease, 0, notes)
+    bench.expire("leases", claim.task.id)
+    assert bench.claim().journal == notes

@@ -1,6 +1,6 @@
 """What an executor works with while it holds a task."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from threading import Event
@@ -82,6 +82,19 @@ class Attempt:
     def record(self, *entries: Entry) -> None:
         self.buffer(*entries)
         self._wrote(self.retry_while_unavailable(journal.append, self.store, self.lease, *self._unwritten()))
+
+    def start_tools(self, entries: Sequence[Entry], starts: Sequence[Entry]) -> bool:
+        """Journal the entries. So too the starts, unless this worker or the whole namespace is stopping."""
+        if self.draining.is_set():
+            self.record(*entries)
+            return False
+        self.buffer(*entries)
+        started, inbox_length = self.retry_while_unavailable(
+            journal.start_tools, self.store, self.lease, *self._unwritten(), starts
+        )
+        self.buffer(*(starts if started else ()))
+        self._wrote(inbox_length)
+        return started
 
     def reserve(self, call: Reservation, *entries: Entry) -> Outcome | None:
         """Journal the entries and reserve a model call. Returns how to end if that is refused."""

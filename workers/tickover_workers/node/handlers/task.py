@@ -30,9 +30,7 @@ def _append_journal(attempt: Attempt, request: agent.AppendJournal) -> None:
 
 @TASK.on(agent.StartTools)
 def _start_tools(attempt: Attempt, request: agent.StartTools) -> bool:
-    going_on = not attempt.draining.is_set()
-    attempt.record(*request.entries, *(request.starts if going_on else ()))
-    return going_on
+    return attempt.start_tools(request.entries, request.starts)
 
 
 @TASK.on(agent.ReserveCall)
