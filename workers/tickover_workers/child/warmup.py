@@ -31,7 +31,7 @@ class _StandInChannel:
     """Stands in for the worker, and grants everything."""
 
     def call(self, name: str, /, **arguments: Any) -> Any:
-        return {"ListTasks": [], "ListWrittenTools": [], "ReserveCall": {}}.get(name)
+        return {"ListTasks": [], "ListWrittenTools": [], "ReserveCall": {}, "StartTools": True}.get(name)
 
     def tell(self, name: str, /, **arguments: Any) -> None:
         pass
