@@ -11,7 +11,7 @@ from tests.fleet.desk import Desk
 from tests.fleet.servers import until
 from tests.store.tasks.test_state_machine import History
 from tickover_store.admin import backup
-from tickover_store.admin.backup.snapshot import Snapshot
+from tickover_store.admin.backup.snapshot import LiveCopy
 from tickover_store.admin.verify import verify
 from tickover_store.agents import signals
 from tickover_store.log import events
@@ -89,14 +89,14 @@ def test_a_log_that_is_wholly_in_the_archive_goes_on_after_a_restore(desk, store
 
 
 def before_the_instant(monkeypatch, change):
-    catch_up = Snapshot._catch_up
+    catch_up = LiveCopy._catch_up
 
     def then_change(*arguments):
         catch_up(*arguments)
-        monkeypatch.setattr(Snapshot, "_catch_up", catch_up)
+        monkeypatch.setattr(LiveCopy, "_catch_up", catch_up)
         change()
 
-    monkeypatch.setattr(Snapshot, "_catch_up", then_change)
+    monkeypatch.setattr(LiveCopy, "_catch_up", then_change)
 
 
 @pytest.mark.parametrize("seed", range(4))

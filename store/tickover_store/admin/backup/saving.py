@@ -15,7 +15,7 @@ from tickover_store.admin.backup.layout import (
     Record,
     SegmentRecord,
 )
-from tickover_store.admin.backup.snapshot import Snapshot
+from tickover_store.admin.backup.snapshot import LiveCopy
 from tickover_store.common.files import replacing
 from tickover_store.log import events
 from tickover_store.log.archive import segments
@@ -36,7 +36,7 @@ def save(store: Store, file: Path, *, with_archive: bool = True) -> BackupHeader
             tempfile.TemporaryFile("w+", encoding="utf-8") as spool,
             store.reaching(),
         ):
-            snapshot = Snapshot(store, spool)
+            snapshot = LiveCopy(store, spool)
             snapshot.take()
             instant = snapshot.instant
             header = _header(store, instant)

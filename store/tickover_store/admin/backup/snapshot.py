@@ -32,7 +32,7 @@ _EXPIRING = {"signal_key", "family", "slot"}
 """There may be any number of these, and no other key depends on them, so they are read after the instant."""
 
 
-class Snapshot:
+class LiveCopy:
     """`take` it, then read its `records`. Copies wait in `spool`, where a later one replaces an earlier."""
 
     def __init__(self, store: Store, spool: IO[str]) -> None:
