@@ -1,5 +1,7 @@
 """A text that the model refuses costs only the task or the signal that holds it."""
 
+import threading
+
 import pytest
 
 from tests.system.faults import POISON, agents, finish_all, named
@@ -129,3 +131,15 @@ def test_a_refused_text_that_a_tool_lists_is_taken_out_again(system):
     )
     assert system.wait(system.submit("lister", POISON)).state == "failed"
     assert "left out" in finish_all(system, "lister", 1)[0].output
+
+
+def test_a_task_on_which_the_model_has_failed_is_not_quoted_while_it_is_retried(system):
+    retried = threading.Event()
+    tries = iter([HttpError(500)])
+    refuse(system, lambda request: next(tries, Answer("At last.", gate=retried)))
+    suspect = system.submit("clean", POISON)
+    system.model.wait(2, POISON)
+    [other] = finish_all(system, "clean", 1)
+    retried.set()
+    assert (other.attempts, suspect.id in system.model.requests[-1].text) == (1, True)
+    assert system.wait(suspect).output == "At last."

@@ -40,17 +40,29 @@ def execute(attempt: Attempt) -> Outcome:
     options = StepOptions.model_validate(attempt.spec or {})
     while True:
         outcome = _run(attempt, options)
-        if not (
-            isinstance(outcome, Failed) and outcome.refused and _say_less(attempt, options, outcome.code)
-        ):
+        if not isinstance(outcome, Failed):
             return outcome
+        if outcome.doubtful:
+            _refresh_prompt(attempt, options)
+        if not (outcome.refused and _say_less(attempt, options, outcome.code)):
+            return outcome
+
+
+def _refresh_prompt(attempt: Attempt, options: StepOptions) -> None:
+    """The error may have come from a task that the prompt quotes, and that a new prompt would leave out."""
+    if refusals.has_begun(attempt.journal):
+        return
+    withheld = refusals.withheld_so_far(attempt.journal)
+    messages = initial_messages(attempt, withheld)
+    if refusals.quotes_less(messages, refusals.sent_opening(attempt.journal)):
+        attempt.buffer(refusals.rewritten(withheld, _opening(attempt, options, messages)))
 
 
 def _say_less(attempt: Attempt, options: StepOptions, code: str) -> bool:
     """After a refusal, take out of the prompt what is not the task's own. Says whether anything could go."""
     if refusals.has_begun(attempt.journal):
         return not attempt.agent.runner and refusals.withhold_results(attempt)
-    refused = "\n".join(message.content for message in refusals.opening(refusals.as_sent(attempt.journal)))
+    refused = refusals.sent_opening(attempt.journal)
     withheld = refusals.withheld_so_far(attempt.journal)
     if shorter := refusals.shorter_prompt(attempt, code, refused, withheld):
         attempt.buffer(refusals.rewritten(shorter.withheld, _opening(attempt, options, shorter.messages)))

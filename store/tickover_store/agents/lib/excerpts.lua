@@ -1,6 +1,6 @@
 -- Short views of an agent's past. What they read is bounded, however long the past and however large its tasks.
 local EXCERPT_FIELDS = {'agent', 'kind', 'level', 'state', 'waiting_for', 'created', 'due', 'finished', 'agent_requeues',
-  'error', 'parent', 'refused'}
+  'error', 'parent', 'refused', 'doubts'}
 local FEWEST_SIGNALS, MOST_SIGNALS, SIGNAL_BYTES = 3, 100, 300
 local REQUEST_BYTES = 1000
 local readable = 4 * 1024 * 1024
@@ -70,6 +70,7 @@ local function excerpt(id, bytes)
     t.error.message = 'The model refused its text, which is therefore left out.'
     return t
   end
+  if t.doubts and not t.finished then return t end -- it may be its text that the model keeps failing on
   if t.error then t.error.message = clip(t.error.message, bytes) end
   if t.level == 'minute' then t.signals, t.more_signals = signals_preview(id, bytes) end
   t.input = preview(id, 'input', bytes)

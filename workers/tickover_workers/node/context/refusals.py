@@ -37,13 +37,21 @@ def shorter_prompt(attempt: Attempt, code: str, refused: str, withheld: Withheld
     steps = withholding.steps(attempt.task.level)
     for step in (step for step in steps if step > withheld):
         messages = initial_messages(attempt, step)
-        if _quotes([refused]) - _quotes(message.content for message in messages):
+        if quotes_less(messages, refused):
             return ShorterPrompt(step, messages)
     held = attempt.retry_while_unavailable(history.bound, attempt.store, attempt.task.id)
     if len(held) < 2:
         return None
     attempt.retry_while_unavailable(history.note_refusal, attempt.store, attempt.lease, code, len(held) // 2)
     return ShorterPrompt(steps[0], initial_messages(attempt, steps[0]))
+
+
+def quotes_less(messages: Iterable[Message], before: str) -> bool:
+    return bool(_quotes([before]) - _quotes(message.content for message in messages))
+
+
+def sent_opening(journal: Sequence[Entry]) -> str:
+    return "\n".join(message.content for message in _opening(as_sent(journal)))
 
 
 def withheld_so_far(journal: Sequence[Entry]) -> Withheld:
@@ -79,7 +87,7 @@ def withhold_results(attempt: Attempt) -> bool:
     return bool(calls)
 
 
-def opening(journal: Sequence[Entry]) -> list[Message]:
+def _opening(journal: Sequence[Entry]) -> list[Message]:
     """The messages that it begins with, up to the first that a person sent."""
     first = takewhile(lambda entry: isinstance(entry, Message) and entry.letter is None, journal)
     return [entry for entry in first if isinstance(entry, Message)]
@@ -90,7 +98,7 @@ def as_sent(journal: Sequence[Entry]) -> list[Entry]:
     entries = list(journal)
     for note in _notes(journal, _REWRITTEN)[-1:]:
         if isinstance(said := note.data["messages"], list):
-            entries[: len(opening(journal))] = map(Message.model_validate, said)
+            entries[: len(_opening(journal))] = map(Message.model_validate, said)
     withheld = [note.data["call"] for note in _notes(journal, _RESULTS_WITHHELD)]
     return [
         entry.model_copy(update={"content": _WITHHELD_RESULT})
