@@ -48,7 +48,7 @@ class Backlog:
     def claims(self) -> Iterator[Lease]:
         while rung := self.store.redis.zrange(self.store.keys.rung, 0, -1):
             for lease in (Lease(task, new_id()) for task in rung):
-                leases.claim(self.store, lease, "w")
+                self.store.run("tasks/claim", **lease._asdict(), worker="w", entries=1)
                 yield lease
 
     def large_map(self, size: int) -> str:
@@ -118,16 +118,18 @@ def measure(size: int) -> None:
         longest_hold(store, "Cancel the map", lambda: lifecycle.cancel(store, parent))
         store.redis.flushall(asynchronous=True)
         longest_hold(store, "Restore", lambda: backup.restore(store, file))
+        longest_hold(store, "Apply a file without their agent", lambda: backlog.apply(calls=1, agent="other"))
+        backlog.apply(calls=1)
+        longest_hold(store, "Requeue them all", lambda: definitions.recover(store))
+        longest_hold(
+            store, "Cancel them by filter", lambda: operating.summary(operating.cancel(store, everything))
+        )
         store.redis.flushall(asynchronous=True)
 
         backlog = Backlog(store)
         for n in range(size - 1):
             lifecycle.submit(store, "ops", f"Task {n}", next_tick=True)
         longest_hold(store, "Release tasks held for a tick", backlog.release_held)
-        longest_hold(store, "Apply a file without their agent", lambda: backlog.apply(calls=1, agent="other"))
-        backlog.apply(calls=1)
-        longest_hold(store, "Requeue them all", lambda: definitions.recover(store))
-        longest_hold(store, "Cancel them all", lambda: operating.summary(operating.cancel(store, everything)))
 
 
 if __name__ == "__main__":
