@@ -84,7 +84,7 @@ end
 function CONTINUE.held(op)
   save_unless(walk(op, K.held(op.id), function(id)
     queue_task(find_task(id))
-    use_allowance(2 * LOOK)
+    use_allowance(1.5 * LOOK)
   end), op)
 end
 
