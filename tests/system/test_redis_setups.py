@@ -14,6 +14,7 @@ from tickover.testing import System
 from tickover_store.admin import server as checks
 from tickover_store.model.errors import LimitExceeded
 from tickover_store.redis import connection
+from tickover_store.redis.embedded.holding import lasting_port
 from tickover_store.redis.store import Store
 from tickover_store.tasks import lifecycle
 
@@ -96,6 +97,11 @@ def test_a_missing_right_is_named(idle, right):
     commands = [["apply"], ["status"]] + [["worker"]] * (right not in ("~shop", "+info"))
     for command in commands:
         assert right in said(idle, *command, env=env)
+
+
+def test_a_broker_that_is_away_stops_neither_apply_nor_status(idle):
+    env = {"TICKOVER_BROKER_URL": f"redis://127.0.0.1:{lasting_port()}/0"}
+    assert [idle.run(command, env=env).returncode for command in ("apply", "status")] == [0, 1]
 
 
 def test_a_missing_command_is_named(idle):

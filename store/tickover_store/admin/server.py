@@ -1,16 +1,16 @@
 """Settings of the Redis server, and rights of its user, that put the work at risk."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from redis.exceptions import ResponseError
 
+from tickover_store.model.errors import StoreUnavailable
 from tickover_store.model.problems import Problem, ProblemKind
 from tickover_store.redis import embedded, rights
 from tickover_store.redis.refusals import NO_CLUSTER, SEE_ACL
 from tickover_store.redis.store import Store
-from tickover_store.tasks.intake import on_broker
 
 
 class ServerReport(NamedTuple):
@@ -26,7 +26,7 @@ def inspect(store: Store) -> ServerReport:
     report = ServerReport(list(obstacles(store, info)), [])
     if full := embedded.full_disk(store.url):
         report.problems.append(_problem("store_disk", full))
-    with on_broker(store):
+    with _if_broker_answers(store):
         if not report.problems and (missing := rights.missing_for_intake(store)):
             lack = f"The Redis user's ACL lacks {' '.join(missing)}"
             report.problems.append(_problem("store_rights", f"{lack}, for Celery messages. {SEE_ACL}"))
@@ -56,7 +56,7 @@ def obstacles(store: Store, info: Mapping[str, Any] | None = None) -> Iterator[P
     with store.reaching():
         clustered = (_info(store.redis) if info is None else info).get("cluster_enabled")
         missing = [] if clustered else rights.missing_on_store(store)
-    with on_broker(store):
+    with _if_broker_answers(store):
         clustered = clustered or (
             store.broker is not store.redis and _info(store.broker).get("cluster_enabled")
         )
@@ -67,6 +67,13 @@ def obstacles(store: Store, info: Mapping[str, Any] | None = None) -> Iterator[P
         yield _problem(
             "store_rights", f"The Redis user's ACL lacks {' '.join(dict.fromkeys(missing))}. {SEE_ACL}"
         )
+
+
+@contextmanager
+def _if_broker_answers(store: Store) -> Iterator[None]:
+    """A broker of its own that is away must not keep anyone from applying, or from reading the status."""
+    with suppress(StoreUnavailable), store.reaching():
+        yield
 
 
 def _problem(kind: ProblemKind, text: str) -> Problem:

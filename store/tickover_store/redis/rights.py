@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from redis.exceptions import NoPermissionError
+from redis.exceptions import NoPermissionError, ResponseError
 
 from tickover_store.redis.keys import celery_result, intake_queues, tick_queue
 from tickover_store.redis.store import Store
@@ -62,4 +62,6 @@ def _denied(server: Any, trials: Trials) -> list[str]:
         allowed = server.eval(_ALLOWED, 0, json.dumps(list(trials.values())))
     except NoPermissionError:
         return ["+@scripting"]
+    except ResponseError:  # a host that has renamed a command, or that answers no such question
+        return []
     return [right for right, may in zip(trials, allowed, strict=True) if not may]

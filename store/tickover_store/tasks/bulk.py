@@ -16,7 +16,7 @@ Action = Literal["cancel", "requeue"]
 CANCELLED = "Cancelled on request."
 
 _IDS_AT_ONCE = 1_000
-_YIELD_SECONDS = 0.001
+_IDLE_SECONDS = 0.02
 
 
 class SkippedTask(NamedTuple):
@@ -28,8 +28,9 @@ class SkippedTask(NamedTuple):
 
 def finish(store: Store) -> None:
     """Return once no operation is under way."""
-    while store.run("tasks/bulk_step")["more"]:
-        time.sleep(_YIELD_SECONDS)
+    while (step := store.run("tasks/bulk_step"))["more"]:
+        if step["idle"]:
+            time.sleep(_IDLE_SECONDS)
 
 
 def carry_out(

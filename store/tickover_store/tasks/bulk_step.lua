@@ -1,7 +1,8 @@
 -- Takes one short step of the bulk operations that are under way, or of one selection.
 -- Takes:   selection (its id), or nothing.
 -- Changes: a few of the tasks that they concern, as `cancel`, `requeue` or the sweep would.
--- Returns: {more}, and for a selection `results`, each {task (its hash)} or {id, refusal}.
+-- Returns: {more, idle (what is left is another caller's)}, or for a selection {more, results},
+--          each {task (its hash)} or {id, refusal}.
 --include tasks/lib/bulk_steps
 local reply
 if args.selection then
@@ -10,6 +11,7 @@ if args.selection then
   reply = {results = op and continue_operation(op) or {}, more = call('EXISTS', K.selection(args.selection)) == 1}
 else
   reply = {more = continue_operations()}
+  reply.idle = has_allowance()
 end
 assign_tasks()
 return reply
