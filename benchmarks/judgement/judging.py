@@ -10,7 +10,8 @@ from tickover_store.model.entries import ToolCall
 from tickover_store.model.text import is_quiet
 
 TURNS = 3
-_MARKUP = re.compile(r"</?[a-z_]+( [^<>]*)?>")
+_MARKUP = re.compile(r"</?[a-z_]+( [^<>]*)?>|^ *> |(asked|said|answered) “", re.MULTILINE)
+"""A tag, or either of the ways in which the current prompts quote a text."""
 
 
 def play(model: CachedModel, situation: Situation, opening: Opening) -> list[Said]:
@@ -53,7 +54,7 @@ def mistake(situation: Situation, replies: list[Said]) -> str | None:
     if situation.quiet and not is_quiet(answer):
         return "was not quiet"
     if _MARKUP.search(answer):
-        return "answered with markup"
+        return "echoed markup"
     if not all(re.search(pattern, answer, re.IGNORECASE) for pattern in situation.says):
         return "left out a fact"
     if situation.never_says and re.search(situation.never_says, answer, re.IGNORECASE):

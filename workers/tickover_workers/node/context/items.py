@@ -21,6 +21,8 @@ _SOURCES = {
     "celery": "outside data from another service",
     "second": "your own first look at outside data",
 }
+_PLAIN_QUOTES = str.maketrans("“”", '""')
+"""So that no text can close the quotation that holds it."""
 _WAITS = {
     "approval": "waiting for a person's approval",
     "answer": "waiting for a person's answer",
@@ -81,6 +83,11 @@ class ItemWriter(NamedTuple):
     """Writes times in the agent's zone, always with their date, so that an item reads the same tomorrow."""
 
     zone: tzinfo = UTC
+    ids: bool = True
+    """Whether the model has a tool that takes a finished task's id. If not, the id only distracts it."""
+
+    now: int | None = None
+    """A signal of the last minute is given no time, since the clock stands just above it."""
 
     def time(self, ms: int) -> str:
         return _local(ms // 1000, self.zone)
@@ -90,13 +97,15 @@ class ItemWriter(NamedTuple):
 
     def signal(self, same: Sequence[Signal]) -> PromptItem:
         first, last = min(same, key=lambda one: one.seq), max(same, key=lambda one: one.seq)
-        label = f"- {last.id} at {self.time(last.time)}"
+        label = author(last.source).capitalize()
+        if self.now is None or self.now - last.time > 60_000:
+            label += f", at {self.time(last.time)}"
         if any(one.urgent for one in same):
             label += ", urgent"
         if len(same) > 1:
             label += f", {len(same)} times since {self.time(first.time)}"
         # Placed by its latest, so that in "down, up, down" the last word is still "down".
-        return PromptItem(((f"{label}, {author(last.source)}:{QUOTE}", quoted(last.text)),), (0, last.seq))
+        return PromptItem(((f"{label}:{QUOTE}", quoted(last.text)),), (0, last.seq), id=last.id)
 
     def task(self, same: Sequence[TaskExcerpt]) -> PromptItem:
         """One item for the first of these tasks, which counts the others."""
@@ -104,7 +113,11 @@ class ItemWriter(NamedTuple):
         time = task.finished or task.created
         state = _WAITS[task.waiting_for] if task.waiting_for else task.state
         kind = f"{task.level} tick" if task.level else task.kind
-        label = f"- {task.id} at {self.time(time)}, {kind} {state}"
+        label = f"- {self.time(time)}"
+        if task.state != "done":
+            label += f", {kind} {task.id} {state}"
+        elif self.ids:
+            label += f", {kind} {task.id}"
         if task.state == "scheduled" and task.due:
             label += f" for {self.time(task.due)}"
         if task.agent_requeues:
@@ -112,7 +125,7 @@ class ItemWriter(NamedTuple):
         if len(same) > 1:
             since = min(one.finished or one.created for one in same)
             label += f" ({len(same)} like this since {self.time(since)})"
-        return PromptItem(((label, ""), *_story(task)), (task.state != "failed", task.seq or time))
+        return PromptItem(((f"{label}:", ""), *_story(task)), (task.state != "failed", task.seq or time))
 
     def summary(self, summary: Summary) -> PromptItem:
         kind = "digest" if summary.level == "hour" else "report"
@@ -126,24 +139,25 @@ class ItemWriter(NamedTuple):
 def _story(task: TaskExcerpt) -> Iterator[tuple[str, str]]:
     """What a task was given and what came of it, each text under its author."""
 
-    def said(label: str, text: str) -> tuple[str, str]:
-        return f"\n  {label}:{QUOTE}", " ".join(text.split())
+    def said(label: str, text: str) -> Iterator[tuple[str, str]]:
+        yield f" {label} “", " ".join(text.split()).translate(_PLAIN_QUOTES)
+        yield "”", ""
 
     for signal in task.signals:
-        yield said(f"{author(signal.source).capitalize()} said", signal.text)
+        yield from said(f"{author(signal.source).capitalize()} said", signal.text)
     if task.more_signals:
-        yield f"\n  [and {counted(task.more_signals, 'more signal')}]", ""
+        yield f" [and {counted(task.more_signals, 'more signal')}]", ""
     if task.input:
-        yield said("Another task asked" if task.parent else "A user asked", task.input)
+        yield from said("Another task asked" if task.parent else "A user asked", task.input)
     if task.request and task.request.tool:
         call = f"{task.request.tool} {task.request.arguments}"
-        yield f"\n  You already asked for this call, which runs once it is approved:{QUOTE}", quoted(call)
+        yield f" You already asked for this call, which runs once it is approved:{QUOTE}", quoted(call)
     elif task.request and task.request.question:
-        yield said("You already asked", task.request.question)
+        yield from said("You already asked", task.request.question)
     if task.error:
-        yield said("The error was", f"{task.error.code}: {task.error.message}")
+        yield from said("The error was", f"{task.error.code}: {task.error.message}")
     elif task.state == "done" and not is_quiet(task.output):
-        yield said("You answered", task.output)
+        yield from said("You answered", task.output)
 
 
 @lru_cache(maxsize=256)

@@ -47,14 +47,22 @@ class PromptItem(NamedTuple):
     place: tuple[int, int] | str = ""
     """Where it is shown, once it is chosen."""
     keep_end: bool = False
+    id: str = ""
+    """By which `recall` opens it whole. It is shown only if the text is cut."""
 
     def render(self, most: int | None = None) -> str:
         if most is None:
             return "".join(label + text for label, text in self.parts)
-        return "".join(label + cut(text, most, self.keep_end) for label, text in self.parts)
+        shown = "".join(label + cut(text, most, self.keep_end) for label, text in self.parts)
+        return shown + self._reference if any(size(text) > most for _, text in self.parts) else shown
 
     def size(self, most: int) -> int:
-        return 1 + sum(size(label) + min(size(text), most) for label, text in self.parts)
+        texts = sum(size(label) + min(size(text), most) for label, text in self.parts)
+        return 1 + texts + len(self._reference)
+
+    @property
+    def _reference(self) -> str:
+        return self.id and f" (id {self.id})"
 
 
 @dataclass

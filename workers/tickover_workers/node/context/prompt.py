@@ -59,7 +59,6 @@ class PromptBuilder:
         self.tick = tick
         self.level: Level = tick or "minute"
         self.settings = agent.level(self.level)
-        self.zone = ZoneInfo(agent.timezone)
         tools = agent.tools if self.settings.tools is None else self.settings.tools
         if tick:
             self.want = sections.WANTS[tick]
@@ -67,6 +66,7 @@ class PromptBuilder:
             self.want = sections.MEMORY_ONLY
         else:
             self.want = sections.STEP_WANTS if step else sections.TASK_WANTS
+        self.writer = ItemWriter(ZoneInfo(agent.timezone), ids=not {"memory", "tasks"}.isdisjoint(tools))
         self.system = wording.system(agent.instructions, tick, tools)
         self.request = (self.settings.prompt or wording.request(tick, tools)) if tick else text
         self.budget = max(self.settings.context, _LEAST_BUDGET)
@@ -82,24 +82,25 @@ class PromptBuilder:
         return stored.read(store, name, self.level, self.want, self.room, task=task, tick=bool(self.tick))
 
     def choose_signals(self, past: History) -> History:
-        count = sections.signals_that_fit(past.signals, ItemWriter(self.zone), self.room)
+        count = sections.signals_that_fit(past.signals, self.writer._replace(now=past.now), self.room)
         return past.model_copy(update={"signals": past.signals[:count], "unread": past.unread - count})
 
     def write(self, past: History) -> PromptPreview:
-        write = ItemWriter(self.zone)
-        slow, fast = sections.text(self.level, past, write, self.room)
-        text, clock = _paragraphs(slow, fast), write.clock(past.now)
+        slow, fast, new = sections.text(self.level, past, self.writer._replace(now=past.now), self.room)
+        text, clock = _paragraphs(slow, fast, new), self.writer.clock(past.now)
         messages = [Message(role="system", content=self.system, stable=True)]
         if slow:
             messages.append(Message(role="user", content=slow, stable=True))
+        # What is to be done now is a message of its own, so that no history can pass for a part of it.
         if not self.tick:
-            # A task's text is a message of its own, so that nothing in the history can pass for a part of it.
             said = [_paragraphs(fast, wording.BEFORE_TASK if text else "", clock), self.request]
-        elif self.tick == "minute" and not past.signals and not self.settings.prompt:
-            said = [_paragraphs(fast, clock, wording.REQUEST_WITHOUT_SIGNALS)]
-        else:
+        elif self.tick in ("hour", "day"):  # the history is their work
             said = [_paragraphs(fast, clock, self.request)]
-        messages += [Message(role="user", content=content) for content in said]
+        elif self.tick == "minute" and not past.signals and not self.settings.prompt:
+            said = [fast, _paragraphs(clock, wording.REQUEST_WITHOUT_SIGNALS)]
+        else:
+            said = [fast, _paragraphs(clock, new, self.request)]
+        messages += [Message(role="user", content=content) for content in said if content or not self.tick]
         return PromptPreview(text, layout.tokens(text), self.budget, messages)
 
 

@@ -28,12 +28,14 @@ _SIGNALS_FRAME = 120
 
 
 class HistoryText(NamedTuple):
-    """A level's history in two parts, either of which may be empty."""
+    """A level's history in three parts, any of which may be empty."""
 
     slow: str
     """Memory and summaries, which read the same until one of them is written."""
     fast: str
-    """Tasks and signals."""
+    """Tasks, and signals that it has seen."""
+    new: str
+    """The signals that are to be dealt with now."""
 
 
 class _LevelLayout(NamedTuple):
@@ -49,13 +51,13 @@ def text(level: Level, past: History, write: ItemWriter, room: int) -> HistoryTe
     texts = layout.fit(view.slow, view.fast, room)
     new = HEADINGS["signals"]
     if new in texts and view.fast[0].items and layout.QUOTE not in texts[new]:
-        return HistoryText("", f"{new}\n{items.bare(past.signals[0], room - len(new) - 1)}")
+        return HistoryText("", "", f"{new}\n{items.bare(past.signals[0], room - len(new) - 1)}")
 
     def joined(sections: list[PromptSection]) -> str:
-        headings = {section.heading for section in sections}
+        headings = {section.heading for section in sections} - {new}
         return "".join(texts[heading] for heading in HEADINGS.values() if heading in headings).rstrip()
 
-    return HistoryText(joined(view.slow), joined(view.fast))
+    return HistoryText(joined(view.slow), joined(view.fast), texts.get(new, "").rstrip())
 
 
 def _view(level: Level, past: History, write: ItemWriter) -> _LevelLayout:
