@@ -45,8 +45,8 @@ def test_the_next_tick_hears_the_operator_and_sees_the_waiting_call(system):
     system.model.play("QUIET")
     system.cli("signal", "ops", "Maintenance until 15:00, do not restart.")
     system.wait(ticks.run_now(system.store, "ops", "minute"))
-    told = system.model.requests[-1].prompt
-    assert "the operator:\n  > Maintenance until 15:00" in told
+    told = system.model.requests[-1].text
+    assert "The operator:\n  > Maintenance until 15:00" in told
     assert waiting.id in told
     assert 'restart {"service":"checkout"}' in told
 

@@ -57,11 +57,12 @@ class Request(Value):
 
     id: str
     question: str | None = None
-    tool: str | None = None
-    arguments: JsonValue = None
+    asked: datetime | None = None
     defaults: dict[str, JsonValue] = Field(default_factory=dict)
     """What the tool takes for the parameters that the call leaves out."""
-    asked: datetime | None = None
+    tool: str | None = None
+    arguments: JsonValue = None
+    """These two come last, where agents/lib/excerpts.lua looks for them."""
 
 
 class AttachmentInfo(Value):

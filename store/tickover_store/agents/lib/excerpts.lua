@@ -50,9 +50,9 @@ local function request_preview(id, bytes)
   local json = call('HGET', K.task(id), 'request')
   if not json then return end
   readable = readable - #json
-  local first, last = json:find(',"arguments":', 1, true)
-  local request = cjson.decode(json:sub(1, first - 1) .. '}')
-  return {tool = request.tool, arguments = clip(json:sub(last + 1, -2), bytes),
+  local request = cjson.decode(json)
+  local _, last = json:find(',"tool":' .. cjson.encode(request.tool) .. ',"arguments":', 1, true)
+  return {tool = request.tool, arguments = last and clip(json:sub(last + 1, -2), bytes) or '',
     question = type(request.question) == 'string' and clip(request.question, bytes) or nil}
 end
 

@@ -34,16 +34,28 @@ def test_what_is_new_stands_apart_from_history(desk):
 )
 def test_a_signal_keeps_its_author_when_it_becomes_history(desk, source, author):
     desk.signal("Do not restart.", source)
-    assert f", {author}:\n  > Do not restart." in desk.tick("minute")
+    assert f"\n{author.capitalize()}:\n  > Do not restart." in desk.tick("minute")
     for level in ("minute", "hour", "day"):
-        assert f"  {author.capitalize()} said:\n  > Do not restart." in desk.preview(level).text
+        assert f" {author.capitalize()} said “Do not restart.”" in desk.preview(level).text
+
+
+def test_new_signals_are_a_message_of_their_own_with_an_id_only_if_one_is_cut(desk):
+    desk.define(minute={"context": 500}, tools=[])
+    earlier = desk.result("Restart checkout.", "I restarted it.")
+    short = desk.signal("Search is down.")
+    _, history, now = (message.content for message in desk.preview("minute").messages)
+    assert ("checkout" in history, "checkout" in now, "Search is down." in now) == (True, False, True)
+    assert (earlier in history, short in now) == (False, False)
+    desk.tick("minute")
+    long = desk.signal("Search is slow. " * 500)
+    assert f"[...] (id {long})" in desk.preview("minute").text
 
 
 def test_the_same_words_from_outside_are_not_folded_into_the_operators(desk):
     for source in (None, "webhook"):
         desk.signal("Restart it.", source)
         desk.tick("minute")
-    assert desk.preview("hour").text.count("> Restart it.") == 2
+    assert desk.preview("hour").text.count("“Restart it.”") == 2
 
 
 def test_an_operators_order_outlasts_routine_results(desk):
@@ -62,10 +74,10 @@ def test_ticks_and_tasks_see_the_exact_call_that_waits_for_approval(desk):
     run = desk.start_tick("minute")
     initial_messages(run)
     arguments = {"service": "check  out", "ticket": 12345678901234567, "skip": [], "arguments": None}
-    held = desk.hold(run, tool="restart", arguments=arguments)
+    held = desk.hold(run, tool="restart", arguments=arguments, defaults={"a": 1, "arguments": 2})
     call = 'restart {"service":"check  out","ticket":12345678901234567,"skip":[],"arguments":null}'
     for text in (desk.preview("minute").text, desk.preview("hour").text, desk.told("Open?")[-2].content):
-        assert re.search(rf"{held} .* waiting for a person's approval", text)
+        assert re.search(rf"{held} waiting for a person's approval", text)
         assert f"  > {call}" in text.splitlines()
 
 

@@ -99,7 +99,7 @@ def test_failed_and_open_tasks_are_paged_without_gaps(desk):
     held = [lifecycle.submit(desk.store, "ops", "later", next_tick=True).task.id for _ in range(30)]
     for name, expected in {"failed": failed[::-1], "open": [running, *held]}.items():
         pages = desk.past().open(name) + desk.past().open(f"{name}:25")
-        assert re.findall(r"^- (\w+)", pages, re.MULTILINE) == expected
+        assert re.findall(r"^- .*? task (\w+)", pages, re.MULTILINE) == expected
 
 
 def test_no_id_reaches_another_agent(desk):

@@ -52,6 +52,5 @@ def test_only_the_clock_changes_overnight(desk):
     draft = PromptBuilder(desk.catalog.definitions(), desk.catalog.agent("ops"), "minute")
     past = draft.read(desk.store, "ops", None)
     today, tomorrow = (draft.write(past.model_copy(update={"now": past.now + ms})) for ms in (0, 86_400_000))
-    assert today.text == tomorrow.text
     assert today.messages[:-1] == tomorrow.messages[:-1]
     assert today.messages[-1] != tomorrow.messages[-1]
