@@ -27,6 +27,8 @@ local function retry_or_fail()
   if args.lost and count(t, 'lost') <= LIMIT.LOST_ATTEMPTS then
     return queue_task(t, 'task.retried', {reason = args.reason, worker = t.worker, lost = true})
   end
+  -- A fault of another kind does not show that the model's errors before it were the task's.
+  if not (args.doubtful or args.refused or args.provider) then excuse_attempts(t) end
   if not args.retry or is_last_attempt(t) then return fail(t, args) end
   local used = t.attempts - (get(t, 'spent') or 0)
   if args.doubtful then count(t, 'doubts') end

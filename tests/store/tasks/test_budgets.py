@@ -4,7 +4,7 @@ import pytest
 
 from tests.bench import Bench, reply
 from tickover_store.agents import signals
-from tickover_store.model.outcomes import Deferred
+from tickover_store.model.outcomes import Deferred, Failed
 from tickover_store.model.task import new_id
 from tickover_store.tasks import budgets, journal, lifecycle, records
 from tickover_store.tasks.budgets import Reservation
@@ -161,3 +161,13 @@ def test_a_backlog_stays_queued_behind_a_hundred_tasks_that_were_put_off(store):
     while bench.rung():
         bench.run()
     assert (len(records.find(store, agent="ops", state="done", limit=0)), bench.problems()) == (104, [])
+
+
+def test_a_models_errors_do_not_use_up_the_attempts_that_a_task_has_for_its_own_faults(store):
+    bench = Bench(store)
+    task, states = bench.submit(), []
+    for doubtful in (True, True, False, False, False):
+        failed = Failed(code="any", message="It failed.", retry=True, doubtful=doubtful)
+        states.append(bench.end(bench.claim(task), failed))
+        bench.expire("timers", task)
+    assert states == ["scheduled"] * 4 + ["failed"]
