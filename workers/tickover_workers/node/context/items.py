@@ -31,6 +31,11 @@ _WAITS = {
 }
 
 
+def quotations(prompt: str) -> list[str]:
+    """The texts that a prompt quotes, in either of the forms that this module writes."""
+    return re.findall(f"(?<={QUOTE}).*|(?<=“)[^”]*", prompt)
+
+
 def results_id(after: int, through: int) -> str:
     return f"results:{after + 1}-{through}"
 

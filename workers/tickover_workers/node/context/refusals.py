@@ -11,8 +11,7 @@ from typing import NamedTuple
 from tickover_store.agents import history
 from tickover_store.model.entries import Entry, Message, Note, Reply, ToolResult, ToolStarted
 from tickover_workers.node.attempt import Attempt
-from tickover_workers.node.context import withholding
-from tickover_workers.node.context.layout import QUOTE
+from tickover_workers.node.context import items, withholding
 from tickover_workers.node.context.opening import initial_messages
 from tickover_workers.node.context.withholding import Withheld
 
@@ -113,4 +112,4 @@ def _notes(journal: Sequence[Entry], name: str) -> list[Note]:
 
 
 def _quotes(texts: Iterable[str]) -> set[str]:
-    return {quote.partition("\n")[0] for text in texts for quote in text.split(QUOTE)[1:]}
+    return {quote for text in texts for quote in items.quotations(text)}
