@@ -163,3 +163,15 @@ def test_a_request_larger_than_a_minutes_allowance_is_shrunk(system, providers):
     provider.turns[:] = [Refusal("Request too large: Limit 6000, Requested 9269", 429), Turn("Read.")]
     assert system.wait(system.submit("default", "word " * 8000)).output == "Read."
     assert len(str(provider.requests[-1].body)) < 0.7 * len(str(provider.requests[-2].body))
+
+
+@pytest.mark.parametrize("name", ["anthropic", "openrouter"])
+def test_thinking_that_holds_a_secret_is_stored_masked_and_goes_back_whole(system, providers, work, name):
+    task = work(name, Turn(calls=RESTART.calls, thinking=f"The key is {KEY}."), Turn("Done."))
+    assert (task.output, providers[name].refusals) == ("Done.", [])
+    assert KEY not in str(system.store.redis.lrange(system.store.keys.journal(task.id), 0, -1))
+
+
+def test_a_call_that_was_cut_off_before_its_arguments_does_not_run(system, work):
+    task = work("anthropic", Turn(calls=[("hold", {})], stop="max_tokens"), Turn("Sorry."))
+    assert (task.output, effects(system, task)) == ("Sorry.", [])

@@ -2,14 +2,16 @@
 
 import json
 from datetime import date
+from typing import Annotated
 
 import pytest
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel, TypeAdapter
 
 from tests.system.shop import work
 from tickover import Client, TickoverError
 from tickover.testing import Answer, System, by_turn
 from tickover_store.agents import ticks
+from tickover_workers.child.agent.output_format import OutputFormat
 
 SCHEMA = {
     "type": "object",
@@ -43,6 +45,10 @@ output = "invoice.json"
 [agents.inline]
 instructions = "Read the invoice."
 output = { type = "object", properties = { due = { type = "string", format = "date" } }, required = ["due"] }
+
+[agents.plain]
+instructions = "Report."
+runner = "billing:run"
 
 [agents.own]
 instructions = "Read the invoice."
@@ -78,7 +84,7 @@ def test_the_client_gives_the_result_its_type(system):
         done = client.get(work(system, "own", json.dumps(RIGHT)).id)
         failed = client.get(work(system, "model", "No idea.").id)
     assert done.output_as(Invoice) == Invoice(total=12.5, due=date(2027, 1, 8))
-    with pytest.raises(TickoverError, match="failed, so it has no output"):
+    with pytest.raises(TickoverError, match=r"failed, so it has no output.*not valid JSON"):
         failed.output_as(Invoice)
 
 
@@ -89,6 +95,19 @@ def test_a_cut_result_is_never_taken_even_if_it_parses(system):
         by_turn(Answer('{"total": 1, "due": "2027-01-08"}', finish="length"), json.dumps(RIGHT)),
     )
     assert task.output == RIGHT
+
+
+def test_a_validator_that_converts_is_applied_once():
+    class Price(BaseModel):
+        cents: Annotated[int, AfterValidator(lambda euros: euros * 100)]
+
+    output = OutputFormat({}, TypeAdapter(Price)).parse('{"cents": 3}')
+    assert Price.model_validate(output).cents == 300
+
+
+def test_a_fragment_that_a_runner_passes_on_is_marked_or_refused(system):
+    assert "Cut off" in work(system, "plain", Answer("Sales rose by 1", finish="length")).output
+    assert work(system, "plain", Answer("Sales rose", finish="content_filter")).error.code == "content_filter"
 
 
 def test_ticks_still_answer_in_text(system):

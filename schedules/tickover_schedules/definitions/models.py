@@ -48,6 +48,8 @@ class Price(Section):
     """For the part of a prompt that is read from the provider's cache. The default is `input`."""
     cache_write: Dollars | None = added(None)
     """For the part that is written to that cache. The default is `input`."""
+    cache_write_1h: Dollars | None = added(None)
+    """For what is written to stay an hour, if `params` ask for that. The default is `cache_write`."""
 
 
 class Model(Section):

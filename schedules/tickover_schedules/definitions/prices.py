@@ -21,6 +21,7 @@ _FIELDS = {
     "output": "output_mtok",
     "cached": "cache_read_mtok",
     "cache_write": "cache_write_mtok",
+    "cache_write_1h": "cache_write_1h_mtok",
 }
 
 
@@ -32,7 +33,9 @@ def tiers(model: Model) -> Tiers:
     if known is None:
         return ()
     listed = known.get_prices(datetime.now(UTC))
-    rates = {ours: rate for ours, theirs in _FIELDS.items() if (rate := getattr(listed, theirs)) is not None}
+    rates = {
+        ours: rate for ours, theirs in _FIELDS.items() if (rate := getattr(listed, theirs, None)) is not None
+    }
     starts = sorted({0, *(tier.start for rate in rates.values() for tier in getattr(rate, "tiers", ()))})
     free = {"input": 0.0, "output": 0.0}
     return tuple(

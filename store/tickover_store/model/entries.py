@@ -52,6 +52,8 @@ class Reply(_Entry):
     """The API, address and model that wrote it, which alone may be given its parts."""
     parts: tuple[Part, ...] = ()
     """Kept only if a provider's own data comes with them. Otherwise the fields above say it all."""
+    parts_masked: bool = False
+    """A secret was masked in them, and must be put back for their signatures to fit."""
     input_tokens: int = 0
     cached_tokens: int = 0
     cache_write_tokens: int = 0

@@ -54,7 +54,9 @@ def _describe(entry: Entry) -> dict[str, object]:
     fields = entry.model_dump()
     described: dict[str, object] = {"json": encode(fields)}
     data = {
-        name: value for name, value in fields.items() if name not in ("type", "version", "parts", "provider")
+        name: value
+        for name, value in fields.items()
+        if name not in ("type", "version", "parts", "parts_masked", "provider")
     }
     if isinstance(entry, Reply):
         cost = {

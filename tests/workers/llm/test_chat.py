@@ -11,9 +11,12 @@ from tests.providers.chat import Chat, DeepSeek, Gemini, Groq, Mistral, OpenRout
 from tests.providers.server import KEY, Refusal, Turn
 from tests.workers.llm.asking import CALLING, answered, ask
 from tickover_schedules.definitions.models import Model
+from tickover_store.model.attachments import Attachment
 from tickover_store.model.entries import Message
+from tickover_workers.child.agent import prompt
 from tickover_workers.child.tools.tool import Tool
 from tickover_workers.llm.chat.replies import ReplyBuilder
+from tickover_workers.llm.endpoint import Endpoint
 from tickover_workers.llm.faults import ModelFault
 from tickover_workers.llm.tool_text import has_call_as_text
 from tickover_workers.llm.trial import try_model
@@ -100,7 +103,10 @@ def test_an_answer_may_speak_of_the_tags_and_a_template_may_have_opened_them():
     about = "Qwen writes <think>like this</think>."
     assert [part.text for part in read([about])[0].parts] == [about]
     assert [part.text for part in read(["Hm.\n</think>\n\nBlue."])[0].parts] == ["Hm.", "Blue."]
-    assert fault_of(Chat(Turn("<think>The freezer"))).code == "model_unavailable"
+    fenced = "It ends with:\n```\n</think>\n```"
+    assert [part.text for part in read([fenced])[0].parts] == [fenced]
+    for stop in ("stop", "eos_token"):
+        assert fault_of(Chat(Turn("<think>The freezer", stop=stop))).code == "model_unavailable"
 
 
 @pytest.mark.parametrize(
@@ -131,6 +137,8 @@ def test_loose_schemas_are_mended_and_too_many_tools_are_named():
     ("kind", "refusal", "code"),
     [
         (Chat, Refusal("You exceeded your current quota.", 429, kind="insufficient_quota"), "model_account"),
+        (Groq, Refusal("Rate limit reached on tokens per day (TPD)", 429), "model_account"),
+        (OpenRouter, Refusal("No endpoints found that support image input", 404), "model_rejected"),
         (Chat, Refusal("Insufficient Balance", 402), "model_account"),
         (Groq, Refusal("Request too large for model: Limit 6000, Requested 9269", 413), "context_overflow"),
         (Chat, Refusal("Request too large for gpt-5.5: Limit 6000, Requested 9269", 429), "context_overflow"),
@@ -178,3 +186,42 @@ def test_an_azure_address_may_be_pasted_whole_and_any_header_may_be_secret(monke
 def test_a_trial_finds_what_only_a_request_with_tools_shows(turn, fix):
     with Chat(turn) as provider, pytest.raises(ModelFault, match=fix):
         try_model("main", Model.model_validate(provider.table))
+
+
+@pytest.mark.parametrize(
+    ("endings", "reason"),
+    [
+        ([{"finish_reason": "stop", "native_finish_reason": "RECITATION"}], "RECITATION"),
+        ([{"finish_reason": "stop", "native_finish_reason": "end_turn"}], "stop"),
+        ([{"finish_reason": "length"}, {"finish_reason": "stop"}], "length"),
+        ([{"finish_reason": "stop"}, {"finish_reason": "error"}], "error"),
+    ],
+)
+def test_a_routers_stop_hides_no_worse_reason(endings, reason):
+    builder = ReplyBuilder()
+    for ending in endings:
+        builder.take({"choices": [{"delta": {"content": "Half"}, **ending}]})
+    assert builder.build().finish_reason == reason
+
+
+def test_claude_is_sent_cache_marks_through_openrouter():
+    with OpenRouter(Turn("Blue.")) as provider:
+        ask(provider, base_url=f"{provider.url}/openrouter/v1")
+        ask(provider)
+    assert [json.dumps(request.body).count("cache_control") for request in provider.requests] == [3, 0]
+
+
+def test_writing_to_the_cache_for_an_hour_has_its_own_price():
+    endpoint = Endpoint.of("main", Model(api="anthropic", name="claude-sonnet-5-5"))
+    assert (
+        endpoint.cost(1000, 0, 0, 1000, 1000) == 2 * endpoint.cost(1000, 0) > endpoint.cost(1000, 0, 0, 1000)
+    )
+
+
+def test_the_guessed_size_of_images_does_not_cut_the_instructions():
+    opening = [
+        Message(role="system", content="Rule. " * 500),
+        Message(role="user", content="Read.", attached=True),
+    ]
+    built = prompt.build(opening, [], 3072, attachments=[Attachment.of(b"GIF89a")] * 2)
+    assert built.messages[0].text == opening[0].content

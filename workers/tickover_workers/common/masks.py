@@ -91,6 +91,7 @@ class Mask:
         }
         """base64 comes in lines, which may break it anywhere, though never near both of its ends."""
         self._clues = {*self._labels, *(end for f in self._wrappable for end in (f[:_EDGE], f[-_EDGE:]))}
+        self._values = {f"[secret:{name}]": value.strip() for name, value in (secrets or {}).items()}
         self._pattern: re.Pattern[str] | None = None
 
     def __call__(self, value: _Json) -> _Json:
@@ -106,6 +107,13 @@ class Mask:
         if type(value) is int:
             return cast(_Json, self._labels.get(str(value), value))
         return value
+
+    def restore(self, value: _Json) -> _Json:
+        """Each label as its secret. Use it only where that is known to give back what was masked."""
+        text = json.dumps(value)
+        for label, secret in self._values.items():
+            text = text.replace(label, json.dumps(secret)[1:-1])
+        return cast(_Json, json.loads(text))
 
     def split(self, text: str) -> tuple[str, str]:
         """Streamed text as what may be shown now, masked, and a tail that could be the start of a secret."""

@@ -20,6 +20,8 @@ class TokenCounts(NamedTuple):
     cached: int = 0
     cache_write: int = 0
     reasoning: int = 0
+    cache_write_1h: int = 0
+    """How many of `cache_write` are to stay an hour."""
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ def complete(endpoint: Endpoint, prompt: Prompt, listener: Listener | None = Non
         cache_write_tokens=used.cache_write,
         output_tokens=used.output,
         reasoning_tokens=used.reasoning,
-        nano_usd=endpoint.cost(used.input, used.output, used.cached, used.cache_write),
+        nano_usd=endpoint.cost(used.input, used.output, used.cached, used.cache_write, used.cache_write_1h),
         estimated=raw.usage is None,
     )
 

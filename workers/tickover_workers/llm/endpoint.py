@@ -76,15 +76,24 @@ class Endpoint(Value):
                 return limit
         return self.model.max_tokens
 
-    def cost(self, input_tokens: int, output_tokens: int, cached: int = 0, cache_write: int = 0) -> int:
+    def cost(
+        self,
+        input_tokens: int,
+        output_tokens: int,
+        cached: int = 0,
+        cache_write: int = 0,
+        for_an_hour: int = 0,
+    ) -> int:
         """In billionths of a dollar, rounded up. `input_tokens` includes the cached ones."""
         if not self.tiers:
             return 0
         price = [price for start, price in self.tiers if input_tokens > start or not start][-1]
+        writing = price.input if price.cache_write is None else price.cache_write
         amounts = [
             (max(0, input_tokens - cached - cache_write), price.input),
             (cached, price.input if price.cached is None else price.cached),
-            (cache_write, price.input if price.cache_write is None else price.cache_write),
+            (cache_write - for_an_hour, writing),
+            (for_an_hour, writing if price.cache_write_1h is None else price.cache_write_1h),
             (output_tokens, price.output),
         ]
         return math.ceil(sum(Decimal(str(rate)) * tokens for tokens, rate in amounts) * NANO / 1_000_000)

@@ -69,7 +69,7 @@ _ERRORS = (
         r"insufficient.(quota|balance|credits?|funds)|credit balance|billing.(hard.limit|not.active)"
         r"|exceeded_current_quota|spend(ing)?.(limit|cap)|API usage limits"
         r"|(out of|available|prepayment) credits"
-        r"|key limit exceeded|quotaId.{0,8}\w*PerDay",
+        r"|key limit exceeded|quotaId.{0,8}\w*PerDay|per day \([TR]PD\)|models-per-day",
         _ADD_CREDIT,
     ),
     # OpenAI and Groq: one request is larger than a whole minute's allowance, so waiting cannot help.
@@ -92,6 +92,19 @@ _ERRORS = (
         'Set {table}.api = "responses", or {table}.thinking = "off".',
     ),
     _ErrorRule(
+        "model_rejected",
+        _among(400, 404, 422, 500),
+        r"--jinja|enable-auto-tool-choice|(not|that) support (tool|function)",
+        "Turn on the server's tool calling, or choose a model that has it.",
+    ),
+    _ErrorRule(
+        "model_rejected",
+        _among(400, 404, 415, 422, 500),
+        r"(image|pdf|document)[^.]{0,60}(not supported|only supported|exceeds|too large)"
+        r"|(not|that) support (image|vision|pdf|file)|not process (image|pdf)|PDF pages",
+        "Check that the model takes attachments of this kind and size.",
+    ),
+    _ErrorRule(
         "model_not_found", lambda status: status in (404, 405) or 300 <= status < 400, fix=_CHECK_NAME
     ),
     _ErrorRule(
@@ -106,19 +119,6 @@ _ERRORS = (
         r"tools.{0,40}(too long|maximum (length|number))|(too many"
         r"|maximum( number)? of \d*|at most \d+) ?(tools|function)",
         "The agent has more tools than this provider takes. Take some out of its `tools`.",
-    ),
-    _ErrorRule(
-        "model_rejected",
-        _among(400, 404, 422, 500),
-        r"--jinja|enable-auto-tool-choice|not support (tools|function)",
-        "Turn on the server's tool calling, or choose a model that has it.",
-    ),
-    _ErrorRule(
-        "model_rejected",
-        _among(400, 415, 422, 500),
-        r"(image|pdf|document)[^.]{0,60}(not supported|only supported"
-        r"|exceeds|too large)|not support (image|vision|pdf|file)",
-        "Check that the model takes attachments of this kind and size.",
     ),
     _ErrorRule("context_overflow", _among(413), fix=_SHRINK),
     _ErrorRule(
@@ -179,12 +179,15 @@ def too_long(name: str) -> ModelFault:
     return unavailable(name, f"sent more than 16 MiB. Set models.{name}.max_tokens.")
 
 
+def known_reason(given: str) -> FinishReason | None:
+    word = given.strip().lower().rpartition(": ")[2]
+    return next((reason for reason, words in _FINISHES.items() if word in words.split()), None)
+
+
 def finish_reason(name: str, given: str) -> FinishReason:
     """Our word for the provider's. Raises a fault unless the reply is known to have come to an end."""
-    word = given.strip().lower().rpartition(": ")[2]
-    for reason, words in _FINISHES.items():
-        if word in words.split():
-            return reason
+    if reason := known_reason(given):
+        return reason
     how = f" ({given[:60]!r})" if given else ""
     raise unavailable(name, f"ended its response before finishing a reply{how}.")
 

@@ -7,10 +7,11 @@ a model call, a tool call or the end of the attempt.
 import threading
 from collections.abc import Callable, Sequence
 
-from pydantic import JsonValue
+from pydantic import JsonValue, TypeAdapter
 
 from tickover_store.model.entries import Entry, Message, Note, Reply, TaskMessage, ToolResult, ToolStarted
 from tickover_store.model.outcomes import Outcome
+from tickover_store.model.parts import Part
 from tickover_workers.common.masks import Mask
 from tickover_workers.llm.endpoint import Endpoint
 from tickover_workers.protocol.agent import (
@@ -23,6 +24,7 @@ from tickover_workers.protocol.agent import (
 from tickover_workers.protocol.base import Answer, WorkerApi, WorkerRequest
 
 DISCARDED = "reply.discarded"
+_PARTS = TypeAdapter(tuple[Part, ...])
 
 
 class Journal:
@@ -94,6 +96,18 @@ class Journal:
     def results(self) -> dict[str, ToolResult]:
         return {entry.call: entry for entry in self.entries if isinstance(entry, ToolResult)}
 
+    def for_model(self) -> list[Entry]:
+        """The entries, with each reply's parts as its provider wrote them. Only that provider gets them."""
+        return [
+            entry.model_copy(update={"parts": self._restored(entry.parts)})
+            if isinstance(entry, Reply) and entry.parts_masked
+            else entry
+            for entry in self.entries
+        ]
+
+    def _restored(self, parts: tuple[Part, ...]) -> tuple[Part, ...]:
+        return _PARTS.validate_python(self._mask.restore(_PARTS.dump_python(parts, mode="json")))
+
     def open_reply(self) -> Reply | None:
         """The model's latest reply, unless something has been said to it since."""
         for entry in reversed(self.entries):
@@ -139,9 +153,12 @@ class Journal:
             )
             said = {"content": mask(entry.content), "reasoning": mask(entry.reasoning)}
             masked = entry.model_copy(update={**said, "tool_calls": calls})
-            # A signature no longer fits a text that was changed, and opaque data may hold the secret too.
-            parts = [part.model_dump() for part in entry.parts]
-            return masked if mask(parts) == parts else masked.model_copy(update={"parts": ()})
+            parts = _PARTS.dump_python(entry.parts, mode="json")
+            if (hidden := mask(parts)) == parts:
+                return masked
+            # A signature fits only the very text, so parts that cannot be restored exactly are of no use.
+            kept = _PARTS.validate_python(hidden if mask.restore(hidden) == parts else ())
+            return masked.model_copy(update={"parts": kept, "parts_masked": bool(kept)})
         if isinstance(entry, ToolStarted):
             return entry.model_copy(update={"arguments": mask(entry.arguments)})
         if isinstance(entry, ToolResult):

@@ -32,7 +32,7 @@ def run(job: AgentJob, journal: Journal, context: ToolContext, wanted: OutputFor
             if outcome:
                 return outcome
         if turns >= job.agent.max_turns:
-            return outputs.out_of_turns(job.task.agent, turns)
+            return outputs.out_of_turns(job.task.agent, turns, journal)
         journal.tell_time(job.clock)
         answer = model_calls.ask(job.endpoints, journal, context, compose)
         if not isinstance(answer, Reply):
@@ -46,7 +46,7 @@ def _compose(
     journal.take_messages()
     build = partial(
         prompt.build,
-        journal.entries,
+        journal.for_model(),
         toolbox,
         limit,
         attachments=job.attachments,

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -70,7 +71,12 @@ class OutputFormat:
             raise ValueError(
                 f"The reply does not fit the schema: {describe_faults(error.errors()[:5])}."
             ) from None
-        return arguments.load(self.model.dump_json(parsed, by_alias=True).decode())
+        dumped = self.model.dump_json(parsed, by_alias=True, round_trip=True)
+        # `output_as` validates it again. Where that would change the result, it is kept as it was written.
+        with suppress(ValidationError):
+            if self.model.validate_json(dumped) == parsed:
+                return arguments.load(dumped.decode())
+        return value
 
 
 def json_in(text: str) -> JsonValue:

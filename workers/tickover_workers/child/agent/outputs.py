@@ -15,6 +15,7 @@ _CALL_AGAIN = (
     "Your tool call could not be read, so nothing ran. "
     "Make it again as a proper tool call, or answer without it."
 )
+_AGAIN = "Reply again, with only the JSON."
 _BAD_CALLS = 2
 """How often in a row the model is asked for such a call again."""
 
@@ -42,7 +43,7 @@ def conclude(
     as_text = has_tools and wanted.schema is None and has_call_as_text(reply.content)
     if as_text or reply.finish_reason == "malformed_call":
         return _ask_for_the_call_again(reply, journal, as_text=as_text)
-    if failure := _unusable(reply):
+    if failure := unusable(reply):
         journal.note(DISCARDED)  # so that a requeue asks again
         return failure
     cut = reply.finish_reason == "length"
@@ -51,13 +52,17 @@ def conclude(
             raise ValueError("The reply was cut off at its length limit, so make it shorter.")
         return Done(output=wanted.parse(reply.content + CUT_MARK * cut), inbox_read=len(journal.inbox))
     except ValueError as error:
-        journal.add(Message(role="user", content=f"{error} Reply again, with only the JSON."))
+        journal.add(Message(role="user", content=f"{error} {_AGAIN}"))
         return None
 
 
-def out_of_turns(agent: str, turns: int) -> Failed:
+def out_of_turns(agent: str, turns: int, journal: Journal) -> Failed:
+    last = journal.entries[-1]
+    misfit = isinstance(last, Message) and last.content.endswith(_AGAIN) and last.content.removesuffix(_AGAIN)
     fix = f"Raise agents.{agent}.max_turns, or requeue the task to give it as many again."
-    return Failed(code="max_turns", message=f"The model took {turns} turns without finishing. {fix}")
+    return Failed(
+        code="max_turns", message=f"The model took {turns} turns without finishing. {misfit or ''}{fix}"
+    )
 
 
 def step_output(text: str, options: StepOptions, entries: Iterable[Entry]) -> StepOutput:
@@ -89,7 +94,7 @@ def _ask_for_the_call_again(reply: Reply, journal: Journal, *, as_text: bool) ->
     return Failed(code="tool_call", message=message, provider=as_text)
 
 
-def _unusable(reply: Reply) -> Failed | None:
+def unusable(reply: Reply) -> Failed | None:
     """An empty reply means "nothing to say" only if the model chose to stop."""
     said = f"The model {reply.model!r}"
     if reply.finish_reason == "content_filter":

@@ -48,7 +48,9 @@ def build(
         turns[0][0].text += f"\n\n{more_instructions}"
     declared = declare(tools)
     if limit is not None:
-        _Trimmer(turns, returned, limit - tokens.estimate_tools(declared)).trim()
+        # What files take is only a guess, so they may crowd out no more than half of the text.
+        overflow = max(0, sum(file.tokens for file in attachments) - limit // 2)
+        _Trimmer(turns, returned, limit + overflow - tokens.estimate_tools(declared)).trim()
     messages = [message for turn in turns for message in turn]
     cut = any(
         len(whole := returned[message.answers.id].content) > _STUB and message.text != whole

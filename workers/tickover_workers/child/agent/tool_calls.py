@@ -75,7 +75,8 @@ class ToolCallRunner:
                 "The call was cut off while it ran, so its outcome is unknown: it may or may not have "
                 "taken effect. Check before you repeat it."
             )
-        if cut and not asked.arguments.rstrip().endswith("}"):
+        # A native API gives "{}" for arguments that were cut off before they began.
+        if cut and (asked.arguments == "{}" or not asked.arguments.rstrip().endswith("}")):
             raise ToolError(
                 "The tool did not run, because your reply reached its length limit and the arguments "
                 "were cut off. Call it again with less."

@@ -88,7 +88,7 @@ class RunnerContext:
         """
         if not self._endpoint:
             raise Invalid(f"agents.{self._job.task.agent} has no model. Define one under [models].")
-        replies = [entry for entry in self._journal.entries if isinstance(entry, Reply)]
+        replies = [entry for entry in self._journal.for_model() if isinstance(entry, Reply)]
         converted = from_chat(messages, replies)
         for ours, given in zip(self._opening.messages, converted, strict=False):
             given.stable = ours.stable and ours.text == given.text
@@ -183,7 +183,7 @@ class RunnerContext:
     def _check_turns(self) -> None:
         self._check_halt()
         if self._turns >= self._job.agent.max_turns:
-            self._stop(outputs.out_of_turns(self._job.task.agent, self._turns))
+            self._stop(outputs.out_of_turns(self._job.task.agent, self._turns, self._journal))
 
     def _check_halt(self) -> None:
         if self._halt:

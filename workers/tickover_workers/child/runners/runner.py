@@ -1,9 +1,11 @@
 """Running the operator's own agent, `runner(task, context)`, in place of the built-in loop."""
 
 import traceback
+from collections.abc import Sequence
 
 from pydantic import JsonValue
 
+from tickover_store.model.entries import Entry, Reply
 from tickover_store.model.errors import Invalid, TickoverError
 from tickover_store.model.outcomes import Done, Failed, Outcome
 from tickover_workers.child import inventory
@@ -47,8 +49,20 @@ def run(
         return halt
     if (ended := outputs.step_output(text, job.options, journal.entries[start:])).tool:
         return Done(output=ended.model_dump())
+    if fragment := _passed_on_fragment(text, journal.entries[start:]):
+        if fragment.finish_reason == "length" and text.strip() and wanted.schema is None:
+            return Done(output=text + outputs.CUT_MARK)
+        message = f"{reference} returned a reply that its model did not finish ({fragment.finish_reason})."
+        return outputs.unusable(fragment) or Failed(code="runner", message=message, retry=True)
     try:
         output: JsonValue = wanted.parse(text)
     except ValueError as error:
         return Failed(code="runner", message=f"{reference} missed its schema. {error}", retry=True)
     return Done(output=output)
+
+
+def _passed_on_fragment(text: str, entries: Sequence[Entry]) -> Reply | None:
+    """The last reply, if it is not whole and the runner has returned it all the same."""
+    last = next((entry for entry in reversed(entries) if isinstance(entry, Reply)), None)
+    broken = last and last.finish_reason in ("length", "content_filter", "malformed_call")
+    return last if last and broken and text.strip() == last.content.strip() else None

@@ -50,6 +50,8 @@ def _body(endpoint: Endpoint, prompt: Prompt) -> Json:
     if model.thinking:
         body["reasoning_effort"] = "none" if model.thinking == "off" else model.thinking
     body |= {**model.params, "messages": to_chat(prompt.messages, endpoint.provider, endpoint.name)}
+    if "openrouter" in str(model.base_url) and model.name.lstrip("~").startswith("anthropic/"):
+        _mark_for_caching(body["messages"], prompt)
     if prompt.tools:
         body["tools"] = [mended_tool(tool) for tool in prompt.tools]
     if choice := prompt.tool_choice:
@@ -59,6 +61,16 @@ def _body(endpoint: Endpoint, prompt: Prompt) -> Json:
     if not body["stream"]:
         del body["stream_options"]
     return body
+
+
+def _mark_for_caching(sent: list[Json], prompt: Prompt) -> None:
+    """Claude caches only up to a mark, and takes four: here the stable messages, and the latest."""
+    stable = [said for said, message in zip(sent, prompt.messages, strict=True) if message.stable]
+    for said in (*stable[:3], *sent[-1:]):
+        if said.get("content") and isinstance(said["content"], str):
+            said["content"] = [
+                {"type": "text", "text": said["content"], "cache_control": {"type": "ephemeral"}}
+            ]
 
 
 def _exchange(endpoint: Endpoint, body: Json, builder: ReplyBuilder) -> None:

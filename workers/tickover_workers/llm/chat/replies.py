@@ -11,10 +11,12 @@ from tickover_store.model.text import wellformed
 from tickover_workers.llm.answers import Listener, RawReply, TextKind, TokenCounts
 from tickover_workers.llm.chat.framing import TooLong
 from tickover_workers.llm.chat.think_tags import ThinkTags, split_unopened
+from tickover_workers.llm.faults import known_reason
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 _RETURNED_FIELDS = ("reasoning_details", "extra_content", "thinking_blocks", "reasoning_opaque")
 _CALL_FIELDS = {"index", "id", "type", "function"}
+_WHOLE = ("stop", "tool_calls")
 _GROWING_FIELDS = ("text", "summary", "thinking")
 
 
@@ -77,7 +79,7 @@ class ReplyBuilder:
         if content:
             parts.append(TextPart(text=content))
         parts += [CallPart(opaque=call.fields) for call in calls]
-        unfinished = self._tags.is_open and not calls and self.finish_reason == "stop"
+        unfinished = self._tags.is_open and not calls and known_reason(self.finish_reason) == "stop"
         return RawReply(
             parts=tuple(parts),
             calls=tuple(
@@ -109,10 +111,12 @@ class ReplyBuilder:
                 self._keep(self._fields, name, delta[name])
         for fragment in _objects(delta.get("tool_calls")):
             self._take_call(fragment, streamed)
-        if reason := wellformed(_string(choice.get("finish_reason"))):
+        reason = wellformed(_string(choice.get("finish_reason")))
+        # A router may end with a `stop` of its own, which must not hide an earlier reason.
+        if reason and (not self.finish_reason or known_reason(self.finish_reason) in _WHOLE):
             # OpenRouter says `stop` or `error` for Gemini's reasons, and gives those beside it.
             native = _string(choice.get("native_finish_reason"))
-            self.finish_reason = native if native.startswith(("MALFORMED_", "UNEXPECTED_")) else reason
+            self.finish_reason = reason if known_reason(native) in (None, *_WHOLE) else native
         if not streamed and (self._calls or text):
             # A message that parsed as one document cannot have been cut.
             self.finish_reason = self.finish_reason or "stop"

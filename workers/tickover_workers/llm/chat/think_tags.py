@@ -63,6 +63,6 @@ class ThinkTags:
 def split_unopened(text: str) -> tuple[str, str]:
     """Reasoning and answer, where the chat template wrote the opening tag and only the closing one came."""
     found = _LONE_CLOSING.search(text)
-    if found is None or "<think>" in text:
+    if found is None or "<think>" in text or text.count("```", 0, found.start()) % 2:
         return "", text
     return text[: found.start()].strip(), text[found.end() :].lstrip()

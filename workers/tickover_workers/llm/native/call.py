@@ -37,6 +37,7 @@ def call(endpoint: Endpoint, prompt: Prompt, listener: Listener | None) -> RawRe
         used.cache_read_tokens,
         used.cache_write_tokens,
         used.output_reasoning_tokens,
+        used.cache_write_1h_tokens,
     )
     return RawReply(
         parts, calls, _finish_reason(response), response.model_name, counts if any(counts) else None

@@ -2,6 +2,7 @@
 
 # ruff: noqa: PLC0415
 # Each provider's SDK is an extra of its own.
+import os
 import re
 from typing import Any, cast
 from urllib.parse import parse_qsl, urlsplit
@@ -42,6 +43,8 @@ def settings_for(endpoint: Endpoint, prompt: Prompt) -> ModelSettings:
         settings["openai_store"] = False
     if model.max_tokens:
         settings["max_tokens"] = model.max_tokens
+    elif model.context_window and model.api in ("anthropic", "bedrock"):  # or it asks for the most there is
+        settings["max_tokens"] = max(model.context_window - 2 * prompt.tokens, endpoint.reply_tokens)
     if model.thinking:
         settings["thinking"] = False if model.thinking == "off" else model.thinking
     if prompt.tool_choice:
@@ -141,6 +144,7 @@ def _bedrock(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
         aws_access_key_id=secrets.get(aws.ACCESS_KEY, _NO_KEY),
         aws_secret_access_key=secrets.get(aws.SECRET_KEY, _NO_KEY),
         aws_session_token=secrets.get(aws.SESSION_TOKEN),
+        verify=os.environ.get("SSL_CERT_FILE") or None,
         config=config,
     )
     if endpoint.key:

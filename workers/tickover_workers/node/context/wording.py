@@ -11,7 +11,7 @@ HEADINGS = {
     "guidance": "Your latest summaries. Follow their guidance unless something newer overrules it:",
     "digests": "Your digests since the last report, oldest first:",
     "results": "Earlier work, which is over and needs nothing more:",
-    "unsummed": "Finished work to sum up, oldest first:",
+    "unsummed": "What happened, oldest first:",
     "failed": "Work that failed:",
     "open": "Work that is still open. It goes on by itself, so do not start it again:",
     "seen": "Signals that you have already looked at:",
@@ -59,10 +59,11 @@ _REQUESTS: dict[Level, str] = {
 Do the new signals need attention now? If so, say why in one or two sentences that stand alone.""",
     "minute": "Do what your instructions say about the new signals.",
     "hour": """\
-Write the digest in your own words, in plain sentences and at most 250 words. Begin with anything that \
-failed or is still open, with its id and cause. Then say what was done, with exact names, numbers and \
-times, giving routine work only a count. End with "Guidance:" and what to watch or do next, including the \
-operator's orders and earlier guidance that still hold.""",
+Write the digest in your own words, in plain sentences and at most 250 words, for someone who has read \
+nothing else. Begin with how things stand now, and give the id and cause of anything that failed or is still \
+open. Then say what was done, with exact names, numbers and times, giving routine work only a count. End \
+with "Guidance:" and what to watch or do next, including the operator's orders and earlier guidance that \
+still hold.""",
     "day": """\
 Write the report in your own words, in plain sentences and at most 400 words, for someone who has read \
 nothing else. Begin with how things stand now, going by the latest news of each, and anything that needs a \
