@@ -89,9 +89,10 @@ def test_attachments_reach_the_model_beside_the_text_and_stay_out_of_the_log(sys
 
 
 def test_a_model_that_takes_no_images_is_named_and_a_requeue_still_has_them(system):
-    system.model.play([HttpError(400, "image input is not supported"), "Twelve."])
+    system.model.play(HttpError(400, "image input is not supported"))
     failed = system.wait(by_client(system))
     assert "takes attachments" in failed.error.message
+    system.model.play("Twelve.")
     system.cli("requeue", failed.id, "--fresh")
     assert (system.wait(failed, "done").output, len(files_in(system.model.requests[-1]))) == ("Twelve.", 2)
 

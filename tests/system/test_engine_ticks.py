@@ -1,5 +1,6 @@
 """Beats that double up, freeze, stop and restart, and the slots that must still add up."""
 
+import re
 import time
 from datetime import timedelta
 from itertools import pairwise
@@ -64,8 +65,8 @@ def test_an_idle_agent_costs_no_request_no_process_and_no_growth(start_system):
     redis = system.store.redis
 
     def footprint():
-        # A gap is the record of a slot that came late, as one can on a busy machine.
-        keys = [key for key in redis.keys("tickover:*") if ":gaps:" not in key and ":projecting:" not in key]
+        # On a busy machine a slot may come late and leave a gap, and a role may be missed for a moment.
+        keys = [key for key in redis.keys("tickover:*") if not re.search(":(gaps:|projecting:|alerts)", key)]
         length = {"hash": redis.hlen, "zset": redis.zcard, "stream": redis.xlen, "list": redis.llen}
         return {key: length.get(redis.type(key), redis.exists)(key) for key in keys}
 

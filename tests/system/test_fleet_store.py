@@ -191,8 +191,9 @@ def test_while_the_archives_disk_is_full_nothing_is_trimmed_and_then_it_recovers
             before = in_redis(system)
             until(lambda: "No space left on device" in problems(system))
             disk = Path(f"/proc/{projector.pid}/root{archive}")
-            assert (in_redis(system), list(disk.glob("tickover/*"))) == (before, [])
-            assert retention.lag(system.store) == before
+            assert list(disk.glob("tickover/*")) == []
+            # The alerts are events too.
+            assert min(in_redis(system), retention.lag(system.store)) >= before
 
             (disk / "filler").unlink()
             until(lambda: not in_redis(system) and not retention.problems(system.store))

@@ -54,7 +54,7 @@ def requeue(
 ) -> None:
     """Run failed or cancelled tasks again. Each resumes after the last step that it finished.
 
-    Name the tasks, or choose them with the options. Without a state, those choose among the failed.
+    Name the tasks, or choose them with the options. Those other than --agent imply --failed.
     """
     named = [*(states or ()), *["failed"] * failed, *["cancelled"] * cancelled]
     wanted = _filter(agent, named, kind, error, since, before)
@@ -62,7 +62,7 @@ def requeue(
         raise Invalid("Name the tasks to requeue, or else give --failed, which --agent can narrow.")
     store = connect()
     if task_ids:
-        action = tasks.get if dry_run else lambda store, task: tasks.requeue(store, task, fresh=fresh)
+        action = bulk.requeueable if dry_run else lambda store, task: tasks.requeue(store, task, fresh=fresh)
         _print(_one_by_one(store, task_ids, action), as_json)
     else:
         count = _print(bulk.requeue(store, wanted, fresh=fresh, dry_run=dry_run), as_json)

@@ -41,6 +41,7 @@ def tasks(
             "agent": lambda task: task.agent,
             "state": lambda task: output.state(task.state),
             ">created": lambda task: Styled(wording.when(task.created), "dim"),
+            ">asked": lambda task: wording.when(task.request.asked) if task.request else None,
             ">cost": lambda task: formatting.money(task.usage.usd) if task.usage.usd else None,
             "task~": _subject,
             "result~": _result,
@@ -63,8 +64,7 @@ def _result(task: Task) -> object:
     if task.error:
         return Styled(task.error.message, "red" if task.state == "failed" else "dim")
     if task.request:
-        age = f", asked {wording.when(task.request.asked)}" if task.request.asked else ""
-        return Styled(f"{task.waiting_for}{age}: {wording.asked(task.request)}", "yellow")
+        return Styled(f"{task.waiting_for}: {wording.asked(task.request)}", "yellow")
     if task.state in ("scheduled", "waiting"):
         return Styled(
             ": ".join(filter(None, [wording.when(task.due), task.reason])) or task.waiting_for, "dim"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from tickover.operations.connection import on_behalf
 from tickover_store.agents import registry
 from tickover_store.common.batches import batched
-from tickover_store.model.errors import Invalid
+from tickover_store.model.errors import Invalid, Refused
 from tickover_store.model.selection import BulkResult, TaskFilter
 from tickover_store.model.task import UNFINISHED, State, Task
 from tickover_store.redis.store import Store
@@ -33,10 +33,18 @@ def requeue(
 ) -> Iterator[Task | SkippedTask]:
     """Each task as it is requeued or, in a dry run, as it is now. A flow's steps follow their flow."""
     _check(store, wanted, ("failed", "cancelled"), "requeued")
-    ids = selection.to_requeue(store, wanted)
+    ids = selection.to_requeue(store, wanted, fresh=fresh)
     if dry_run:
         return _as_they_are(store, ids)
     return bulk.carry_out(on_behalf(store, by), "requeue", ids, wanted, fresh=fresh)
+
+
+def requeueable(store: Store, task_id: str) -> Task:
+    """The task as it is, if its state allows a requeue."""
+    task = records.get(store, task_id)
+    if task.state not in ("failed", "cancelled"):
+        raise Refused(f"Task {task.id} is {task.state}. Only a failed or cancelled task can be requeued.")
+    return task
 
 
 def summary(outcomes: Iterable[Task | SkippedTask], *, dry_run: bool = False) -> BulkResult:

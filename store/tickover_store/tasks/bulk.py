@@ -47,7 +47,7 @@ def carry_out(
         id=selection,
         count=len(ids),
         action=action,
-        states=dict.fromkeys(chosen_by.states or UNFINISHED, True),
+        states=dict.fromkeys(chosen_by.states or (UNFINISHED if action == "cancel" else ("failed",)), True),
         message=CANCELLED,
         fresh=fresh if action == "requeue" else None,
         filter=chosen_by.model_dump_json(exclude_defaults=True),

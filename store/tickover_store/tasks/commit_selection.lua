@@ -1,5 +1,5 @@
 -- Makes a staged selection an operation, which from now on is finished even if its caller dies.
--- Takes:   id, count, action (cancel or requeue), states (those in which to cancel), message, fresh, filter (JSON).
+-- Takes:   id, count, action (cancel or requeue), states (those in which to act), message, fresh, filter (JSON).
 -- Changes: `bulk` and `cancelling`. Logs bulk.cancelled or bulk.requeued.
 -- Returns: nothing.
 --include tasks/lib/selections

@@ -54,7 +54,7 @@ local function defer()
     excuse_attempts(t)
     -- A worker that can run nothing has said so in its heartbeat.
     local troubled = call('HEXISTS', K.worker(t.worker), 'trouble') == 1
-    ms, outage = troubled and 0 or step_aside(t, policy(t.agent).queue, args.reason), true
+    ms, outage = troubled and 0 or step_aside(t, policy(t.agent).queue, args.reason, args.retry or not args.error), true
   end
   if ms <= 0 then return queue_task(t, 'task.deferred', {reason = args.reason, owner = args.owner}) end
   if args.error and is_first_try() then return retry_or_fail() end

@@ -37,10 +37,11 @@ def unfinished(store: Store, agent: str) -> list[str]:
     return [task.id for task in _matching(store, TaskFilter(agent=agent), UNFINISHED)]
 
 
-def to_requeue(store: Store, wanted: TaskFilter) -> list[str]:
+def to_requeue(store: Store, wanted: TaskFilter, *, fresh: bool = False) -> list[str]:
     """Oldest first, but a delegated task before the parent that will ask for its result.
 
-    A flow resumes its own steps, and a parent has already been told of a delegated task that failed.
+    A flow resumes its own steps, and a parent has already been told of a delegated task that failed. One
+    that starts over delegates anew.
     """
     found = _matching(store, wanted, wanted.states or ("failed",))
     chosen: dict[str, _Candidate] = {}
@@ -48,6 +49,8 @@ def to_requeue(store: Store, wanted: TaskFilter) -> list[str]:
     for task in found:
         if task.parent is None or task.detached:
             chosen[task.id] = task
+        elif fresh:
+            continue
         elif task.state == "cancelled" and (parent := chosen.get(task.parent)) and parent.kind != "flow":
             chosen[task.id] = task
             delegated.append(task.id)
@@ -55,26 +58,23 @@ def to_requeue(store: Store, wanted: TaskFilter) -> list[str]:
 
 
 def _matching(store: Store, wanted: TaskFilter, states: tuple[State, ...]) -> list[_Candidate]:
-    keys = store.keys
-    indexes = [keys.by_agent(wanted.agent, each) if wanted.agent else keys.by_state(each) for each in states]
-    found = {
-        task.id: task
-        for index in indexes
-        for task in _candidates(store, index)
-        if task.state in states and _matches(task, wanted)
-    }
-    return sorted(found.values(), key=lambda task: int(task.seq))
+    found = (task for task in _candidates(store, wanted.agent, states) if task.state in states)
+    return sorted((task for task in found if _matches(task, wanted)), key=lambda task: int(task.seq))
 
 
-def _candidates(store: Store, index: str) -> Iterator[_Candidate]:
-    above = "-inf"
-    with store.reaching():
-        while page := store.redis.zrangebyscore(index, above, "+inf", 0, _PAGE, withscores=True):
-            pipeline = store.redis.pipeline(transaction=False)
-            for task_id, _ in page:
-                pipeline.hmget(store.keys.task(task_id), _Candidate._fields)
-            yield from (_Candidate(*row) for row in pipeline.execute() if row[0])
-            above = f"({page[-1][1]}"
+def _candidates(store: Store, agent: str | None, states: tuple[State, ...]) -> Iterator[_Candidate]:
+    after = 0
+    while after is not None:
+        page = store.run(
+            "tasks/page_by_state", agent=agent, states=sorted({*states}), after=after, most=_PAGE
+        )
+        pipeline = store.redis.pipeline(transaction=False)
+        for task_id in page["ids"]:
+            pipeline.hmget(store.keys.task(task_id), _Candidate._fields)
+        with store.reaching():
+            rows = pipeline.execute()
+        yield from (_Candidate(*row) for row in rows if row[0])
+        after = page.get("through")
 
 
 def _matches(task: _Candidate, wanted: TaskFilter) -> bool:

@@ -14,7 +14,7 @@ from tickover_store.admin import alerts
 from tickover_store.model.outcomes import Done
 from tickover_store.model.owners import outcome_of
 from tickover_store.model.problems import Problem, ProblemKind
-from tickover_store.tasks import deltas, journal, lifecycle
+from tickover_store.tasks import budgets, deltas, journal, lifecycle
 
 THROTTLED = outcome_of("model_throttled", "The model answered 429.", seconds=3600)
 KEYLESS = outcome_of("model_key", "KEY is not set.")
@@ -146,3 +146,26 @@ def test_the_manual_has_one_entry_for_each_kind_of_problem():
     section = (ROOT / "docs/operations.md").read_text().partition("\n## What `status` can name\n")[2]
     listed = re.findall(r"(?m)^\| `(\w+)` \|", section.partition("\n## ")[0])
     assert sorted(listed) == sorted(get_args(ProblemKind))
+
+
+@pytest.mark.parametrize(("code", "lasts"), [("mcp_unavailable", False), ("model_key", True)])
+def test_only_a_fault_that_cannot_pass_is_held_against_a_worker_for_ever(store, code, lasts):
+    bench = Bench(store)
+    bench.run(task_id=bench.submit())
+    lifecycle.cancel(store, bench.run(outcome_of(code, "It is broken."), bench.submit()).id)
+    assert named(store, "worker_unfit")
+    for work, marks in store.redis.hgetall(store.keys.unfit).items():
+        store.redis.hset(store.keys.unfit, work, re.sub(r'"lapses":\d+', '"lapses":1', marks))
+    assert bool(named(store, "worker_unfit")) == lasts
+
+
+def test_an_empty_account_is_a_problem_until_a_call_succeeds(store):
+    bench = Bench(store)
+    claim = bench.claim(bench.submit())
+    budgets.reserve(store, claim.lease, budgets.Reservation(id="call", model="default", tokens=1))
+    budgets.release(store, claim.lease, "default", "No credit.", refund=True, outage=True, account=True)
+    breaker = json.loads(store.redis.hget(store.keys.breakers, "default"))
+    store.redis.hset(store.keys.breakers, "default", json.dumps(breaker | {"at": 1}))
+    assert named(store, "model_account")
+    journal.append(store, claim.lease, 0, [reply()])
+    assert named(store, "model_account") == []

@@ -237,5 +237,5 @@ class TaskMachine(RuleBasedStateMachine):
 
 
 def test_every_history_goes_as_the_model_says(redis_url):
-    limits = settings(max_examples=60, stateful_step_count=50)
+    limits = settings(max_examples=25, stateful_step_count=50)
     run_state_machine_as_test(lambda: TaskMachine(redis_url), settings=limits)

@@ -12,7 +12,7 @@ from tickover_store.log import events
 from tickover_store.model.actor import Actor
 from tickover_store.model.entries import Note, TaskMessage
 from tickover_store.model.errors import Refused
-from tickover_store.model.outcomes import Failed, Waiting
+from tickover_store.model.outcomes import Deferred, Failed, Waiting
 from tickover_store.model.selection import TaskFilter
 from tickover_store.model.task import Request
 from tickover_store.tasks import bulk, inbox, journal, leases, lifecycle, records, selection, workers
@@ -300,3 +300,34 @@ def test_a_claim_has_all_of_a_long_journal(store, length):
     journal.append(store, claim.lease, 0, notes)
     bench.expire("leases", claim.task.id)
     assert bench.claim().journal == notes
+
+
+def test_a_task_that_changes_state_while_tasks_are_chosen_is_still_found(store, monkeypatch):
+    monkeypatch.setattr(selection, "_PAGE", 2)
+    bench = Bench(store, {"ops": {"concurrency": 9}}, slots=9)
+    made = [bench.submit() for _ in range(9)]
+    running, run = [bench.claim(task) for task in made[4:]], type(store).run
+
+    def while_tasks_move(self, name, /, **arguments):
+        if name == "tasks/page_by_state" and running:
+            bench.end(running.pop(), Deferred(reason="429", seconds=3600))
+        return run(self, name, **arguments)
+
+    monkeypatch.setattr(type(store), "run", while_tasks_move)
+    assert selection.to_cancel(store, TaskFilter()) == made
+
+
+def test_undoing_a_bulk_cancel_keeps_times_and_a_fresh_parent_gets_no_old_children(store):
+    bench = Bench(store)
+    parent = bench.claim(bench.submit())
+    leases.spawn(store, parent.lease, [ChildTask(step="one", agent="ops", input="Go")])
+    later = bench.get(bench.submit(at=datetime.now(UTC) + timedelta(days=7)))
+    list(bulk.carry_out(store, "cancel", selection.to_cancel(store, TaskFilter()), TaskFilter()))
+    cancelled = TaskFilter(states=("cancelled",))
+    chosen = selection.to_requeue(store, cancelled, fresh=True)
+    assert chosen == [parent.task.id, later.id]
+    assert all(
+        isinstance(each, bulk.SkippedTask) for each in bulk.carry_out(store, "requeue", chosen, TaskFilter())
+    )
+    list(bulk.carry_out(store, "requeue", chosen, cancelled))
+    assert (bench.get(later.id).state, bench.get(later.id).due) == ("scheduled", later.due)

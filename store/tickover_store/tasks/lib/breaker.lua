@@ -6,7 +6,8 @@ local BREAKER_MEMORY_MS = 60000
 local function breaker(model)
   local json = call('HGET', K.breakers, model)
   local b = json and cjson.decode(json)
-  if b and b.at + BREAKER_MEMORY_MS * (b.resumes and 5 or 1) > now then return b end
+  -- An account stays empty, however long nobody calls.
+  if b and (b.account or b.at + BREAKER_MEMORY_MS * (b.resumes and 5 or 1) > now) then return b end
   return {failures = 0}
 end
 

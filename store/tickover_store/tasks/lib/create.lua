@@ -46,6 +46,7 @@ local function create(id, record, at, hold)
     set(t, {reason = 'held for the next minute tick'})
     call('ZADD', K.held(t.agent), t.seq, id)
   else
+    if not lane_has_work(lane_of(t)) then call('ZREM', K.progress, lane_of(t)) end -- an older client leaves it
     enqueue(t)
   end
   return t

@@ -80,9 +80,10 @@ function cancel_descendants(id, message, options)
 end
 
 -- `removal` says that its agent was removed, which its descendants are told too, so that they come back with it.
-local function cancel(t, message, removal)
-  end_as_cancelled(t, message, removal)
-  cancel_descendants(t.id, 'Cancelled with task ' .. t.id .. '.' .. (removal and ' ' .. message or ''), {keep_time = removal})
+local function cancel(t, message, removal, keep_time)
+  keep_time = keep_time or removal
+  end_as_cancelled(t, message, keep_time)
+  cancel_descendants(t.id, 'Cancelled with task ' .. t.id .. '.' .. (removal and ' ' .. message or ''), {keep_time = keep_time})
 end
 
 local function fail(t, ending)

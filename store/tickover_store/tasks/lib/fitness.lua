@@ -1,6 +1,7 @@
 -- Which workers cannot run which work. A worker that hands a task back as its own fault is marked, and gets work of
 -- that kind again only as a trial, or when no other worker could do better.
 local LONGEST_PAUSE = 30 -- times `backoff`
+local PASSING_MS = 300000 -- how long a fault that may mend by itself is held against a worker, unless it is met again
 
 -- Tasks of one kind need the same keys and modules: an agent's tasks, a level's ticks, or a node's steps.
 local function kind_of_work(t)
@@ -8,13 +9,13 @@ local function kind_of_work(t)
   return t.agent .. ' ' .. (t.level or (step and 'step:' .. step) or '')
 end
 
--- The marks of live workers, by name, each {message, tries, trial (when the next is due), version}.
+-- The marks of live workers, by name, each {message, tries, trial (when the next is due), version, lapses}.
 local function unfit_workers(work)
   local json = call('HGET', K.unfit, work)
   if not json then return end
   local marks, version = cjson.decode(json), call('HGET', K.meta, 'version')
   for name, mark in pairs(marks) do
-    if call('EXISTS', K.worker(name)) == 0 or mark.version ~= version then marks[name] = nil end
+    if call('EXISTS', K.worker(name)) == 0 or mark.version ~= version or (mark.lapses or now) < now then marks[name] = nil end
   end
   return marks
 end
@@ -55,12 +56,13 @@ local function choose_worker(t, queue, freest)
 end
 
 -- Marks the task's worker. Returns the ms for which the task should wait, which is 0 if another worker can take it.
-local function step_aside(t, queue, message)
+local function step_aside(t, queue, message, passing)
   local work = kind_of_work(t)
   local marks = unfit_workers(work) or {}
   local mark = marks[t.worker]
   if not mark then emit('worker.unfit', t.agent, t.id, {worker = t.worker, message = message}) end
-  mark = {message = message, tries = (mark and mark.tries or 0) + 1, version = call('HGET', K.meta, 'version')}
+  mark = {message = message, tries = (mark and mark.tries or 0) + 1, version = call('HGET', K.meta, 'version'),
+    lapses = passing and now + PASSING_MS or nil}
   put_off_trial(mark)
   marks[t.worker] = mark
   save_marks(work, marks)

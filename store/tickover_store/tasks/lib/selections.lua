@@ -4,12 +4,12 @@ local ATTENDED_MS = 2000 -- for this long after its caller's last step, the swee
 local BYTES_PER_CHANGE = 20000
 
 local function act_on(t, op)
-  if op.action == 'requeue' then
+  if op.action == 'requeue' and op.states[t.state] then
     check_requeue(t)
     requeue(t, 'person', op.fresh)
   elseif op.states[t.state] then
-    cancel(t, op.message)
-  elseif t.state ~= 'cancelled' then
+    cancel(t, op.message, false, true)
+  elseif op.action == 'requeue' or t.state ~= 'cancelled' then
     refuse('Refused', 'Task ' .. t.id .. ' is now ' .. t.state .. ', so it was left alone.')
   end
 end
