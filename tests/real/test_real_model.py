@@ -16,14 +16,14 @@ tools = []
 """
 CLERK = """
 [agents.clerk]
-instructions = "You answer questions about a tea shop's stock. Look it up, then tell the customer."
+instructions = "You answer questions about a tea shop's stock."
 tools = ["shop:count_stock"]
 max_turns = 4
 """
 SHOP = '''
-def count_stock(tea: str) -> str:
+def count_stock(tea: str) -> int:
     """How many tins of one tea are in stock."""
-    return f"There are 417 tins of {tea} in stock."
+    return 417
 '''
 
 
@@ -67,8 +67,11 @@ def test_a_tool_is_called_and_its_result_reaches_the_answer(real_model, api):
     if api != "chat" and "TICKOVER_MODEL_URL" in os.environ:
         pytest.skip("only llama.cpp is known to speak all three")
     keys = real_model if api == "chat" else real_model | {"api": api}
+    if api == "anthropic":  # later versions of that API take no temperature
+        keys |= {"headers": {"anthropic-version": "2023-06-01"}}
+    question = "How many tins of sencha are in stock? Tell me in a sentence."
     with System(table(keys) + CLERK, files={"shop.py": SHOP}, roles=["worker"]) as system:
-        task = finished(system, system.submit("clerk", "How many tins of sencha are in stock?").id)
+        task = finished(system, system.submit("clerk", question).id)
         [called, *_] = system.events("tool.called", task=task)
         assert "sencha" in str(called.data["arguments"]).lower()
         assert "417" in task.output

@@ -7,7 +7,7 @@ from tests.providers.anthropic import Anthropic
 from tests.providers.bedrock import Bedrock
 from tests.providers.google import Google
 from tests.providers.responses import Responses
-from tests.providers.server import KEY, Refusal, Turn
+from tests.providers.server import KEY, Refusal, Turn, event
 from tests.workers.llm.asking import CALLING, answered, ask
 from tickover_schedules.definitions.models import Model
 from tickover_store.model.attachments import Attachment
@@ -218,3 +218,24 @@ def test_a_trial_makes_a_tool_round_trip(kind):
     with kind(Turn(calls=[("get_code", {})], thinking="Easy."), Turn("4711")) as provider:
         assert try_model("main", Model.model_validate(provider.table)).called_tool
     assert "4711" in json.dumps(provider.requests[1].body)
+
+
+def test_calls_that_come_without_item_ids_keep_their_arguments():
+    class LlamaCpp(Responses):
+        def events(self, turn):
+            for n, (name, arguments) in enumerate(turn.calls):
+                item = {"type": "function_call", "call_id": f"fc_{n}", "name": name}
+                yield event("response.output_item.added", item=item | {"arguments": ""})
+                yield event(
+                    "response.function_call_arguments.delta", item_id=f"fc_{n}", delta=json.dumps(arguments)
+                )
+                yield event("response.output_item.done", item=item | {"arguments": json.dumps(arguments)})
+            yield event("response.completed", response={"id": "r", "status": "completed", "output": []})
+
+        def respond(self, request):
+            return event("response.created", response={"id": "r", "status": "in_progress"}) + super().respond(
+                request
+            )
+
+    with LlamaCpp(Turn(calls=[("look", {"at": "sky"}), ("look", {"at": "sea"})])) as provider:
+        assert [json.loads(call.arguments)["at"] for call in ask(provider).tool_calls] == ["sky", "sea"]

@@ -14,6 +14,7 @@ from pydantic_ai.settings import ModelSettings
 from tickover_workers.common import web
 from tickover_workers.llm import aws
 from tickover_workers.llm.endpoint import Endpoint
+from tickover_workers.llm.native import item_ids
 from tickover_workers.llm.prompt import Prompt
 
 _NO_KEY = "none"
@@ -73,6 +74,7 @@ def _openai(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
     from pydantic_ai.models.openai import OpenAIResponsesModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
+    http.event_hooks["response"].append(item_ids.add_missing)
     root, _, query = (endpoint.model.base_url or "https://api.openai.com/v1").partition("?")
     client = AsyncOpenAI(
         api_key=endpoint.key or _NO_KEY,
