@@ -69,7 +69,7 @@ def test_a_tool_is_called_and_its_result_reaches_the_answer(real_model, api):
     keys = real_model if api == "chat" else real_model | {"api": api}
     if api == "anthropic":  # later versions of that API take no temperature
         keys |= {"headers": {"anthropic-version": "2023-06-01"}}
-    question = "How many tins of sencha are in stock? Tell me in a sentence."
+    question = "How many tins of sencha are in stock?"
     with System(table(keys) + CLERK, files={"shop.py": SHOP}, roles=["worker"]) as system:
         task = finished(system, system.submit("clerk", question).id)
         [called, *_] = system.events("tool.called", task=task)
