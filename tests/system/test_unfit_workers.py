@@ -64,8 +64,12 @@ def ran_on(system, tasks):
 )
 def test_its_tasks_go_to_the_others_and_it_keeps_the_work_that_it_can_do(system, lacks, agent, words):
     unfit = system.start("worker", env=SOUND | lacks)
-    assert {(task.state, task.attempts) for task in finish_all(system, agent, 12)} == {("done", 1)}
-    [problem] = named(system.store, "worker_unfit")
+    tasks = []
+    # A batch of flows may keep it so busy that it is given none of their steps.
+    [problem] = wait_until(
+        lambda: tasks.extend(finish_all(system, agent, 12)) or named(system.store, "worker_unfit")
+    )
+    assert {(task.state, task.attempts) for task in tasks} == {("done", 1)}
     assert [text for text in (f"pid {unfit.pid}", agent, words) if text not in problem] == []
     assert named(system.store, "worker_unfit", ["plain"]) == []
     [other] = ran_on(system, finish_all(system, "plain", 1))
