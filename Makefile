@@ -30,7 +30,7 @@ chaos: $(VENV)/.dev
 
 bench: $(VENV)/.dev compile
 	$(PIP) --requirement benchmarks/requirements.txt
-	$(BIN)/python -m benchmarks.peers
+	$(BIN)/python -m benchmarks.peers $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

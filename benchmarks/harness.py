@@ -3,11 +3,8 @@
 import argparse
 import math
 import statistics
-import time
-import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Any
 
 import psutil
 
@@ -86,19 +83,3 @@ def pss(*pids: int) -> int:
 
 def _figure(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
-def latencies(
-    submit: Callable[[str], Any], wait: Callable[[Any], object], model: InstantModel, count: int
-) -> list[float]:
-    """Milliseconds from submit to the model's request, for one task at a time on an idle system."""
-    submitted = {}
-    for n in range(count):
-        time.sleep(0.1 + n % 10 * 0.005)  # out of step with anything that polls
-        mark = f"mark-{uuid.uuid4().hex}"
-        submitted[mark] = time.time()
-        handle = submit(f"Task {mark}")
-        time.sleep(0.1)  # asking at once would compete with the task for a core
-        wait(handle)
-    arrived = {arrival.mark: arrival.time for arrival in model.arrivals()}
-    return [(arrived[mark] - at) * 1000 for mark, at in submitted.items()]

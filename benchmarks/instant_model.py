@@ -1,21 +1,19 @@
-"""An OpenAI-compatible endpoint that costs almost nothing, so that a benchmark measures its client.
+"""A model that costs almost nothing, so that a benchmark measures its client.
 
-It runs in its own process, says "OK" to everything, and notes when each request arrived.
+It runs in its own process, streams as providers do, and notes when each request arrived. It says "OK" at
+once, unless the task holds a `Script`.
 """
 
 import json
-import re
-import selectors
-import socket
 import subprocess
 import sys
-import time
-import urllib.request
-from typing import NamedTuple, Self
+import tempfile
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
-_LENGTH = re.compile(rb"(?i)content-length: *(\d+)")
-_STREAM = re.compile(rb'"stream": ?true')
-_MARK = re.compile(rb"mark-[\w.-]+")
+import certifi
+
+from benchmarks.model_replies import Turn
 
 
 class Arrival(NamedTuple):
@@ -25,13 +23,37 @@ class Arrival(NamedTuple):
     """The last word in the request that starts with "mark-"."""
 
 
+class Script(NamedTuple):
+    """Turns of paced chunks. All but the last call the tool `remember`."""
+
+    turns: int
+    chunks: int
+
+    @property
+    def text(self) -> str:
+        """What a task says to get these turns."""
+        return f"Take {self.turns} turns of {self.chunks} chunks."
+
+    @property
+    def answer(self) -> str:
+        return "".join(Turn(self.turns, self.chunks, calls_tool=False).words)
+
+
 class InstantModel:
-    def __init__(self) -> None:
-        command = [sys.executable, "-I", "-S", __file__]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    def __init__(self, *, tls: bool = False) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="tickover-bench-")
+        self.env: dict[str, str] = {}
+        """What a client's environment needs, to trust this model."""
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", "benchmarks.model_server", *([self._certify()] if tls else [])],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            cwd=Path(__file__).parents[1],
+            text=True,
+        )
         assert self._process.stdout
-        self._root = f"http://127.0.0.1:{int(self._process.stdout.readline())}"
-        self.url = f"{self._root}/v1"
+        self.root = f"{'https' if tls else 'http'}://127.0.0.1:{int(self._process.stdout.readline())}"
+        self.url = f"{self.root}/v1"
         self.pid = self._process.pid
 
     def __enter__(self) -> Self:
@@ -39,96 +61,38 @@ class InstantModel:
 
     def __exit__(self, *error: object) -> None:
         self._process.communicate()
+        self._folder.cleanup()
 
     def count(self) -> int:
         """How many requests have arrived."""
-        return int(self._get("count"))
+        return int(self._ask("count"))
+
+    def connections(self) -> int:
+        """How many have been opened."""
+        return int(self._ask("connections"))
 
     def arrivals(self) -> list[Arrival]:
-        return [Arrival(*row) for row in json.loads(self._get("arrivals"))]
+        return [Arrival(*row) for row in self._ask("arrivals")]
 
     def hold(self) -> None:
         """Leave requests unanswered until `release`."""
-        self._get("hold")
+        self._ask("hold")
 
     def release(self) -> None:
-        self._get("release")
+        self._ask("release")
 
-    def _get(self, path: str) -> bytes:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-            f"{self._root}/{path}"
-        ) as reply:
-            return bytes(reply.read())
+    def _ask(self, command: str) -> Any:
+        assert self._process.stdout
+        print(command, file=self._process.stdin, flush=True)
+        return json.loads(self._process.stdout.readline())
 
+    def _certify(self) -> Path:
+        """The server's key and certificate. Clients get the public roots too, which take time to load."""
+        import trustme  # noqa: PLC0415 (it is in benchmarks/requirements.txt, which only TLS needs)
 
-def _response(kind: str, body: str) -> bytes:
-    return f"HTTP/1.1 200 OK\r\ncontent-type: {kind}\r\ncontent-length: {len(body)}\r\n\r\n{body}".encode()
-
-
-def _completion(kind: str, field: str) -> str:
-    choice = {"index": 0, field: {"role": "assistant", "content": "OK"}, "finish_reason": "stop"}
-    usage = {"prompt_tokens": 10, "completion_tokens": 1, "total_tokens": 11}
-    return json.dumps(
-        {"id": "1", "object": kind, "created": 0, "model": "instant", "choices": [choice], "usage": usage}
-    )
-
-
-class _Server:
-    def __init__(self) -> None:
-        chunk = _completion("chat.completion.chunk", "delta")
-        self._streamed = _response("text/event-stream", f"data: {chunk}\n\ndata: [DONE]\n\n")
-        self._whole = _response("application/json", _completion("chat.completion", "message"))
-        self._arrivals: list[Arrival] = []
-        self._held: list[tuple[socket.socket, bytes]] = []
-        self._holding = False
-
-    def serve(self) -> None:
-        """Until standard input closes."""
-        listener = socket.create_server(("127.0.0.1", 0), backlog=4096)
-        print(listener.getsockname()[1], flush=True)
-        selector = selectors.DefaultSelector()
-        selector.register(listener, selectors.EVENT_READ)
-        selector.register(sys.stdin, selectors.EVENT_READ)
-        while True:
-            for key, _ in selector.select():
-                if key.fileobj is listener:
-                    selector.register(listener.accept()[0], selectors.EVENT_READ, bytearray())
-                elif not isinstance(key.fileobj, socket.socket):
-                    return
-                elif not self._read(key.fileobj, key.data):
-                    selector.unregister(key.fileobj)
-                    key.fileobj.close()
-
-    def _read(self, client: socket.socket, received: bytearray) -> bool:
-        try:
-            data = client.recv(1 << 18)
-        except OSError:
-            return False
-        received += data
-        head, blank, body = bytes(received).partition(b"\r\n\r\n")
-        length = _LENGTH.search(head)
-        if blank and len(body) >= (int(length[1]) if length else 0):
-            received.clear()
-            self._answer(client, head, body)
-        return bool(data)
-
-    def _answer(self, client: socket.socket, head: bytes, body: bytes) -> None:
-        if head.startswith(b"POST"):
-            marks = _MARK.findall(body)
-            self._arrivals.append(Arrival(time.time(), marks[-1].decode() if marks else None))
-            self._held.append((client, self._streamed if _STREAM.search(body) else self._whole))
-        else:
-            path = head.split()[1]
-            self._holding = {b"/hold": True, b"/release": False}.get(path, self._holding)
-            value = self._arrivals if path == b"/arrivals" else len(self._arrivals)
-            client.sendall(_response("application/json", json.dumps(value)))
-        while self._held and not self._holding:
-            waiting, response = self._held.pop()
-            try:
-                waiting.sendall(response)
-            except OSError:
-                continue
-
-
-if __name__ == "__main__":
-    _Server().serve()
+        authority = trustme.CA()
+        trusted, own = (Path(self._folder.name, name) for name in ("trusted.pem", "server.pem"))
+        trusted.write_bytes(Path(certifi.where()).read_bytes() + authority.cert_pem.bytes())
+        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(own)
+        self.env["SSL_CERT_FILE"] = str(trusted)
+        return own

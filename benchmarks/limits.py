@@ -1,4 +1,7 @@
-"""Tickover under strain: lateness and memory with every slot busy, a long backlog, and a command."""
+"""Tickover under strain: lateness and memory with every slot busy, a long backlog, and a command.
+
+Model calls go over TLS.
+"""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,8 +12,6 @@ from benchmarks import harness, startup
 from benchmarks.harness import InstantModel, report
 from benchmarks.peers.with_tickover import Tickover
 from benchmarks.throughput import waiting_runs
-from tickover.testing import wait_until
-from tickover_store.admin import health
 
 
 def lateness(system: Tickover, seconds: int) -> list[float]:
@@ -27,23 +28,20 @@ def lateness(system: Tickover, seconds: int) -> list[float]:
 
 
 def saturated(model: InstantModel, runs: int, seconds: int) -> None:
-    with Tickover(model, concurrency=runs) as system:
-        system.result(system.submit("Warm up."))
-        with waiting_runs(system.system, model, runs, queued=runs) as megabytes:
-            late = lateness(system, seconds)
-    report(f"Memory (PSS) per waiting run, at {runs}", megabytes, "MB", under=10)
+    with Tickover(model, concurrency=runs) as system, waiting_runs(system, runs, queued=runs) as megabytes:
+        late = lateness(system, seconds)
+    report(f"Memory (PSS) per waiting run with TLS, at {runs}", megabytes, "MB", under=10)
     report("Lateness of one-second ticks, slots busy, median", late, "ms")
     report("Lateness of one-second ticks, 99th percentile", harness.percentile(late, 99), "ms", under=100)
 
 
 def backlog(stack: ExitStack, size: int) -> Tickover:
     """A system whose worker is stopped, with this many tasks waiting."""
-    system = stack.enter_context(Tickover(stack.enter_context(InstantModel())))
-    system.pids.remove(system.system.worker.pid)
+    system = stack.enter_context(Tickover(stack.enter_context(InstantModel(tls=True))))
     system.system.worker.stop()
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(lambda n: system.submit(f"Task {n}"), range(size)))
-    wait_until(lambda: not any(each.lag for each in health.status(system.store).projections), timeout=300)
+    system.settle()
     return system
 
 
@@ -52,11 +50,11 @@ def cost_per_task(sizes: tuple[int, int], seconds: float) -> None:
     with ExitStack() as stack:
         systems = [backlog(stack, size) for size in sizes]
         for system in systems:
-            system.pids.append(system.system.worker.start().pid)
+            system.roles["worker"] = system.system.worker.start().pid
         readings = []
         for _ in range(4):
             time.sleep(seconds)
-            readings.append([(harness.cpu_seconds(*each.pids), each.model.count()) for each in systems])
+            readings.append([(each.cpu_seconds(), each.model.count()) for each in systems])
     short, long = (
         report(
             f"CPU per task with a backlog of {size:,}",
@@ -68,12 +66,13 @@ def cost_per_task(sizes: tuple[int, int], seconds: float) -> None:
     report("The second as a multiple of the first", long / short, under=1.2)
 
 
-def measure(quick: bool) -> None:
-    with InstantModel() as model:
+def main() -> None:
+    quick = harness.parser(__doc__).parse_args().quick
+    with InstantModel(tls=True) as model:
         saturated(model, *((20, 4) if quick else (200, 100)))
-    cost_per_task(*(((1_000, 3_000), 1) if quick else ((10_000, 100_000), 6)))
+    cost_per_task(*(((3_000, 6_000), 1) if quick else ((10_000, 100_000), 4)))
     startup.measure(quick)
 
 
 if __name__ == "__main__":
-    measure(harness.parser(__doc__).parse_args().quick)
+    main()

@@ -1,5 +1,6 @@
 """One picture of the side-by-side figures."""
 
+import math
 import statistics
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,8 +11,10 @@ from matplotlib.figure import Figure
 
 def draw(panels: Mapping[str, Mapping[str, Sequence[float]]], path: Path) -> None:
     """For each panel, a bar at each system's median and a line over its range."""
-    figure = Figure(figsize=(4.2 * len(panels), 2.9), layout="constrained")
-    for axes, (title, rows) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
+    lines = math.ceil(len(panels) / 2)
+    figure = Figure(figsize=(11, 2.9 * lines), layout="constrained")
+    for number, (title, rows) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(lines, 2, number)
         for place, (name, values) in enumerate(rows.items()):
             median = statistics.median(values)
             axes.barh(place, median, color="#1f6feb" if name.startswith("Tickover") else "#aab2bd")

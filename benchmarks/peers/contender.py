@@ -15,6 +15,7 @@ import psutil
 
 from benchmarks import harness
 from benchmarks.harness import InstantModel
+from benchmarks.peers import work
 from tickover.testing import wait_until
 from tickover_store.redis.embedded import fetch
 
@@ -33,7 +34,8 @@ class Contender(ABC):
         self.model = model
         self.schedules = schedules
         """How many every-minute schedules it has, each of which finds nothing to do."""
-        self.pids: list[int] = []
+        self.roles: dict[str, int] = {}
+        """The process at the top of each of its trees."""
         self.cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -53,7 +55,7 @@ class Contender(ABC):
     def start(self) -> None: ...
 
     @abstractmethod
-    def submit(self, text: str) -> Any:
+    def submit(self, text: str, agent: str = work.BRIEF) -> Any:
         """Returns once the task is stored."""
 
     @abstractmethod
@@ -64,19 +66,30 @@ class Contender(ABC):
     def finished(self, handles: list[Any]) -> bool:
         """A cheap look at whether the latest tasks have stored their results."""
 
-    def spawn(self, *command: object, env: dict[str, str] | None = None, **options: Any) -> None:
+    def settle(self) -> None:  # noqa: B027 (most systems have none)
+        """Wait for any work that follows a stored task or result."""
+
+    def cpu_by_role(self) -> dict[str, float]:
+        """Seconds so far, each with everything beneath it."""
+        return {role: harness.cpu_seconds(pid) for role, pid in self.roles.items()}
+
+    def cpu_seconds(self) -> float:
+        return harness.cpu_seconds(*self.roles.values())
+
+    def spawn(self, role: str, *command: object, env: dict[str, str] | None = None, **options: Any) -> None:
         with (self.folder / "log").open("ab") as log:
             process = subprocess.Popen(
                 list(map(str, command)), env={**os.environ, **(env or {})}, stdout=log, stderr=log, **options
             )
-        self.pids.append(process.pid)
+        self.roles[role] = process.pid
         self.cleanup.callback(_end, process)
 
     def spawn_worker(self, module: str, address: str) -> None:
         """Run a module of this package, and wait until it has made the file `ready`."""
         ready = self.folder / "ready"
         settings = {"MODEL": self.model.url, "ADDRESS": address, "SCHEDULES": self.schedules, "READY": ready}
-        self.spawn(sys.executable, "-m", module, env={f"BENCH_{k}": str(v) for k, v in settings.items()})
+        env = {f"BENCH_{name}": str(value) for name, value in settings.items()}
+        self.spawn("worker", sys.executable, "-m", module, env=env | self.model.env)
         try:
             wait_until(ready.exists, f"{self.name}'s worker", timeout=120)
         except TimeoutError as error:

@@ -1,4 +1,4 @@
-"""DBOS: a queued workflow with one step, its queue polled every 50 ms."""
+"""DBOS: a queued workflow with a step for each model call and tool call, its queue polled every 50 ms."""
 
 import os
 import shutil
@@ -11,6 +11,7 @@ from dbos import DBOS, DBOSClient
 
 from benchmarks.peers import work
 from benchmarks.peers.contender import CONCURRENCY, Contender, program, wait_for_port
+from tickover_store.redis.embedded.holding import lasting_port
 
 
 class DbosOnSqlite(Contender):
@@ -25,8 +26,8 @@ class DbosOnSqlite(Contender):
     def database(self) -> str:
         return f"sqlite:///{self.folder}/dbos.sqlite"
 
-    def submit(self, text: str) -> Any:
-        return self._client.enqueue({"workflow_name": "job", "queue_name": "bench"}, text)
+    def submit(self, text: str, agent: str = work.BRIEF) -> Any:
+        return self._client.enqueue({"workflow_name": "job", "queue_name": "bench"}, agent, text)
 
     def result(self, handle: Any) -> object:
         return handle.get_result(polling_interval_sec=0.05)
@@ -39,7 +40,7 @@ class DbosOnPostgres(DbosOnSqlite):
     name = "DBOS, Postgres"
 
     def database(self) -> str:
-        data, port = self.folder / "data"()
+        data, port = self.folder / "data", lasting_port()
         data.mkdir()
         user = "nobody" if os.geteuid() == 0 else None  # Postgres refuses to run as root
         if user:
@@ -55,15 +56,8 @@ class DbosOnPostgres(DbosOnSqlite):
         ]
         subprocess.run([*initdb, data], check=True, stdout=subprocess.DEVNULL, user=user, cwd=data)
         self.spawn(
-            program("postgres", "postgresql"),
-            "-D",
-            data,
-            "-h",
-            "127.0.0.1",
-            "-p",
-            port,
-            "-k",
-            data,
+            "Postgres",
+            *(program("postgres", "postgresql"), "-D", data, "-h", "127.0.0.1", "-p", port, "-k", data),
             user=user,
         )
         wait_for_port(port)
@@ -73,10 +67,11 @@ class DbosOnPostgres(DbosOnSqlite):
 def _work() -> None:
     DBOS(config={"name": "bench", "system_database_url": work.address(), "log_level": "WARNING"})
     ask = DBOS.step(name="ask")(work.ask)
+    use_tool = DBOS.step(name="use_tool")(work.use_tool)
 
     @DBOS.workflow(name="job")
-    def job(text: str) -> str:
-        return ask(text)
+    def job(agent: str, text: str) -> str:
+        return work.run_agent(agent, text, ask, use_tool)
 
     @DBOS.workflow(name="look")
     def look(time: datetime, context: Any) -> None:

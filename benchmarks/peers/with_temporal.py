@@ -1,9 +1,10 @@
-"""Temporal: a workflow with one activity, on the development server with its data on disk."""
+"""Temporal: an activity for each model or tool call, on the development server with its data in a file."""
 
 import asyncio
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from temporalio import activity, workflow
@@ -23,15 +24,25 @@ from tickover_store.redis.embedded.holding import lasting_port
 
 
 @activity.defn
-def ask(text: str) -> str:
-    return work.ask(text)
+def ask(agent: str, messages: list[work.Message]) -> work.Message:
+    return work.ask(agent, messages)
+
+
+@activity.defn
+def use_tool(call: work.Message) -> work.Message:
+    return work.use_tool(call)
 
 
 @workflow.defn
 class Job:
     @workflow.run
-    async def run(self, text: str) -> str:
-        return await workflow.execute_activity(ask, text, start_to_close_timeout=timedelta(minutes=10))
+    async def run(self, agent: str, text: str) -> str:
+        """`work.run_agent`, with its steps awaited."""
+        step = partial(workflow.execute_activity, start_to_close_timeout=timedelta(minutes=10))
+        messages: list[work.Message] = [{"role": "user", "content": text}]
+        while (reply := await step(ask, args=[agent, messages]))["tool_calls"]:
+            messages += [reply, *[await step(use_tool, call) for call in reply["tool_calls"]]]
+        return str(reply["content"])
 
 
 @workflow.defn
@@ -47,6 +58,7 @@ class Temporal(Contender):
     def start(self) -> None:
         port = lasting_port()
         self.spawn(
+            "server",
             *(
                 program("temporal", "temporalio-cli"),
                 "server",
@@ -63,14 +75,17 @@ class Temporal(Contender):
         self._run = self.cleanup.enter_context(asyncio.Runner()).run
         self._client = self._run(Client.connect(f"127.0.0.1:{port}"))
 
-    def submit(self, text: str) -> Any:
-        return self._run(self._client.start_workflow(Job.run, text, id=uuid.uuid4().hex, task_queue="bench"))
+    def submit(self, text: str, agent: str = work.BRIEF) -> Any:
+        return self._run(
+            self._client.start_workflow(Job.run, args=[agent, text], id=uuid.uuid4().hex, task_queue="bench")
+        )
 
     def result(self, handle: Any) -> object:
         return self._run(handle.result())
 
     def finished(self, handles: list[Any]) -> bool:
-        return self._run(handles[-1].describe()).status == WorkflowExecutionStatus.COMPLETED
+        latest = (self._run(handle.describe()) for handle in handles[-CONCURRENCY:][::-1])
+        return all(each.status == WorkflowExecutionStatus.COMPLETED for each in latest)
 
 
 async def _work() -> None:
@@ -79,7 +94,7 @@ async def _work() -> None:
         client,
         task_queue="bench",
         workflows=[Job, Look],
-        activities=[ask],
+        activities=[ask, use_tool],
         activity_executor=ThreadPoolExecutor(CONCURRENCY),
         max_concurrent_activities=CONCURRENCY,
         workflow_runner=UnsandboxedWorkflowRunner(),  # the faster of its two
