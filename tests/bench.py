@@ -73,7 +73,8 @@ class Bench:
     def expire(self, index, *ids):
         """Move a deadline into the past, and sweep."""
         self.store.redis.zadd(getattr(self.store.keys, index), dict.fromkeys(ids, 0), xx=True)
-        workers.sweep(self.store)
+        while workers.sweep(self.store) == 0:
+            pass
 
     def tick(self, level="minute"):
         """Dispatch the level's next slot, and return it."""

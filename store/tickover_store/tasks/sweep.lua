@@ -6,8 +6,8 @@
 --include tasks/lib/bulk_steps
 --include tasks/lib/decisions
 --include tasks/lib/workers
-local BATCH = 100
-local lease = setting('lease')
+local BATCH = 25
+local lease, more = setting('lease'), false
 
 local function overdue(key)
   local found = {}
@@ -15,6 +15,7 @@ local function overdue(key)
     found[#found + 1] = id
     call('ZREM', key, id)
   end
+  more = more or #found == BATCH
   local i = 0
   return function() -- reads each task only when its turn comes, as one ending may end another
     while i < #found do
@@ -60,7 +61,7 @@ for t in overdue(K.timers) do
     queue_task(t)
   end
 end
-local more = continue_operations()
+more = continue_operations() or more
 assign_tasks()
 if more then return 0 end
 local soonest = call('ZRANGE', K.timers, 0, 0, 'WITHSCORES')[2]

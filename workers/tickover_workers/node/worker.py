@@ -160,7 +160,7 @@ class Worker:
         soonest = workers.sweep(self._store)
         self._prober.poke()
         self._leases.timer_set.wait(self._interval if soonest is None else min(soonest, self._interval))
-        return 0.02
+        return 0.002 if soonest == 0 else 0.02
 
     def _on_signal(self, *_: object) -> None:
         self._signals += 1

@@ -2,7 +2,7 @@
 -- an operation, {kind, id, ...}, which its caller goes on with. If the caller dies, the sweep does.
 local CONTINUE = {} -- for each kind of operation, the function that takes its next step
 local CHANGE, LOOK = 1, 0.1 -- what it costs to change a task, and to read one
-local allowance, left_over = 30, false
+local allowance, left_over = 12, false
 
 local function has_allowance()
   return allowance > 0

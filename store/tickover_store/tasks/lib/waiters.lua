@@ -133,7 +133,8 @@ end
 local function try_first_waiter(scope)
   local id = budget_waiters(scope, 1)[1]
   local t = id and find_task(id)
-  if t and t.waiting_for == 'budget' then wake_on_trial(t) end
+  local other = t and (scope == '*' and t.agent or '*')
+  if t and t.waiting_for == 'budget' and not exceeded_unit(other, LEAST_CALL) then wake_on_trial(t) end
 end
 
 -- A woken task has asked for its call. Room that it left goes to others, and a trial that succeeded starts the next.
