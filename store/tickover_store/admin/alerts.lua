@@ -12,10 +12,15 @@ local function note(event, problem)
   table.insert(changes[key].problems, {subject = problem.subject, text = problem.text, agents = problem.agents})
 end
 
+-- `status` drops an outage that nothing has met for a while, but only an answer shows that it is over.
+local function may_last(problem)
+  return problem.kind == 'model_down' and call('HEXISTS', K.breakers, problem.subject) == 1
+end
+
 local stored = call('HGETALL', K.alerts)
 for i = 1, #stored, 2 do
   local key, known = stored[i], cjson.decode(stored[i + 1])
-  if not args.problems[key] and (not known.opened or now - known.seen >= args.calm) then
+  if not args.problems[key] and (not known.opened or (now - known.seen >= args.calm and not may_last(known.opened))) then
     call('HDEL', K.alerts, key)
     if known.opened then note('problem.closed', known.opened) end
   end

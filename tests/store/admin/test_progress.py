@@ -169,3 +169,17 @@ def test_an_empty_account_is_a_problem_until_a_call_succeeds(store):
     assert named(store, "model_account")
     journal.append(store, claim.lease, 0, [reply()])
     assert named(store, "model_account") == []
+
+
+def test_an_outage_that_nothing_has_met_for_a_while_is_not_announced_as_over(store):
+    bench = Bench(store)
+    claim = bench.claim(bench.submit())
+    budgets.reserve(store, claim.lease, budgets.Reservation(id="call", model="default", tokens=1))
+    budgets.release(store, claim.lease, "default", "503", refund=True, outage=True)
+    alerted = {"since": 1, "seen": 1, "opened": {"kind": "model_down", "subject": "default"}}
+    store.redis.hset(store.keys.alerts, "model_down default", json.dumps(alerted))
+    alerts.record(store, [])
+    assert store.redis.hlen(store.keys.alerts) == 1
+    journal.append(store, claim.lease, 0, [reply()])
+    alerts.record(store, [])
+    assert store.redis.hlen(store.keys.alerts) == 0
