@@ -7,13 +7,15 @@ import pytest
 from tests.system.faults import agents, finish_all, named, wait_named
 from tests.system.receiver import SECRET, receiving
 from tickover import Client
-from tickover.testing import HttpError, System, wait_until
+from tickover.testing import Answer, HttpError, System, wait_until
 from tickover_store.admin.verify import verify
 
-NAMES = ("short", "retired", "revoked", "settings", "random", "long", "new")
+NAMES = ("short", "retired", "revoked", "settings", "vague", "silent", "random", "long", "new")
+SETTINGS = {"short": "max_attempts = 1", "silent": 'timeout = "1s"'}
 CONFIG = '[store]\nbackoff = "20ms"\n[sinks.team]\nwebhook_env = "HOOK"\nsecret_env = "SECRET"\n' + "".join(
     f'[models.{name}]\nbase_url = "$MODEL_URL"\nname = "{name}"\n'
-    + agents(name, settings=f'model = "{name}"\nmax_attempts = {1 if name == "short" else 3}')
+    + 'idle_timeout = "2s"\n' * (name == "silent")
+    + agents(name, settings=f'model = "{name}"\n{SETTINGS.get(name, "")}')
     for name in NAMES
 )
 
@@ -54,6 +56,24 @@ def test_a_lone_task_waits_while_its_model_answers_nobody(system, agent, error, 
         wait_until(lambda: str(error.status) in client.why(task.id).text)
     system.model.play("Back.")
     assert (system.wait(task).output, named(system.store, kind)) == ("Back.", [])
+
+
+def test_a_refusal_that_names_no_cause_and_meets_every_request_costs_no_task_of_a_queue(system):
+    system.model.play(HttpError(400, "temperature must be at most 1"))
+    system.cli("stop")
+    tasks = [system.submit("vague", f"Job {number}.") for number in range(6)]
+    system.cli("start")
+    assert "at most 1" in wait_named(system.store, "model_down", ["vague"])
+    system.model.play("Back.")
+    assert {system.wait(task).output for task in tasks} == {"Back."}
+
+
+def test_a_silent_model_costs_no_task_whose_timeout_comes_first(system):
+    system.model.play(Answer("Too late.", delay=60))
+    tasks = [system.submit("silent", f"Job {number}.") for number in range(2)]
+    assert "silent for 2 s" in wait_named(system.store, "model_down", ["silent"])
+    system.model.play("Back.")
+    assert [system.wait(task).output for task in tasks] == ["Back.", "Back."]
 
 
 def test_the_first_task_of_a_new_agent_reports_a_wrong_key_at_once(system):

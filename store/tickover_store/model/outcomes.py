@@ -78,6 +78,8 @@ class CallVerdict(Value):
     """The model answers other workers, so the fault is this one's."""
     test: bool = False
     """A test call should now settle whose fault it is."""
+    crowded: bool = False
+    """Other tasks are about to make the same call."""
     trial: bool = False
     """The model was down when the call began."""
     last: bool = False

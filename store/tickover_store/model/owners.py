@@ -24,10 +24,13 @@ _OWNERS: dict[str, Owner] = {
     "model_settings": "model",
     "model_throttled": "model",
     "model_unavailable": "model",
+    "model_unexplained": "model",
     "store_unavailable": "store",
 }
 
-DOUBTFUL = frozenset({"model_auth", "model_not_found", "model_settings", "model_unavailable"})
+DOUBTFUL = frozenset(
+    {"model_auth", "model_not_found", "model_settings", "model_unavailable", "model_unexplained"}
+)
 """One request's content can cause these too. They are the task's if the model answers a test call."""
 
 REFUSALS = frozenset({"content_filter", "model_rejected"}) | DOUBTFUL

@@ -5,7 +5,8 @@
 -- Changes: the task's reservation and attempts, the spending of its budgets, and the model's breaker. Logs
 --          model.failed or model.tested, and model.down or model.recovered.
 -- Returns: {ms (for which the breaker stays open), test (a test call should settle whose fault it is), last (the task
---          has no attempt left), trial (the breaker was open), cut_off (the model answers other workers)}.
+--          has no attempt left), trial (the breaker was open), crowded (its lane has other work in line), cut_off
+--          (the model answers other workers)}.
 --include tasks/lib/breaker
 local DOUBTS_IN_A_ROW = 5
 local t = leased_task()
@@ -58,4 +59,5 @@ if b.resumes and (args.outage or (args.doubtful and b.trial ~= t.id)) then
   return {ms = math.max(b.resumes - now, setting('backoff'))}
 end
 local test = last or b.resumes or b.failures >= DOUBTS_IN_A_ROW or call('HEXISTS', K.worker(t.worker), unreached) == 1
-return {last = last, trial = b.resumes ~= nil, test = (args.doubtful and test) and true or false}
+local crowded = call('EXISTS', K.ready(lane_of(t))) == 1 or call('HGET', K.lane(lane_of(t)), 'active') ~= '1'
+return {last = last, trial = b.resumes ~= nil, crowded = crowded, test = (args.doubtful and test) and true or false}

@@ -148,7 +148,7 @@ def test_the_request_adapts_to_a_strict_endpoint(ask):
 
 
 def test_an_objection_that_adapting_does_not_meet_is_reported(ask):
-    assert fault_of(ask, HttpError(400, "stream_options must alternate")).code == "model_rejected"
+    assert fault_of(ask, HttpError(400, "stream_options must alternate")).code == "model_unexplained"
 
 
 def test_pieces_reach_the_listener_with_reasoning_apart(ask):

@@ -8,6 +8,7 @@ from tickover_store.model.outcomes import Outcome
 from tickover_workers.child import inventory
 from tickover_workers.child.agent import loop, outputs
 from tickover_workers.child.agent.journal import Journal
+from tickover_workers.child.agent.model_faults import FaultJudge
 from tickover_workers.child.agent.output_format import OutputFormat
 from tickover_workers.child.runners import runner
 from tickover_workers.child.tools.context import ToolContext
@@ -35,6 +36,9 @@ def main(job: AgentJob, worker: WorkerApi) -> AgentResult:
 
 
 def _work(job: AgentJob, journal: Journal, context: ToolContext) -> Outcome:
+    if job.unanswered:
+        [endpoint] = [each for each in job.endpoints if each.name == job.unanswered]
+        return FaultJudge(endpoint, journal, context).unanswered()
     try:
         inventory.load_tools(context, job.sources)
         for tool in outputs.output_tools(job.options):

@@ -18,6 +18,7 @@ Code = Literal[
     "model_settings",
     "model_throttled",
     "model_unavailable",
+    "model_unexplained",
     "content_filter",
     "context_overflow",
 ]
@@ -141,7 +142,7 @@ _ERRORS = (
         "Check {table}.params.",
     ),
     _ErrorRule(
-        "model_rejected", lambda status: True, fix="Check {table}.params, and that it supports tools."
+        "model_unexplained", lambda status: True, fix="Check {table}.params, and that it supports tools."
     ),
 )
 

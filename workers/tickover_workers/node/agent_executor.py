@@ -4,9 +4,9 @@ from functools import partial
 from zoneinfo import ZoneInfo
 
 from tickover_schedules.definitions.namespace import Definitions
-from tickover_store.model.entries import Entry, Message, Note
+from tickover_store.model.entries import Entry, Message, Note, Reply
 from tickover_store.model.errors import Invalid
-from tickover_store.model.outcomes import Failed, Outcome
+from tickover_store.model.outcomes import Deferred, Failed, Outcome
 from tickover_store.model.times import to_ms, to_time
 from tickover_store.tasks import records
 from tickover_workers.llm.endpoint import Endpoint
@@ -77,6 +77,7 @@ def _run(attempt: Attempt, options: StepOptions) -> Outcome:
         job = _job(attempt, options)
     except Invalid as error:
         return Failed(code="model_not_found", message=str(error))
+    known = len(attempt.journal)
     exited = run_job(
         attempt.fork_server,
         job,
@@ -88,10 +89,28 @@ def _run(attempt: Attempt, options: StepOptions) -> Outcome:
         memory_limit=job.agent.memory_limit,
         stop=attempt.stop,
     )
+    if isinstance(exited, TimedOut) and attempt.calling and not job.agent.runner:
+        answered = any(isinstance(entry, Reply) for entry in attempt.journal[known:])
+        timed_out = _outcome(exited, job).model_copy(update={"doubtful": not answered})
+        return _outage(attempt, job, attempt.calling) or timed_out
     if not isinstance(exited, Returned):
         return _outcome(exited, job)
     attempt.buffer(*exited.value.entries)
     return exited.value.outcome
+
+
+def _outage(attempt: Attempt, job: AgentJob, model: str) -> Outcome | None:
+    """The time ran out during a call. If the model is silent for everyone, that must not cost the task."""
+    exited = run_job(
+        attempt.fork_server,
+        job.model_copy(update={"unanswered": model, "sources": ()}),
+        serve=TASK.serving(attempt),
+        secrets=list(job.hidden.values()),
+        timeout=2 * attempt.definitions.models[model].idle_timeout,
+        stop=attempt.stop,
+    )
+    outcome = exited.value.outcome if isinstance(exited, Returned) else None
+    return outcome if isinstance(outcome, Deferred) else None
 
 
 def _job(attempt: Attempt, options: StepOptions) -> AgentJob:

@@ -58,6 +58,8 @@ class Attempt:
         self.stop = stop
         self.draining = draining
         """Set once the worker is stopping, from when the agent loop starts no more tools."""
+        self.calling: str | None = None
+        """The model whose reply the attempt is waiting for."""
         self._written = len(claim.journal)
         self._applied = self.retry_while_unavailable(catalog.current, claim.version)
         self.definitions = self._applied.definitions
@@ -103,6 +105,7 @@ class Attempt:
             budgets.reserve, self.store, self.lease, call, *self._unwritten()
         )
         self._wrote(reply.inbox_length)
+        self.calling = None if reply.refusal else call.model
         return reply.refusal
 
     def finish(self, outcome: Outcome) -> State:
@@ -123,6 +126,6 @@ class Attempt:
         return self._written, self.journal[self._written :]
 
     def _wrote(self, inbox_length: int) -> None:
-        self._written = len(self.journal)
+        self._written, self.calling = len(self.journal), None
         if inbox_length > len(self.inbox):
             self.inbox = self.retry_while_unavailable(inbox.read, self.store, self.task.id)

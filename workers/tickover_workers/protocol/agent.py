@@ -48,6 +48,8 @@ class AgentJob(Value, Job[AgentResult]):
     """What tells the time to a task that resumes after a while, to be added before its next model call."""
     round: int = 0
     """How often the task was started afresh."""
+    unanswered: str | None = None
+    """The model that the last process was waiting for when its time ran out. This one only finds out why."""
 
     @field_serializer("agent")
     def _without_defaults(self, agent: Agent) -> dict[str, object]:

@@ -10,7 +10,7 @@ from tickover_workers.child.agent.journal import Journal
 from tickover_workers.child.tools.context import ToolContext
 from tickover_workers.llm import client
 from tickover_workers.llm.endpoint import Endpoint
-from tickover_workers.llm.faults import ModelFault
+from tickover_workers.llm.faults import ModelFault, unavailable
 from tickover_workers.llm.prompt import Prompt, PromptMessage
 from tickover_workers.protocol.agent import ReleaseCall, ReleaseTestCall
 from tickover_workers.protocol.prompts import TEST_CALL
@@ -39,6 +39,11 @@ class FaultJudge:
             return outcome
         return self._refused(outcome, request)
 
+    def unanswered(self) -> Outcome:
+        """For a call that was open at the agent's `timeout`. It is deferred if the model is down."""
+        fault = unavailable(self._endpoint.name, "had not answered when the attempt's time ran out.")
+        return self._doubtful(fault, Prompt([])) or Failed(code=fault.code, message=str(fault))
+
     def _refused(self, failed: Failed, request: Prompt) -> Outcome:
         """A minute tick's signals are about to be blamed, so its instructions and tools are cleared first."""
         if self._context.task.level == "minute":
@@ -56,6 +61,9 @@ class FaultJudge:
         verdict = self._release(fault, doubtful=True)
         if verdict.ms:
             return self._outcome(fault, verdict)
+        if fault.code == "model_unexplained" and not (verdict.crowded or verdict.trial):
+            # By HTTP the fault is the request's, and nothing else is at stake.
+            return self._refused(Failed(code=_shown(fault), message=message), request)
         if verdict.test or not passing:
             failure = self._test(Prompt([PromptMessage("user", TEST_CALL)]))
             outcome = self._certain(failure) if isinstance(failure, ModelFault) else failure
@@ -109,4 +117,4 @@ class FaultJudge:
 
 
 def _shown(fault: ModelFault) -> str:
-    return "model_rejected" if fault.code == "model_settings" else fault.code
+    return "model_rejected" if fault.code in ("model_settings", "model_unexplained") else fault.code
