@@ -25,6 +25,7 @@ class RedisServer(Process):
         settings.write_text(
             f"bind 127.0.0.1\nport {port}\nrequirepass {password}\n"
             'appendonly yes\nappendfsync no\nsave ""\nmaxmemory-policy noeviction\n'
+            "hash-max-listpack-value 4096\nstream-node-max-bytes 32768\n"
         )
         super().__init__(
             "redis",

@@ -37,6 +37,8 @@ aof-load-truncated yes
 aof-use-rdb-preamble no
 save ""
 maxmemory-policy noeviction
+hash-max-listpack-value 4096
+stream-node-max-bytes 32768
 """
 
 
