@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from tests.fleet.servers import until
 from tickover_schedules.definitions.namespace import Definitions
 from tickover_schedules.scheduler import registration
 from tickover_store.log import retention
@@ -22,8 +23,8 @@ class Desk:
         self.store, self.archive = store, archive
         self.keep("1h")
 
-    def keep(self, duration: str) -> None:
-        settings = {"keep": duration, "lease": "10m", "archive": self.archive and str(self.archive)}
+    def keep(self, duration: str, **more: str) -> None:
+        settings = {"keep": duration, "lease": "10m", "archive": self.archive and str(self.archive), **more}
         file = {
             "store": settings,
             "models": {"default": {"base_url": "http://127.0.0.1:9/v1", "name": "none"}},
@@ -47,6 +48,16 @@ class Desk:
 
     def work(self, count: int = 1) -> list[str]:
         return [self.finish(self.submit(key=new_id())) for _ in range(count)]
+
+    def move_journals(self) -> None:
+        """Those of the tasks that are done by now."""
+        self.keep("1h", archive_after="0s")
+        now, redis, keys = self.store.now(), self.store.redis, self.store.keys
+        until(lambda: self.store.now() > now)
+        self.tidy()
+        assert not any(
+            redis.exists(keys.journal(task)) for task in redis.zrange(keys.by_state("done"), 0, -1)
+        )
 
     def project(self) -> None:
         for projection in projections(self.store).values():

@@ -8,7 +8,7 @@ import tarfile
 import pytest
 
 from tests.paths import ROOT
-from tickover.testing import Answer, System, ToolUse
+from tickover.testing import Answer, System, ToolUse, wait_until
 
 RELEASE = "4c5cf82"
 CONFIG = """
@@ -97,4 +97,41 @@ def test_this_fleet_finishes_what_the_released_one_left(released):
             system.cli("approve", task)
         assert [system.wait(task).state for task in (*waiting, queued)] == ["done"] * 3
         assert system.cli("memory", "list", "ops", "door")["text"] == "blue"
+        assert system.cli("verify")["ok"]
+
+
+def test_journals_move_beside_the_released_client_and_worker(released):
+    code = """
+import sys, tickover
+
+with tickover.Client() as client:
+    types = [event.type for event in client.stream(sys.argv[1], timeout=60)]
+    again = client.submit("writer", "Write.", key="once")
+    print(client.get(sys.argv[1]).output, "model.replied" in types, again.id)
+"""
+    with System('[store]\narchive = "archive"\n' + CONFIG, model=model, roles=("worker",)) as system:
+        waiting = system.wait(system.submit("ops", "Keep a note."), "waiting")
+        system.worker.stop()
+        system.cli("cancel", waiting.id)
+        system.start("worker", env=released)
+        system.cli("requeue", waiting.id)
+        system.cli("approve", system.wait(waiting, "waiting").id)
+        done = [system.wait(task).id for task in (waiting, system.submit("writer", "Write.", key="once"))]
+        shown = [system.cli("show", task) for task in done]
+        store = system.store
+        for task in done:
+            store.redis.zincrby(store.keys.finished, -60_000, task)
+        system.start("projector")
+        wait_until(lambda: not store.redis.exists(*map(store.keys.journal, done)))
+
+        assert [task["transcript"][-1]["content"] for task in shown] == ["All done."] * 2
+        assert [system.cli("show", task) for task in done] == shown
+        read = subprocess.run(
+            [sys.executable, "-c", code, done[1]],
+            cwd=system.folder,
+            env=system.env | released,
+            capture_output=True,
+            text=True,
+        )
+        assert (read.stderr, read.stdout) == ("", f"All done. True {done[1]}\n")
         assert system.cli("verify")["ok"]

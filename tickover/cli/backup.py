@@ -15,7 +15,7 @@ from tickover.terminal import output
 def backup(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Where to write it.")],
     no_archive: Annotated[
-        bool, typer.Option("--no-archive", help="Leave out the archive's files, to copy them yourself.")
+        bool, typer.Option("--no-archive", help="Leave out the archive, but for the kept tasks' journals.")
     ] = False,
     as_json: Json = False,
 ) -> None:

@@ -11,6 +11,7 @@ from tickover.operations import connect
 from tickover.operations import tasks as stored
 from tickover.terminal import output, wording
 from tickover.terminal.output import Styled
+from tickover_store.model.errors import JournalUnreadable
 from tickover_store.model.task import KINDS, STATES, Task, bare_output
 
 _ROLE_STYLES = {"system": "dim", "user": "cyan", "assistant": "green", "tool": "yellow"}
@@ -80,7 +81,11 @@ def show(
     """Show a task, and everything that its model read and wrote."""
     store = connect()
     task = stored.get(store, task_id)
-    transcript = list(stored.transcript(store, task_id))
+    try:
+        transcript = list(stored.transcript(store, task_id))
+    except JournalUnreadable as error:
+        transcript = None
+        output.remark(f"The conversation cannot be shown. {error}")
     if as_json:
         output.emit(task.model_dump(mode="json") | {"transcript": transcript})
         return
@@ -106,7 +111,7 @@ def show(
     )
     for step in reversed(stored.find(store, parent=task.id, limit=0)):
         output.line("  step", step.id, output.state(step.state), step.step or step.agent)
-    for message in transcript:
+    for message in transcript or ():
         title = " ".join(filter(None, [message["role"], message.get("name")]))
         output.line(
             Styled(f"\n{title}", "red" if message.get("ok") is False else _ROLE_STYLES[message["role"]])

@@ -45,6 +45,7 @@ class Conversation:
         self.messages: list[TaskMessage] = []
         self.entries = 0
         self.delta = START
+        self.unreadable: str | None = None
         self._draft: Draft | None = None
         self._replied = -1
         self._read: set[int] = set()
@@ -63,7 +64,7 @@ class Conversation:
         return [one for n, one in enumerate(self.messages) if one.type == "say" and n not in self._read]
 
     def extend(self, tail: TaskTail) -> None:
-        self.state = tail.state
+        self.state, self.unreadable = tail.state, tail.unreadable
         self.messages += tail.messages
         for entry in tail.entries:
             self.add(entry)

@@ -9,10 +9,11 @@ from tickover_schedules.definitions import references
 from tickover_schedules.definitions.agents import Agent
 from tickover_schedules.definitions.budgets import Budget
 from tickover_schedules.definitions.endpoints import McpServer, Sink
-from tickover_schedules.definitions.fields import Delay, Duration, Name, Problem, Section, refusal
+from tickover_schedules.definitions.fields import Delay, Duration, Name, Problem, Section, added, refusal
 from tickover_schedules.definitions.flows import Flow
 from tickover_schedules.definitions.levels import Text
 from tickover_schedules.definitions.models import Model
+from tickover_store.model.limits import ARCHIVE_AFTER_SECONDS
 from tickover_store.model.task import Level
 
 
@@ -39,7 +40,9 @@ class StoreSettings(Section):
     keep: Duration = 604_800.0
     """How long finished tasks, their keys and events stay in Redis."""
     archive: Text | None = None
-    """The folder that old events move to; `.tickover/archive` when embedded. Without one, they stay."""
+    """Where events and journals move to; `.tickover/archive` when embedded. Without a folder, they stay."""
+    archive_after: Delay = added(ARCHIVE_AFTER_SECONDS)
+    """How long the journal of a task that is done stays in Redis before it may move to the archive."""
     lease: Duration = 10.0
     """How long a worker may be silent before its tasks go to another."""
     backoff: Delay = 1.0

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tickover_schedules.definitions.namespace import Definitions
 from tickover_store.log.archive import segments
 from tickover_store.redis.store import Store
+from tickover_store.tasks import journal_files
 
 
 class Places(NamedTuple):
@@ -41,11 +42,11 @@ def places(store: Store, old: Definitions | None, new: Definitions, *, here: boo
 
 def _has_moved(store: Store, root: Path) -> bool:
     with store.reaching():
-        newest = store.redis.hget(store.keys.archive, "newest")
-    if not newest:
+        segment, journals = store.redis.hmget(store.keys.archive, "newest", "journals_newest")
+    if not (segment or journals):
         return False
-    name = segments.Segment.parse(newest).name
+    name = segments.Segment.parse(segment).name if segment else journal_files.path(Path(), journals)
     try:
-        return (root / store.namespace / name).exists() and not (segments.folder(store) / name).exists()
+        return (root / store.namespace / name).exists() and not (store.archive_folder() / name).exists()
     except OSError:  # one that this user may not look into
         return False

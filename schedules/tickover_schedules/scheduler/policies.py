@@ -29,6 +29,7 @@ def settings(definitions: Definitions, home: str, archive: str | None) -> Script
         keep=max(1, round(store.keep * 1000)),
         home=home,
         archive=archive,
+        archive_after=round(store.archive_after * 1000),
         budget=definitions.budget and encode(_limits(definitions.budget)),
     )
 

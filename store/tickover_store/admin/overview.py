@@ -10,6 +10,7 @@ from typing import Any
 
 from tickover_store.common.batches import batched
 from tickover_store.model.entries import Delta, TaskMessage
+from tickover_store.model.errors import JournalUnreadable
 from tickover_store.model.overview import EXCERPT_CHARACTERS, AgentRow, LogHead, TaskRow, TaskTail, excerpt
 from tickover_store.model.task import Request, State
 from tickover_store.redis.store import Store
@@ -53,20 +54,27 @@ def newest(
 def tail(store: Store, task: str, entries: int, messages: int, delta: str) -> TaskTail:
     """Past this many entries and messages, and this delta's id."""
     keys, pipeline = store.keys, store.redis.pipeline()
-    pipeline.hmget(keys.task(task), "state", "round")
+    pipeline.hmget(keys.task(task), "state", "round", "journal_length")
     pipeline.lrange(keys.journal(task), entries, entries + _ENTRIES - 1)
     pipeline.lrange(keys.mail(task), messages, -1)
     pipeline.xrange(keys.deltas(task), f"({delta}").exists(keys.deltas(task))
     with store.reaching():
-        (state, restarts), lines, inbox, pieces, streaming = pipeline.execute()
+        (state, restarts, archived), lines, inbox, pieces, streaming = pipeline.execute()
+    more, unreadable = len(lines) == _ENTRIES, None
+    if int(archived or 0) > entries:
+        try:
+            lines = journal.archived(store, task)[entries:]
+        except JournalUnreadable as error:
+            unreadable = str(error)
     return TaskTail(
         state=state,
         round=int(restarts or 0),
         entries=journal.parse(lines),
-        more=len(lines) == _ENTRIES,
+        more=more,
         messages=[TaskMessage.model_validate_json(message) for message in inbox],
         deltas=[deltas.parse(task, *piece) for piece in pieces],
         streaming=bool(streaming),
+        unreadable=unreadable,
     )
 
 

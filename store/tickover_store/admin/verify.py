@@ -2,14 +2,17 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from tickover_store.log import events
+from tickover_store.model.errors import JournalUnreadable
 from tickover_store.model.event import Event
 from tickover_store.model.status import Verification
 from tickover_store.redis.store import Store
+from tickover_store.tasks import journal_files
 
 _MOST_PROBLEMS = 100
 _COUNTS = ("attempts", "calls", "input_tokens", "output_tokens")
@@ -98,11 +101,14 @@ class _Fold:
 def verify(store: Store) -> Verification:
     problems: list[str] = []
     stored: dict[str, tuple[int, _Facts]] = {}
+    archived: defaultdict[str, dict[str, int]] = defaultdict(dict)
     began = length = 0
     for page in _pages(store):
         began, length = began or page["events"], page["events"]
         for record in page["tasks"]:
             stored[record["id"]] = length, _stored_facts(record)
+            if "journal_file" in record:
+                archived[record["journal_file"]][record["id"]] = int(record["journal_length"])
             if "fault" in record:
                 problems.append(f"Task {record['id']} {record['fault']}.")
         problems += [f"The count of tasks under way is wrong for {lane}." for lane in page["miscounted"]]
@@ -114,7 +120,7 @@ def verify(store: Store) -> Verification:
         fold.add(event)
     if fold.seq < length:
         problems.append(f"The log ends at event number {fold.seq}, but {length} were written.")
-    problems = list(dict.fromkeys([*problems, *_differences(fold, began)]))
+    problems = list(dict.fromkeys([*problems, *_differences(fold, began), *_lost_journals(store, archived)]))
     if len(problems) > _MOST_PROBLEMS:
         problems[_MOST_PROBLEMS:] = [f"And {len(problems) - _MOST_PROBLEMS:,} more."]
     return Verification(ok=not problems, events=fold.seq, tasks=len(stored), problems=problems)
@@ -156,6 +162,18 @@ def _differences(fold: _Fold, began: int) -> Iterator[str]:
         for name in ("input", "output", "error"):
             if getattr(stored, name) != getattr(logged, name):
                 yield f"Task {task} has a different {name} in the store than in the log."
+
+
+def _lost_journals(store: Store, archived: Mapping[str, Mapping[str, int]]) -> Iterator[str]:
+    """`archived` has, for each file, the length of each journal that should be in it."""
+    directory = store.archive_folder()
+    for name, lengths in archived.items():
+        try:
+            found = journal_files.unpack(name, journal_files.fetch(directory, name))
+            for task, length in lengths.items():
+                journal_files.entries(name, found, task, length)
+        except JournalUnreadable as error:
+            yield str(error)
 
 
 def _digest(value: object) -> bytes:

@@ -36,6 +36,7 @@ class ScriptSettings(Value):
     keep: int
     budget: str | None
     archive: str | None
+    archive_after: int
     home: str
     """The folder from which a relative `archive` starts."""
 

@@ -181,12 +181,24 @@ def replacing(path: str | Path, *, mode: int | None = None) -> Iterator[BinaryIO
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+    _sync_folder(target.parent)
+
+
+def make_folders(folder: Path, mode: int = 0o777) -> None:
+    """Make a folder and any above it, so that they outlast a power cut. Raises OSError."""
+    if not folder.is_dir():
+        make_folders(folder.parent)
+        folder.mkdir(mode, exist_ok=True)
+        _sync_folder(folder.parent)
+
+
+def _sync_folder(folder: Path) -> None:
     if os.name == "posix":
-        folder = os.open(target.parent, os.O_RDONLY)
+        descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(folder)
+            os.fsync(descriptor)
         finally:
-            os.close(folder)
+            os.close(descriptor)
 
 
 def write_atomic(path: str | Path, content: str | bytes, *, mode: int | None = None) -> None:

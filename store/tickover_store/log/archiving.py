@@ -19,7 +19,7 @@ _PAGE = 100  # small, because one event can hold a megabyte
 
 def extend(store: Store, newest: Segment | None, after: str) -> None:
     """Add one segment, with the events that follow this id."""
-    directory = segments.folder(store)
+    directory = store.archive_folder()
     if newest:  # a machine that does not see the others' files must not start an archive of its own
         segments.fetch(directory, newest)
     batch = _collect(store, after)
@@ -41,7 +41,7 @@ def extend(store: Store, newest: Segment | None, after: str) -> None:
 
 def trim(store: Store, segment: Segment, after: str) -> bool:
     """Remove a segment's events, which follow this id, from Redis. False if a consumer still needs them."""
-    directory = segments.folder(store)
+    directory = store.archive_folder()
     try:
         segments.lines(segments.fetch(directory, segment), segment)
     except segments.SegmentDamaged:

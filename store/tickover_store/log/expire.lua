@@ -24,10 +24,11 @@ local function expire(t)
   local key = get(t, 'key')
   if key and call('HGET', K.task_keys(t.agent), key) == t.id then call('HDEL', K.task_keys(t.agent), key) end
   for _, index in ipairs(indexes_of(t)) do call('ZREM', index, t.id) end
+  local file = get(t, 'journal_file')
   for _, own in ipairs(keys_of(t.id)) do
     if own ~= K.children(t.id) then call('UNLINK', own) end
   end
-  emit('task.expired', t.agent, t.id, {was = t.state})
+  emit('task.expired', t.agent, t.id, {was = t.state, journal_file = file})
 end
 
 local due = call('ZRANGE', K.finished, '-inf', integer_text(cutoff), 'BYSCORE', 'LIMIT', 0, BATCH)

@@ -1,19 +1,21 @@
-"""Keeps Redis bounded: archives the log, trims what is older than `keep`, and expires finished tasks."""
+"""Keeps Redis bounded: archives the log and journals, trims the log, and expires finished tasks."""
 
 import socket
 
-from tickover_store.log import archiving
+from tickover_store.log import archiving, journal_archiving
 from tickover_store.log.archive import segments
 from tickover_store.log.archive.segments import Segment
 from tickover_store.log.projections import NAMES
-from tickover_store.model.errors import Refused
+from tickover_store.model.errors import JournalUnreadable, Refused
 from tickover_store.model.event import position
+from tickover_store.model.limits import ARCHIVE_AFTER_SECONDS
 from tickover_store.model.problems import Problem
 from tickover_store.model.task import Value
 from tickover_store.redis.store import Store
+from tickover_store.tasks import journal_files
 
 _PAUSE_SECONDS = 1.0
-_LONGEST_WAIT_MS = 3_600_000  # for a segment to fill
+_LONGEST_WAIT_MS = 3_600_000  # for a file to fill
 _PATIENCE_MS = 5_000  # with whoever holds trimming up, before `status` names them
 
 
@@ -31,6 +33,13 @@ class _ArchiveState(Value):
     """How many events follow it."""
     waiting_since: int | None = None
     problem: str | None = None
+    archive_after: int
+    journals_through: int
+    """Tasks that ended by this time have had their journals moved."""
+    journals_newest: str | None = None
+    journals_waiting: int
+    """How many ended later, and more than `archive_after` ago."""
+    journals_since: int | None = None
 
     @property
     def segment_due(self) -> bool:
@@ -39,15 +48,26 @@ class _ArchiveState(Value):
         waited = self.now - self.waiting_since
         return self.waiting >= archiving.SEGMENT_EVENTS or waited >= min(self.keep, _LONGEST_WAIT_MS)
 
+    @property
+    def journals_due(self) -> bool:
+        if self.journals_since is None:
+            return False
+        waited = self.now - self.journals_since - self.archive_after
+        full = self.journals_waiting >= journal_archiving.FILE_TASKS
+        return full or waited >= min(self.archive_after, _LONGEST_WAIT_MS)
+
 
 def step(store: Store) -> float:
     """A bounded amount of work, safe beside other callers. Returns the seconds to pause before the next."""
     more = store.run("log/expire", projections=NAMES)
     state = _archive_state(store)
+    held_up = "Nothing is archived or trimmed."
     try:
         more = _archive_and_trim(store, state) or more
-    except (segments.SegmentMissing, segments.SegmentDamaged, OSError) as error:
-        problem = f"Nothing is archived or trimmed. {_explain(store, error)}"
+        held_up = "Journals stay in Redis."
+        more = _move_journals(store, state) or more
+    except (segments.SegmentMissing, segments.SegmentDamaged, JournalUnreadable, OSError) as error:
+        problem = f"{held_up} {_explain(store, error)}"
         if problem != state.problem:
             store.run("log/archive_problem", problem=problem)
         if more:
@@ -86,16 +106,33 @@ def problems(store: Store) -> list[Problem]:
 
 
 def _archive_state(store: Store) -> _ArchiveState:
-    return _ArchiveState.model_validate(store.run("log/retention"))
+    return _ArchiveState.model_validate(
+        store.run("log/retention", archive_after=ARCHIVE_AFTER_SECONDS * 1000)
+    )
 
 
 def _archive_and_trim(store: Store, state: _ArchiveState) -> bool:
     if state.segment_due:
+        if state.journals_newest and not state.newest:  # see `_move_journals`
+            journal_files.fetch(store.archive_folder(), state.journals_newest)
         archiving.extend(store, Segment.parse(state.newest) if state.newest else None, state.archived)
     oldest = _next_to_trim(store, state)
     if oldest and not store.run("log/holders", last=oldest.last, projections=NAMES):
         return archiving.trim(store, oldest, state.trimmed)
     return state.segment_due and state.waiting > archiving.SEGMENT_EVENTS
+
+
+def _move_journals(store: Store, state: _ArchiveState) -> bool:
+    if not state.journals_due:
+        return False
+    directory = store.archive_folder()
+    # A machine that does not see the others' files must not start an archive of its own.
+    if state.journals_newest:
+        journal_files.fetch(directory, state.journals_newest)
+    elif state.newest:
+        segments.fetch(directory, Segment.parse(state.newest))
+    journal_archiving.move(store, directory, state.journals_through, state.now - state.archive_after - 1)
+    return True
 
 
 def _next_to_trim(store: Store, state: _ArchiveState, overdue_ms: int = 0) -> Segment | None:
@@ -109,6 +146,6 @@ def _explain(store: Store, error: Exception) -> str:
     if not isinstance(error, OSError):
         return str(error)
     return (
-        f"{socket.gethostname()} cannot write to the archive at {segments.folder(store)}: {error.strerror}. "
-        "Make room there, or let the projector's user write to it."
+        f"{socket.gethostname()} cannot write to the archive at {store.archive_folder()}: "
+        f"{error.strerror}. Make room there, or let the projector's user write to it."
     )

@@ -1,4 +1,7 @@
-"""What a journal holds, in our own schema rather than a provider's, and the messages that people send."""
+"""What a journal holds, in our own schema rather than a provider's, and the messages that people send.
+
+An entry is stored without the fields that have their defaults, so a default can never change.
+"""
 
 from typing import Annotated, Literal
 

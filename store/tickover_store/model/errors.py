@@ -41,3 +41,7 @@ class StoreLost(Refused):
 
 class LeaseLost(TickoverError):
     """The task was cancelled or given to another worker, so this one may not write to it."""
+
+
+class JournalUnreadable(Refused):
+    """A file of journals in the archive is damaged, or is not where this machine looks for it."""

@@ -37,3 +37,7 @@ def check_nesting(what: str, value: object) -> None:
             return
         layer = [item for box in containers for item in (box.values() if isinstance(box, dict) else box)]
     raise LimitExceeded(f"The {what} is nested deeper than the limit of {NESTING} levels. Flatten it.")
+
+
+ARCHIVE_AFTER_SECONDS = 30.0
+"""How long a journal stays in Redis once its task is done, unless `archive_after` says otherwise."""

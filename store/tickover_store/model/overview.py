@@ -74,6 +74,8 @@ class TaskTail(NamedTuple):
     deltas: list[Delta]
     streaming: bool
     """False once its deltas have expired."""
+    unreadable: str | None = None
+    """Why the rest of its journal, which is in the archive, cannot be read here."""
 
 
 def excerpt(value: object) -> str:

@@ -9,6 +9,7 @@ from tickover_store.model.entries import Entry, Note, Reply, ToolResult, ToolSta
 from tickover_store.model.task import NANO, Lease
 from tickover_store.model.text import encode
 from tickover_store.redis.store import Store
+from tickover_store.tasks import journal_files
 
 _LOGGED_RESULT = 16_000
 """Characters of a tool's result that reach the log. The journal has all of it."""
@@ -24,8 +25,20 @@ def parse(lines: Iterable[str]) -> list[Entry]:
 
 
 def read(store: Store, task_id: str) -> list[Entry]:
+    """From Redis or from the archive. Raises JournalUnreadable if this machine cannot get at it there."""
     with store.reaching():
-        return parse(store.redis.lrange(store.keys.journal(task_id), 0, -1))
+        lines = store.redis.lrange(store.keys.journal(task_id), 0, -1)
+    return parse(lines or archived(store, task_id))
+
+
+def archived(store: Store, task_id: str) -> list[str]:
+    """Its entries as JSON if they have moved to the archive, and otherwise none. Look in Redis first."""
+    with store.reaching():
+        name, length = store.redis.hmget(store.keys.task(task_id), "journal_file", "journal_length")
+    if not name:
+        return []
+    unpacked = journal_files.unpack(name, journal_files.fetch(store.archive_folder(), name))
+    return journal_files.entries(name, unpacked, task_id, int(length))
 
 
 def append(store: Store, lease: Lease, position: int, entries: Sequence[Entry]) -> int:
@@ -50,9 +63,18 @@ def describe(position: int, entries: Sequence[Entry]) -> dict[str, object]:
     return {"position": position, "entries": [_describe(entry) for entry in entries]}
 
 
+@cache
+def _implied(kind: type[Entry]) -> dict[str, object]:
+    """The defaults, which a journal leaves out."""
+    optional = {name: field.default for name, field in kind.model_fields.items() if not field.is_required()}
+    return {name: default for name, default in optional.items() if name not in ("type", "version")}
+
+
 def _describe(entry: Entry) -> dict[str, object]:
     fields = entry.model_dump()
-    described: dict[str, object] = {"json": encode(fields)}
+    implied = _implied(type(entry))
+    stored = {name: value for name, value in fields.items() if name not in implied or value != implied[name]}
+    described: dict[str, object] = {"json": encode(stored)}
     data = {
         name: value
         for name, value in fields.items()

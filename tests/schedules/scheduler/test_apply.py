@@ -5,13 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.bench import Bench, definitions
+from tests.bench import Bench, definitions, reply
 from tests.fleet.servers import until
 from tickover_schedules.scheduler import catalog, plans, registration
 from tickover_store.agents import registry
 from tickover_store.log import retention
-from tickover_store.log.archive import segments
 from tickover_store.model.errors import Conflict
+from tickover_store.model.outcomes import Done
+from tickover_store.tasks import journal, leases
 
 
 def crowd(prefix, size=60):
@@ -81,11 +82,11 @@ def test_a_relative_archive_stays_when_the_file_is_applied_from_another_folder(s
     assert not apply_from(store, checkout).stored
     assert catalog.read(store).definitions.folder == str(server)
     assert apply_from(store, checkout, concurrency=2).changed == ["ops"]
-    assert segments.folder(store).parent == server / "archive"
+    assert store.archive_folder().parent == server / "archive"
     apply_from(store, checkout, "older")
-    assert segments.folder(store).parent == server / "older"
+    assert store.archive_folder().parent == server / "older"
     apply_from(store, checkout, "older", here=True)
-    assert segments.folder(store).parent == checkout / "older"
+    assert store.archive_folder().parent == checkout / "older"
 
 
 def test_the_archive_follows_a_project_that_has_moved_with_it(store, tmp_path):
@@ -93,4 +94,19 @@ def test_the_archive_follows_a_project_that_has_moved_with_it(store, tmp_path):
     until(lambda: retention.step(store) is not None and store.redis.exists(store.keys.segments))
     shutil.move(tmp_path / "old", tmp_path / "new")
     apply_from(store, tmp_path / "new")
-    assert segments.folder(store).parent == tmp_path / "new" / "archive"
+    assert store.archive_folder().parent == tmp_path / "new" / "archive"
+
+
+def test_an_archive_that_holds_only_journals_follows_its_project_too(store, tmp_path):
+    def apply_in(folder):
+        settings = {"archive": "archive", "archive_after": "0s"}
+        return Bench(store, store=settings, folder=str(folder))
+
+    (tmp_path / "old").mkdir()
+    bench = apply_in(tmp_path / "old")
+    task = bench.submit()
+    leases.finish(store, bench.claim().lease, Done(output="ok"), 0, [reply()])
+    until(lambda: retention.step(store) is not None and not store.redis.exists(store.keys.journal(task)))
+    shutil.move(tmp_path / "old", tmp_path / "new")
+    apply_in(tmp_path / "new")
+    assert journal.read(store, task) == [reply()]

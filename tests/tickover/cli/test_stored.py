@@ -4,6 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.fleet.desk import Desk
+
 FILE = """
 [agents.ops]
 instructions = "Work."
@@ -207,3 +209,18 @@ def test_a_listing_for_an_unknown_agent_says_that_there_is_none(cli, command):
     assert (out, "No agent or flow is named 'opps'" in err) == ("", True)
     for known in ("ops", "team"):
         assert "No agent or flow" not in cli(command, "--agent", known).err
+
+
+def test_show_reads_a_journal_in_the_archive_or_says_why_it_cannot(commands, store, tmp_path):
+    desk = Desk(store, tmp_path / "archive")
+    [task] = desk.work()
+    before = commands.one("show", task)
+    desk.move_journals()
+    assert before["transcript"]
+    assert commands.one("show", task) == before
+    desk.archive.rename(tmp_path / "not mounted")
+    assert commands.one("show", task) == before | {"transcript": None}
+    _, out, err = commands("show", task)
+    assert "Déjà vu" in out
+    assert "The conversation cannot be shown" in err
+    assert "Mount the archive" in err

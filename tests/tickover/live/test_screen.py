@@ -9,6 +9,7 @@ from redis.exceptions import NoPermissionError
 from textual.events import Key
 
 from tests.bench import Bench, reply
+from tests.fleet.desk import Desk
 from tickover.live.ui.app import Watch
 from tickover_store.agents import signals, ticks
 from tickover_store.model.agent import is_operator
@@ -321,3 +322,17 @@ async def test_what_is_sent_again_after_a_lost_reply_counts_once(store, monkeypa
         errors["tasks/submit"] = NoPermissionError("This user may not write.")
         await person.presses("n", "z", "enter", sees="may not write")
         assert len(records.find(store, kind="task")) == 2  # the same text, typed anew, is another task
+
+
+@piloted
+async def test_a_conversation_in_the_archive_is_shown_once_the_archive_is_there(store, tmp_path):
+    desk = Desk(store, tmp_path / "archive")
+    lease = desk.claim(desk.submit("Count the stock"))
+    leases.finish(store, lease, Done(output="Counted."), 0, [reply(content="Eleven crates.")])
+    desk.move_journals()
+    elsewhere = desk.archive.rename(tmp_path / "not mounted")
+    async with watching(store) as person:
+        await person.clicks("Count the")
+        await person.sees("cannot be shown", "Counted.")
+        elsewhere.rename(desk.archive)
+        await person.sees("Eleven crates.", without="cannot be shown")

@@ -62,6 +62,8 @@ def transcript(
         else:
             yield from [BLANK] if n and _preamble(blocks, n - 1) else []
             yield from _said(block, n, is_open(n))
+    if talk.unreadable:
+        yield from (say(f"The conversation cannot be shown in full. {talk.unreadable}", "yellow"), BLANK)
     if talk.draft:
         yield from _draft(talk.draft, is_open(_DRAFT))
     elif task.state == "running" and not steps and not any(map(_is_under_way, blocks[first:])):
@@ -197,5 +199,5 @@ def _standing(task: Task, talk: Conversation, now: int) -> Iterator[Para]:
         yield say(task.reason or "", MUTED)
     elif task.state == "queued":
         yield say("Waits for a worker.", MUTED)
-    elif task.state == "done" and (task.kind == "flow" or not talk.blocks):
+    elif task.state == "done" and (task.kind == "flow" or talk.unreadable or not talk.blocks):
         yield from (heading("Result"), say(output.as_text(bare_output(task))[:LONGEST]))

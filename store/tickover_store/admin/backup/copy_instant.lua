@@ -3,8 +3,8 @@
 --          (tasks that were with a worker when copied), keys, agents (those that may have gained keys), signals (by key,
 --          the number of the last one copied), delivered (the time of the last delivery copied), began (when).
 -- Changes: nothing.
--- Returns: {time, seq, keys, tasks, deliveries, signals, trimmed, last, groups, count, events, segments}, or nothing if
---          another round is needed first.
+-- Returns: {time, seq, keys, tasks, deliveries, signals, trimmed, last, groups, count, events, segments, created}, or
+--          nothing if another round is needed first.
 --include log/lib/consumers
 --include admin/backup/lib/copy
 local LEVELS = {'second', 'minute', 'hour', 'day'}
@@ -63,4 +63,4 @@ for _, id in ipairs(call('ZRANGE', K.deliveries, args.delivered, '+inf', 'BYSCOR
 local last = call('XREVRANGE', K.log, '+', '-', 'COUNT', 1)[1]
 return {time = now, seq = setting('seq') or 0, keys = keys, tasks = tasks, deliveries = deliveries, signals = signals,
   trimmed = trimmed, last = last and last[1] or trimmed, groups = consumer_groups(), count = call('ZCARD', K.tasks),
-  events = setting('events') or 0, segments = call('ZRANGE', K.segments, 0, -1)}
+  events = setting('events') or 0, segments = call('ZRANGE', K.segments, 0, -1), created = setting('created')}

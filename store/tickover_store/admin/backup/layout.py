@@ -16,6 +16,7 @@ from pydantic import Base64Bytes, BaseModel, Field, TypeAdapter, ValidationError
 from tickover_store.model.errors import Invalid, Refused
 from tickover_store.model.event import Event
 from tickover_store.redis.scripts import FORMAT
+from tickover_store.tasks import journal_files
 
 _HEADER_BYTES = 16_384
 
@@ -53,10 +54,18 @@ class KeyRecord(BaseModel):
 
 
 class SegmentRecord(BaseModel):
-    """One file of the archive."""
+    """One of the archive's files of events."""
 
     record: Literal["segment"] = "segment"
     entry: str = Field(pattern=r"^[0-9]+-[0-9]+ [0-9]+-[0-9]+ [0-9]+ [0-9]+$")
+    content: Base64Bytes
+
+
+class JournalsRecord(BaseModel):
+    """One of the archive's files of journals."""
+
+    record: Literal["journals"] = "journals"
+    name: str = Field(pattern=journal_files.NAME)
     content: Base64Bytes
 
 
@@ -85,7 +94,7 @@ class EndRecord(BaseModel):
     """The id of the log's last event."""
 
 
-Record = KeyRecord | SegmentRecord | EventRecord | GroupRecord | EndRecord
+Record = KeyRecord | SegmentRecord | JournalsRecord | EventRecord | GroupRecord | EndRecord
 
 
 def read_header(file: Path) -> BackupHeader:

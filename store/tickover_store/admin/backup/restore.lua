@@ -25,6 +25,7 @@ if not args.last then return false end
 
 call('DEL', K.restoring)
 call('HSET', K.meta, 'restored', args.staging, 'home', '') -- the next apply says where the project is now
+call('HDEL', K.archive, 'journals_through') -- a task may have been copied just before its journal moved
 if args.archive then
   call('HSET', K.archive, 'root', args.archive)
   if call('HEXISTS', K.meta, 'archive') == 1 then call('HSET', K.meta, 'archive', args.archive) end

@@ -13,15 +13,17 @@ from tickover_store.admin.backup.layout import (
     BackupHeader,
     EventRecord,
     GroupRecord,
+    JournalsRecord,
     KeyRecord,
     Record,
     SegmentRecord,
 )
 from tickover_store.common.batches import batched
 from tickover_store.log.archive import segments
-from tickover_store.model.errors import Refused, TickoverError
+from tickover_store.model.errors import JournalUnreadable, Refused, TickoverError
 from tickover_store.model.text import encode
 from tickover_store.redis.store import Store
+from tickover_store.tasks import journal_files
 
 _COMMANDS_AT_ONCE = 500
 _ITEMS_AT_ONCE = 1_000  # even, since hashes and sorted sets come in pairs
@@ -46,7 +48,7 @@ def restore(store: Store, file: Path, archive: Path | None = None) -> BackupHead
             _discard(store, stage.prefix)
             if store.redis.get(store.keys.restoring) == stage.prefix:
                 _discard_parts(store)
-        if isinstance(error, ResponseError | segments.SegmentDamaged):
+        if isinstance(error, ResponseError | segments.SegmentDamaged | JournalUnreadable):
             raise layout.damaged(file) from error
         raise
     return header
@@ -67,7 +69,7 @@ class _StagingArea:
     def add(self, record: Record) -> None:
         if isinstance(record, KeyRecord):
             self._add_key(record)
-        elif isinstance(record, SegmentRecord):
+        elif isinstance(record, SegmentRecord | JournalsRecord):
             self._add_file(record)
         elif isinstance(record, EventRecord):
             event = record.event
@@ -108,12 +110,17 @@ class _StagingArea:
         if record.expires:
             self._expiries[record.key] = record.expires
 
-    def _add_file(self, record: SegmentRecord) -> None:
+    def _add_file(self, record: SegmentRecord | JournalsRecord) -> None:
+        """It is checked first, since it may be about to replace a good file of a live archive."""
         directory = (self._root or Path()) / self._store.namespace
-        segment = segments.Segment.parse(record.entry)
-        segments.lines(record.content, segment)  # it may be about to replace a good file of a live archive
         try:
-            segments.write(directory, segment, record.content)
+            if isinstance(record, JournalsRecord):
+                journal_files.unpack(record.name, record.content)
+                journal_files.write(directory, record.name, record.content)
+            else:
+                segment = segments.Segment.parse(record.entry)
+                segments.lines(record.content, segment)
+                segments.write(directory, segment, record.content)
         except OSError as error:
             raise Refused(
                 f"Cannot write the archive to {directory}: {error.strerror}. Choose a place with --archive."

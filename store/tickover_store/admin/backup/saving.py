@@ -3,6 +3,7 @@
 import gzip
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from tickover_store.admin.backup.layout import (
     EndRecord,
     EventRecord,
     GroupRecord,
+    JournalsRecord,
     Record,
     SegmentRecord,
 )
@@ -19,11 +21,12 @@ from tickover_store.admin.backup.snapshot import LiveCopy
 from tickover_store.common.files import replacing
 from tickover_store.log import events
 from tickover_store.log.archive import segments
-from tickover_store.model.errors import Invalid, Refused
+from tickover_store.model.errors import Invalid, JournalUnreadable, Refused
 from tickover_store.model.event import position
 from tickover_store.model.times import to_time
 from tickover_store.redis.scripts import FORMAT
 from tickover_store.redis.store import Store
+from tickover_store.tasks import journal_files
 
 
 def save(store: Store, file: Path, *, with_archive: bool = True) -> BackupHeader:
@@ -42,7 +45,8 @@ def save(store: Store, file: Path, *, with_archive: bool = True) -> BackupHeader
             header = _header(store, instant)
             out.write(f"{header.model_dump_json()}\n".encode())
             count = 0
-            for record in chain(snapshot.records(), _history(store, instant, with_archive)):
+            files = _archive_files(store, snapshot) if with_archive else _kept_journals(store, snapshot)
+            for record in chain(snapshot.records(), files, _history(store, instant)):
                 out.write(f"{record.model_dump_json()}\n".encode())
                 count += 1
             out.write(f"{EndRecord(records=count, last=instant['last']).model_dump_json()}\n".encode())
@@ -52,7 +56,7 @@ def save(store: Store, file: Path, *, with_archive: bool = True) -> BackupHeader
 
 
 def _header(store: Store, instant: dict[str, Any]) -> BackupHeader:
-    archive = segments.folder(store).parent
+    archive = store.archive_folder().parent
     return BackupHeader(
         record="tickover-backup",
         format=FORMAT,
@@ -64,9 +68,7 @@ def _header(store: Store, instant: dict[str, Any]) -> BackupHeader:
     )
 
 
-def _history(store: Store, instant: dict[str, Any], with_archive: bool) -> Iterator[Record]:
-    if with_archive:
-        yield from _archive_files(store, instant["segments"])
+def _history(store: Store, instant: dict[str, Any]) -> Iterator[Record]:
     last = position(instant["last"])
     for event in takewhile(lambda event: position(event.id) <= last, events.scan(store, instant["trimmed"])):
         yield EventRecord(event=event)
@@ -76,15 +78,42 @@ def _history(store: Store, instant: dict[str, Any], with_archive: bool) -> Itera
         )
 
 
-def _archive_files(store: Store, entries: list[str]) -> Iterator[SegmentRecord]:
-    directory = segments.folder(store)
-    for segment in map(segments.Segment.parse, entries):
-        try:
+def _archive_files(store: Store, snapshot: LiveCopy) -> Iterator[Record]:
+    directory = store.archive_folder()
+    try:
+        for segment in map(segments.Segment.parse, snapshot.instant["segments"]):
             packed = segments.fetch(directory, segment)
             segments.lines(packed, segment)
-        except Refused as error:
-            raise Refused(f"{error} To back up the rest, add --no-archive.") from None
-        yield SegmentRecord.model_construct(entry=segment.entry, content=packed)
+            yield SegmentRecord.model_construct(entry=segment.entry, content=packed)
+        yield from _journal_files(directory, snapshot)
+    except Refused as error:
+        raise Refused(f"{error} To back up the rest, add --no-archive.") from None
+
+
+def _journal_files(directory: Path, snapshot: LiveCopy) -> Iterator[JournalsRecord]:
+    """Those that its tasks name, and whichever are still there of this store's earlier ones."""
+    began, ended = snapshot.instant["created"], snapshot.instant["time"]
+    there = {name for name in journal_files.names(directory) if began <= journal_files.time_of(name) <= ended}
+    for name in sorted(there | snapshot.journal_files):
+        try:
+            yield _journals_record(directory, name)
+        except JournalUnreadable:  # a projector that came second deletes its own file
+            if name in snapshot.journal_files or journal_files.path(directory, name).exists():
+                raise
+
+
+def _kept_journals(store: Store, snapshot: LiveCopy) -> Iterator[JournalsRecord]:
+    """Even without the archive, its tasks have their journals, as far as this machine can read them."""
+    directory = store.archive_folder()
+    for name in sorted(snapshot.journal_files):
+        with suppress(JournalUnreadable):
+            yield _journals_record(directory, name)
+
+
+def _journals_record(directory: Path, name: str) -> JournalsRecord:
+    packed = journal_files.fetch(directory, name)
+    journal_files.unpack(name, packed)
+    return JournalsRecord.model_construct(name=name, content=packed)
 
 
 def _before(event_id: str) -> str:

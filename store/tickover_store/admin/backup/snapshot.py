@@ -18,7 +18,7 @@ from tickover_store.log import events
 from tickover_store.model.errors import Refused
 from tickover_store.redis.keys import single_keys
 from tickover_store.redis.store import Store
-from tickover_store.tasks import bulk
+from tickover_store.tasks import bulk, journal
 
 Copy = dict[str, Any]
 """What copy.lua makes of a task, a delivery or a key."""
@@ -46,6 +46,8 @@ class LiveCopy:
         self._signals: dict[str, list[str]] = defaultdict(list)
         self._version, self._since, self._delivered = registry.version(store), events.last_id(store), 0
         self.instant: dict[str, Any] = {}
+        self.journal_files: set[str] = set()
+        """Those of the archive that the copied tasks name."""
 
     def take(self) -> None:
         store = self._store
@@ -134,6 +136,8 @@ class LiveCopy:
             (self._assigned.add if "assigned" in copy else self._assigned.discard)(name)
             if "round" in copy:
                 self._rounds[name] = copy["round"]
+            if "journal_file" in copy:
+                self.journal_files.add(copy["journal_file"])
             if not copy["keys"]:
                 self._expired.add(name)
 
@@ -147,8 +151,12 @@ class LiveCopy:
 
     def _journal(self, task: str, length: int) -> Iterator[KeyRecord]:
         redis, keys = self._store.redis, self._store.keys
+        moved: list[str] = []
         for start in range(0, length, _AT_ONCE):
-            entries = redis.lrange(keys.journal(task), start, min(start + _AT_ONCE, length) - 1)
+            stop = min(start + _AT_ONCE, length)
+            if not (entries := redis.lrange(keys.journal(task), start, stop - 1)):
+                moved = moved or journal.archived(self._store, task)
+                entries = moved[start:stop]
             if not entries or redis.hget(keys.task(task), "round") != self._rounds.get(task):
                 raise Refused(
                     f"Task {task} expired or started over while it was being copied. Back up again."

@@ -10,7 +10,7 @@ from tickover_store.redis.store import Store
 
 def read(store: Store, after: str, limit: int) -> list[Event]:
     """Up to `limit` archived events that follow this id, oldest first."""
-    directory, start = segments.folder(store), position(after)
+    directory, start = store.archive_folder(), position(after)
     found: list[Event] = []
     for segment in segments.listed(store, after):
         lines = segments.lines(segments.fetch(directory, segment), segment)
@@ -28,7 +28,7 @@ def read(store: Store, after: str, limit: int) -> list[Event]:
 def backwards(store: Store, before: str | None) -> Iterator[Event]:
     """The archived events that precede this id, or all of them, newest first."""
     earlier = [s for s in segments.listed(store, START) if not before or position(s.first) < position(before)]
-    directory = segments.folder(store)
+    directory = store.archive_folder()
     for segment in reversed(earlier):
         lines = segments.lines(segments.fetch(directory, segment), segment)
         for event in map(Event.model_validate_json, reversed(lines)):

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from tickover_store.common.files import replacing
+from tickover_store.common.files import make_folders, replacing
 from tickover_store.model.errors import Refused
 from tickover_store.model.event import Event, position
 from tickover_store.redis.store import Store
@@ -55,13 +55,6 @@ class Segment(NamedTuple):
         return f"{self.first}_{self.last}.jsonl.gz"
 
 
-def folder(store: Store) -> Path:
-    """Where this namespace's files are: as configured, or as they were before the setting was removed."""
-    with store.reaching():
-        root = store.redis.hget(store.keys.meta, "archive") or store.redis.hget(store.keys.archive, "root")
-    return Path(root or "") / store.namespace
-
-
 def listed(store: Store, after: str) -> Iterator[Segment]:
     """Those that hold events after this id, oldest first."""
     start, offset = position(after), 0
@@ -82,8 +75,7 @@ def pack(events: Sequence[Event]) -> bytes:
 
 def write(directory: Path, segment: Segment, packed: bytes) -> None:
     """Returns once the file is whole and on disk. Raises OSError."""
-    directory.parent.mkdir(parents=True, exist_ok=True)
-    directory.mkdir(mode=0o750, exist_ok=True)
+    make_folders(directory, 0o750)
     with replacing(directory / segment.name) as file:
         file.write(packed)
 

@@ -41,7 +41,8 @@ local function copy_waits(copies, t)
   if call('SISMEMBER', K.deferred(lane), t.id) == 1 then add_copy(copies, K.deferred(lane), 'set', {t.id}) end
 end
 
--- {keys, parent, round, assigned, journal}. A long journal is only measured: it is only added to, so it can be read later.
+-- {keys, parent, round, assigned, journal, journal_file}. A long journal is only measured: it is only added to, so it can
+-- be read later.
 local function copy_task(id)
   local t, copies = find_task(id), {}
   if not t then return {keys = copies} end
@@ -59,7 +60,8 @@ local function copy_task(id)
   end
   copy_field(copies, K.task_keys(t.agent), get(t, 'key'), id)
   copy_field(copies, K.awaited, id)
-  return {keys = copies, parent = t.parent, round = get(t, 'round'), assigned = t.worker and true, journal = journal}
+  return {keys = copies, parent = t.parent, round = get(t, 'round'), assigned = t.worker and true, journal = journal,
+    journal_file = get(t, 'journal_file')}
 end
 
 -- What happens to a task also changes the counts of those above it.
