@@ -21,12 +21,15 @@ SOURCES = (
     '@tool\ndef plain(n: int) -> int:\n    "Echo."\n    return n',
     '@tool\nasync def awaited(n: int) -> int:\n    "Echo."\n    return n',
     'from datetime import date\n@tool\ndef typed(day: date) -> int:\n    "Parse."\n    return day.day',
+    "from pydantic import BaseModel\nclass Item(BaseModel):\n    n: int\n"
+    '@tool\ndef modelled(item: Item) -> int:\n    "Parse."\n    return item.n',
 )
 CALLS = {
     "shell": ToolUse("shell", {"command": "true"}),
     "written tool": ToolUse("plain", {"n": 1}),
     "async written tool": ToolUse("awaited", {"n": 1}),
-    "written tool that needs pydantic": ToolUse("typed", {"day": "2030-01-02"}),
+    "written tool that takes a date": ToolUse("typed", {"day": "2030-01-02"}),
+    "written tool that imports pydantic": ToolUse("modelled", {"item": {"n": 1}}),
 }
 
 

@@ -20,7 +20,7 @@ SETTINGS = [
     'sandbox_limits = { time = "4m", memory = "150MB" }',
 ]
 CONFIG = (
-    "".join(agent(f"smith{n}", TOOLS, *SETTINGS) for n in range(24))
+    "".join(agent(f"smith{n}", TOOLS, *SETTINGS) for n in range(26))
     + agent("hasty", TOOLS, 'sandbox_limits = { time = "1s" }')
     + agent("watched", TOOLS, 'approve = ["create_tool"]')
     + agent("plain", ["shop:peek"], 'env = ["SHOP_TOKEN"]')
@@ -293,6 +293,42 @@ async def plan(order: Order, day: date, spare: int = Field(2, ge=0)) -> dict:
     assert planned == {"boxes": 7, "failure": failure, "day": "2030-01-02", "order": {"units": 25}}
     kept = records.definition(toolsmith.read(system.store, smith, "plan-order"))
     assert (kept.entrypoint, kept.guidelines, kept.execution_mode) == ("plan", ("Plan first.",), "serial")
+
+
+def test_arguments_of_standard_types_arrive_as_such_without_importing_pydantic(system, smith):
+    before = """
+import enum, sys
+from datetime import datetime
+from decimal import Decimal
+from pathlib import Path
+from uuid import UUID
+Size = enum.Enum("Size", {"small": "s", "large": "l"})
+"""
+    parameters = "at: datetime, price: Decimal, id: UUID, files: set[Path], size: Size = Size.small"
+    body = "return [[type(each).__name__, each] for each in (at, price, id, *files, size)], [*sys.modules]"
+    arguments = {"at": "2030-01-02T03:00:00+02:00", "price": "1.50", "id": str(uuid.UUID(int=7))}
+    _, (received, imported), misfit = use(
+        system,
+        smith,
+        create("order", body, parameters, before),
+        call("order", **arguments, files=["a/b"], size="l"),
+        call("order", **arguments | {"price": "1.5.0"}, files=[]),
+    )
+    assert received == [
+        ["datetime", arguments["at"]],
+        ["Decimal", "1.50"],
+        ["UUID", arguments["id"]],
+        ["PosixPath", "a/b"],
+        ["Size", "l"],
+    ]
+    assert not {"pydantic", "pydantic_core"} & {*imported}
+    assert refused(misfit, "price: Input should be a valid decimal")
+
+
+def test_a_tool_can_import_pydantic_after_its_core_has_read_the_arguments(system, smith):
+    body = "import pydantic; return pydantic.TypeAdapter(date).validate_python(day).year"
+    made = create("year", body, "day: date", "from datetime import date")
+    assert use(system, smith, made, call("year", day="2030-01-02"))[1] == 2030
 
 
 def test_an_agent_can_inspect_its_tools_and_their_calls(system, smith):

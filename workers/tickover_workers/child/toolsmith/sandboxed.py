@@ -13,7 +13,8 @@ from tickover_workers.process.sandbox import launch
 from tickover_workers.process.sandbox.policy import Policy
 
 RUNTIME = [
-    f"{__package__}.inside.{name}" for name in ("declaring", "parameters", "harness", "loading", "runtime")
+    f"{__package__}.inside.{name}"
+    for name in ("declaring", "core", "parameters", "harness", "loading", "runtime")
 ]
 _PRINTED_CHARS = 2000
 _MESSAGE_CHARS = 4000

@@ -5,6 +5,8 @@ import builtins
 import json
 import sys
 
+from tickover_workers.child.toolsmith.inside import core
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -68,7 +70,5 @@ def _encode(message: object) -> bytes:
     try:
         text = json.dumps(message, ensure_ascii=False, allow_nan=False)
     except (TypeError, ValueError):
-        from pydantic_core import to_json
-
-        return to_json(message, fallback=str, inf_nan_mode="strings") + b"\n"
+        return bytes(core.extension().to_json(message, fallback=str, inf_nan_mode="strings")) + b"\n"
     return text.encode(errors="replace") + b"\n"

@@ -1,11 +1,12 @@
 """A written function's parameters: their JSON Schema, and a call's arguments made to fit them.
 
-Importing pydantic takes longer than all the rest of a call. So arguments that already are of plain
-annotated types skip it, and it decides every other case.
+Importing pydantic takes longer than all the rest of a call. So arguments of the standard library's types go
+straight to its core, and it decides every other case and words every error.
 """
 
-import sys
-from types import FunctionType, NoneType, UnionType
+from types import FunctionType
+
+from tickover_workers.child.toolsmith.inside import core
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
 
     from pydantic import BaseModel
 
-_PLAIN = (str, int, float, bool, NoneType, list, dict)
 _VARIADIC = 0x4 | 0x8
 
 
@@ -31,8 +31,13 @@ def schema(function: "Callable[..., Any]", notes: dict[str, str]) -> "dict[str, 
 
 
 def bind(function: "Callable[..., Any]", arguments: "dict[str, Any]") -> "dict[str, Any]":
-    if (fitted := _without_pydantic(function, arguments)) is not None:
-        return fitted
+    try:
+        return _with_core(function, arguments)
+    except core.NeedsPydantic:
+        return _with_pydantic(function, arguments)
+
+
+def _with_pydantic(function: "Callable[..., Any]", arguments: "dict[str, Any]") -> "dict[str, Any]":
     from pydantic import ValidationError
 
     model = _model(function)
@@ -44,49 +49,29 @@ def bind(function: "Callable[..., Any]", arguments: "dict[str, Any]") -> "dict[s
     return {name.removeprefix("p_"): value for name, value in parsed}
 
 
-def _without_pydantic(function: "Callable[..., Any]", arguments: "dict[str, Any]") -> "dict[str, Any] | None":
+def _with_core(function: "Callable[..., Any]", arguments: "dict[str, Any]") -> "dict[str, Any]":
     if not isinstance(function, FunctionType) or function.__code__.co_flags & _VARIADIC:
-        return None
+        raise core.NeedsPydantic
     code = function.__code__
     names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     defaults = dict(
         zip(reversed(names[: code.co_argcount]), reversed(function.__defaults__ or ()), strict=False)
     )
     defaults |= function.__kwdefaults__ or {}
-    if not {*names} - {*defaults} <= {*arguments} <= {*names}:
-        return None
-    if any(type(default) not in _PLAIN for default in defaults.values()):  # it may be a pydantic Field
-        return None
+    if not {*names} - {*defaults} <= {*arguments} <= {*names} & {*function.__annotations__}:
+        raise core.NeedsPydantic
     try:
         hints = {
             name: eval(hint, function.__globals__) if isinstance(hint, str) else hint
             for name, hint in function.__annotations__.items()
         }
     except NameError:
-        return None
-    fitted = {
-        name: float(value) if hints.get(name) is float and type(value) is int else value
-        for name, value in arguments.items()
-    }
-    return fitted if all(_is(value, hints.get(name)) for name, value in fitted.items()) else None
-
-
-def _is(value: "Any", hint: "Any") -> bool:
-    if type(hint) is type:
-        return type(value) is hint
-    origin, parts = getattr(hint, "__origin__", None), list(getattr(hint, "__args__", ()))
-    typing = sys.modules.get("typing")
-    if hasattr(hint, "__metadata__"):  # Annotated, perhaps with constraints
-        return False
-    if isinstance(hint, UnionType) or (typing and origin is typing.Union):
-        return any(_is(value, part) for part in parts)
-    if typing and origin is typing.Literal:
-        return any(type(value) is type(part) and value == part for part in parts)
-    if origin is list and type(value) is list and len(parts) == 1:
-        return all(_is(item, parts[0]) for item in value)
-    if origin is dict and type(value) is dict and len(parts) == 2:
-        return parts[0] is str and all(_is(item, parts[1]) for item in value.values())
-    return bool(typing and hint is typing.Any)
+        raise core.NeedsPydantic from None
+    for name, default in defaults.items():  # either of these raises for a pydantic Field
+        core.schema(type(default))
+        if hasattr(hints.get(name), "__metadata__"):
+            core.schema(hints[name])
+    return {name: core.validate(value, hints[name]) for name, value in arguments.items()}
 
 
 def _model(function: "Callable[..., Any]") -> "type[BaseModel]":
