@@ -12,6 +12,7 @@ from benchmarks import harness, startup
 from benchmarks.harness import InstantModel, report
 from benchmarks.peers.with_tickover import Tickover
 from benchmarks.throughput import waiting_runs
+from tickover.testing import wait_until
 
 
 def lateness(system: Tickover, seconds: int) -> list[float]:
@@ -51,6 +52,7 @@ def cost_per_task(sizes: tuple[int, int], seconds: float) -> None:
         systems = [backlog(stack, size) for size in sizes]
         for system in systems:
             system.roles["worker"] = system.system.worker.start().pid
+        wait_until(lambda: all(each.model.count() for each in systems), "both to be draining")
         readings = []
         for _ in range(4):
             time.sleep(seconds)
@@ -70,7 +72,7 @@ def main() -> None:
     quick = harness.parser(__doc__).parse_args().quick
     with InstantModel(tls=True) as model:
         saturated(model, *((20, 4) if quick else (200, 100)))
-    cost_per_task(*(((3_000, 6_000), 1) if quick else ((10_000, 100_000), 4)))
+    cost_per_task(*(((3_000, 6_000), 2) if quick else ((10_000, 100_000), 4)))
     startup.measure(quick)
 
 
