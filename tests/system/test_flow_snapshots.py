@@ -175,6 +175,21 @@ def test_a_run_saved_inside_a_nested_loop_goes_on_elsewhere_at_the_same_place_an
     assert snapshots.take(there.store, moved.id)["app_data"] == app_data
 
 
+def test_a_run_whose_journal_is_in_the_archive_has_the_same_snapshot():
+    config = """
+        store = { archive = "archive", archive_after = "0s" }
+        agents.ops.instructions = "Work."
+        flows.pair = { kind = "swarm", agents = ["ops"] }
+    """
+    with System(config, roles=("worker",)) as system:
+        task = system.wait(system.submit("pair", "Greet."))
+        before = snapshots.take(system.store, task.id)["data"]
+        assert system.store.redis.exists(system.store.keys.journal(task.id))
+        system.start("projector")
+        wait_until(lambda: not system.store.redis.exists(system.store.keys.journal(task.id)))
+        assert snapshots.take(system.store, task.id)["data"] == before
+
+
 def test_a_snapshot_keeps_the_finished_items_of_a_map(here, there):
     task = here.submit("poll", "go")
     decide(here, task, "all[1]", text="no")
