@@ -1,6 +1,6 @@
 """Reading the log, archive included, and adding to it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
 from tickover_store.log import archive
 from tickover_store.model.event import START, Event, canonical, parse, position
@@ -37,8 +37,13 @@ def last_id(store: Store) -> str:
         return str(entries[0][0] if entries else store.redis.hget(store.keys.meta, "trimmed") or START)
 
 
-def read(store: Store, after: str = START, limit: int = _PAGE) -> list[Event]:
-    """The next events, oldest first. There are fewer than `limit` at the end of the log or of the archive."""
+def read(
+    store: Store, after: str = START, limit: int = _PAGE, types: Container[str] | None = None
+) -> list[Event]:
+    """The next events, oldest first. There are fewer than `limit` at the end of the log or of the archive.
+
+    With `types` it may leave out others, but never the last, which says how far it read.
+    """
     start = position(after)
     # A full Redis refuses MULTI. In this order, a trim in between sends us to the archive.
     pipeline = store.redis.pipeline(transaction=False)
@@ -48,6 +53,8 @@ def read(store: Store, after: str = START, limit: int = _PAGE) -> list[Event]:
         entries, trimmed = pipeline.execute()
     if trimmed and start < position(trimmed):
         return archive.read(store, after, limit)
+    if types is not None:
+        entries[:-1] = [entry for entry in entries[:-1] if entry[1]["type"] in types]
     return [parse(*entry) for entry in entries]
 
 

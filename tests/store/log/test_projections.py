@@ -62,3 +62,13 @@ def test_slots_that_have_left_the_timeline_are_read_from_the_log(store):
         events.emit(store, "tick.ran", {"level": "minute", "slot": slot}, agent="ops")
     assert len(timeline.rows(store, "ops", "minute")) == timeline.KEPT + 5
     assert store.redis.zcard(store.keys.view("timeline", "ops", "minute")) == timeline.KEPT
+
+
+def test_a_projection_that_needs_few_types_still_goes_through_the_log_batch_by_batch(store, monkeypatch):
+    monkeypatch.setattr(following, "BATCH", 5)
+    work(Bench(store), 4)
+    logged = len(list(events.scan(store)))
+    steps = [following.advance(store, usage.USAGE) for _ in range(logged // 5 + 1)]
+    assert [step.cursor.seq for step in steps] == [*range(5, logged + 1, 5), logged]
+    assert [step.more for step in steps] == [True] * (logged // 5) + [False]
+    assert usage.rows(store)[0].calls == 4

@@ -28,4 +28,4 @@ def _apply(store: Store, batch: list[Event]) -> Iterable[Command]:
     return []
 
 
-RESULTS = Projection("results", _apply, rebuildable=False)
+RESULTS = Projection("results", _apply, rebuildable=False, types=ENDINGS)

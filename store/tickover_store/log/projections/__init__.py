@@ -1,6 +1,6 @@
 """Views of the log. A projection is a function from events to Redis commands; `runner` commits them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 
 from tickover_store.model.event import Event
@@ -21,3 +21,5 @@ class Projection:
     """May run twice for the same events, but the commands of only one run are committed."""
     rebuildable: bool = True
     """False if it acts outside Redis. A rebuildable one writes only keys made by `keys.view(name, ...)`."""
+    types: Container[str] | None = None
+    """The only events that it needs, so that most others are not parsed. It must still skip those it gets."""

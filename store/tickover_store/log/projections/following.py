@@ -101,12 +101,13 @@ def _advance(store: Store, projection: Projection, token: str, before: str) -> B
     if before == _CLEARING:
         _clear(store, projection, token)
         return BatchResult(reached, more=True)
-    batch = events.read(store, reached.id, BATCH)
+    batch = events.read(store, reached.id, BATCH, projection.types)
+    full = bool(batch) and batch[-1].seq - reached.seq >= BATCH
     if batch:
         reached = Cursor(batch[-1].id, batch[-1].seq)
     commands = projection.apply(store, batch) if batch else []
     committed = _commit(store, projection, token, before, f"{reached.id} {reached.seq}", commands)
-    return BatchResult(reached, more=len(batch) == BATCH) if committed else None
+    return BatchResult(reached, more=full) if committed else None
 
 
 def _clear(store: Store, projection: Projection, token: str) -> None:

@@ -38,7 +38,7 @@ def _apply(store: Store, batch: list[Event]) -> Iterator[Command]:
         yield "ZREMRANGEBYRANK", key, 0, -KEPT - 1
 
 
-TIMELINE = Projection("timeline", _apply)
+TIMELINE = Projection("timeline", _apply, types=_TYPES)
 
 
 def rows(store: Store, agent: str, level: Level, limit: int = 0) -> list[SlotRange]:

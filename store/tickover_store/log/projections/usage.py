@@ -20,19 +20,21 @@ def _apply(store: Store, batch: list[Event]) -> Iterator[Command]:
     replies = [event for event in batch if event.type == "model.replied"]
     if replies and not _has_days(store):
         sums = _days_from_rows(store)
+    calls = defaultdict(list)
     for event in replies:
         flows = {*event.data.get("flows", ())} - {event.agent}
         for view, name in [("rows", event.agent), *(("flows", flow) for flow in flows)]:
-            for unit in (*_TOTALS, "cached_tokens"):
-                field = f"{event.time.date()} {name} {event.data['model']} {unit}"
-                amount = 1 if unit == "calls" else event.data.get(unit, 0)
-                sums[view, field] += amount
-                sums.update(_day_totals(field, amount, everyone=view == "rows"))
+            calls[view, f"{event.time.date()} {name} {event.data['model']}"].append(event.data)
+    for (view, row), alike in calls.items():
+        for unit in (*_TOTALS, "cached_tokens"):
+            amount = len(alike) if unit == "calls" else sum(data.get(unit, 0) for data in alike)
+            sums[view, f"{row} {unit}"] += amount
+            sums.update(_day_totals(f"{row} {unit}", amount, everyone=view == "rows"))
     for (view, field), amount in sums.items():
         yield "HINCRBY", store.keys.view("usage", view), field, amount
 
 
-USAGE = Projection("usage", _apply)
+USAGE = Projection("usage", _apply, types=("model.replied",))
 
 
 def rows(store: Store, agent: str | None = None) -> list[UsageRow]:
