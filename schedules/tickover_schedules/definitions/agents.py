@@ -94,6 +94,8 @@ class Agent(Section):
     """How many tasks those that one task added or delegated may add in turn, at every depth together."""
     memory_limit: Annotated[Size, AfterValidator(_check_memory)] | None = None
     """The most memory that one attempt may use."""
+    process: Annotated[Literal["auto", "fresh", "reuse"], CASELESS] = added("auto")
+    """Whether a process serves its next task too: until your code has run in it, never, or even then."""
     budget: Budget | None = None
     """The most that the agent may use in a period."""
     task_budget: TaskBudget | None = None

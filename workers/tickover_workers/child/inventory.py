@@ -3,7 +3,11 @@
 import inspect
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from importlib import import_module
+
+from pydantic import JsonValue
 
 from tickover_schedules.definitions.agents import Agent
 from tickover_schedules.definitions.fields import suggest
@@ -15,7 +19,7 @@ from tickover_store.model.outcomes import Outcome
 from tickover_workers.child.groups import mcp
 from tickover_workers.child.tools.context import ToolContext
 from tickover_workers.child.tools.python import from_function
-from tickover_workers.child.tools.tool import Tool, ToolError
+from tickover_workers.child.tools.tool import Call, Tool, ToolError
 from tickover_workers.process.modules import CannotLoad, resolve
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
@@ -103,8 +107,13 @@ def _load(source: str, context: ToolContext) -> Iterable[Tool]:
     elif source.startswith(MCP):
         tools = mcp.tools(context, source.removeprefix(MCP))
     else:
-        tools = _functions(source)
+        tools = [replace(tool, run=partial(_run_own, tool, context)) for tool in _functions(source)]
     return tools
+
+
+def _run_own(tool: Tool, context: ToolContext, call: Call) -> JsonValue:
+    context.enter_own_code()
+    return tool.run(call)
 
 
 def _names(source: str) -> list[str]:

@@ -4,7 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 from tickover_store.model.errors import Invalid
-from tickover_store.model.outcomes import Outcome
+from tickover_store.model.outcomes import Done, Outcome, Waiting
 from tickover_workers.child import inventory
 from tickover_workers.child.agent import loop, outputs
 from tickover_workers.child.agent.journal import Journal
@@ -32,6 +32,8 @@ def main(job: AgentJob, worker: WorkerApi) -> AgentResult:
         outcome = _work(job, journal, context)
         if context.lingers:  # closing may be slow or fatal, and must not cost a reply or a result
             journal.save()
+    if not isinstance(outcome, Done | Waiting):
+        worker.retire_process()
     return journal.close(outcome)
 
 
@@ -49,6 +51,8 @@ def _work(job: AgentJob, journal: Journal, context: ToolContext) -> Outcome:
         wanted = OutputFormat.of(job)
     except Invalid as error:
         return inventory.load_failure("output", error, context)
+    if job.agent.runner or wanted.model:  # a pydantic model may have validators
+        context.enter_own_code()
     if job.agent.runner:
         return runner.run(job.agent.runner, job, journal, context, wanted)
     return loop.run(job, journal, context, wanted)

@@ -7,6 +7,9 @@ from collections.abc import Awaitable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+RESTING = "tickover-resting"
+"""The start of the name of a thread that does nothing between tasks, and so may outlast one."""
+
 
 def awaited(result: Any) -> Any:
     """The result itself, or what it comes to if it is awaitable."""

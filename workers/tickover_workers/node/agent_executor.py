@@ -88,6 +88,7 @@ def _run(attempt: Attempt, options: StepOptions) -> Outcome:
         timeout=job.agent.timeout,
         memory_limit=job.agent.memory_limit,
         stop=attempt.stop,
+        reuse=None if job.agent.process == "fresh" else job.task.agent,
     )
     if isinstance(exited, TimedOut) and attempt.calling and not job.agent.runner:
         answered = any(isinstance(entry, Reply) for entry in attempt.journal[known:])

@@ -1,6 +1,6 @@
 """Starting a job in a process of its own, and reading its result."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 
 from tickover_workers.process.connection import Serve
 from tickover_workers.process.exits import ProcessExit, Returned, StopSignal
@@ -19,6 +19,7 @@ def run_job(
     timeout: float | None = None,
     memory_limit: int | None = None,
     stop: StopSignal | None = None,
+    reuse: Hashable = None,
 ) -> ProcessExit[Answer]:
     """`build_job` gives the job with its slow parts filled in, and is called while the process is forked.
 
@@ -33,5 +34,6 @@ def run_job(
         timeout=timeout,
         memory_limit=memory_limit,
         stop=stop,
+        reuse=reuse,
     )
     return Returned(parse_answer(job, exited.value)) if isinstance(exited, Returned) else exited

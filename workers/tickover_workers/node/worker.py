@@ -145,7 +145,7 @@ class Worker:
         reply = self._leases.heartbeat()
         try:
             applied = self._catalog.current(reply.version)
-            self._fork_servers.fork_server(applied)  # warm before the first task needs it
+            self._fork_servers.fork_server(applied).idle.expire()  # it also warms a new one in good time
         except (StoreUnavailable, StoreLost):
             raise
         except Exception as error:

@@ -14,6 +14,8 @@ class Channel:
 
     def __init__(self, talk: socket.socket) -> None:
         talk.setblocking(True)  # whatever default timeout an operator's module has set
+        self.reusable = True
+        """A job clears this once nothing should follow it in this process."""
         self._talk = talk
         self._pid = os.getpid()
         self._lines = wire.LineSplitter()

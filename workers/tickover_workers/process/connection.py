@@ -1,4 +1,4 @@
-"""The worker's side of one job: send the payload, answer the calls, learn how it exited."""
+"""The worker's side of one process: send it a job, answer its calls, and learn how the job ended."""
 
 import math
 import os
@@ -6,7 +6,7 @@ import select
 import signal
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -30,6 +30,7 @@ Serve = Callable[[str, dict[str, Any]], Any]
 
 _STOP_PATIENCE = 5.0
 _CHUNK = 1 << 16
+_PRINTED = "task.printed"
 
 
 class Unresponsive(Exception):
@@ -39,9 +40,13 @@ class Unresponsive(Exception):
 class ChildConnection:
     """Nothing here blocks on the job, which may be frozen, flooding us or dead at any moment."""
 
-    def __init__(self, serve: Serve | None, output: OutputLog) -> None:
-        self._serve = serve
-        self._output = output
+    def __init__(self) -> None:
+        self.jobs = 0
+        self.heard = False
+        """Whether the latest job has said anything."""
+        self._reusable = False
+        self._serve: Serve | None = None
+        self._output = OutputLog(_PRINTED)
         self._lines = wire.LineSplitter()
         self._unsent = bytearray()
         self._stopped_at = math.inf
@@ -53,6 +58,26 @@ class ChildConnection:
         for fd in (self._talk.fileno(), self._printed, self._leash.fileno()):
             os.set_blocking(fd, False)
             self._poll.register(fd, select.POLLIN)
+
+    def begin(self, serve: Serve | None, secrets: Iterable[str]) -> None:
+        """For each job: who answers its calls, and what is masked in what it prints and raises."""
+        self.jobs, self.heard, self._reusable = self.jobs + 1, False, False
+        self._serve, self._output = serve, OutputLog(_PRINTED, secrets)
+
+    def limit(self, seconds: float | None, memory: int | None) -> None:
+        """Have the server hold the process to these limits from now on."""
+        with suppress(OSError):  # the server is dead, and so is the process
+            self._leash.send(wire.limits(seconds, memory))
+
+    def rest(self) -> bool:
+        """Let go of the job, and say whether the process can take another."""
+        self._serve = None
+        self._log_the_rest()
+        return self._reusable and not self._stopped and not self._lines.rest
+
+    def is_idle(self) -> bool:
+        """Between jobs, any word or sign from it means that it has died or gone astray."""
+        return not self._poll.poll(0)
 
     def send(self, *message: object) -> None:
         self._unsent += wire.encode(*message)
@@ -72,9 +97,7 @@ class ChildConnection:
         self.close_far_ends()
         self._leash.close()
         self._talk.close()
-        with suppress(BlockingIOError):
-            self._output.feed(os.read(self._printed, _CHUNK))
-        self._output.flush()
+        self._log_the_rest()
         os.close(self._printed)
 
     def finish(self, give_up_at: float) -> ProcessExit[Any]:
@@ -125,6 +148,11 @@ class ChildConnection:
         else:
             self._poll.unregister(self._printed)
 
+    def _log_the_rest(self) -> None:
+        with suppress(BlockingIOError):
+            self._output.feed(os.read(self._printed, _CHUNK))
+        self._output.flush()
+
     def _last_words(self) -> ProcessExit[Any] | None:
         while data := self._read():
             if exited := self._hear(data, alive=False):
@@ -133,6 +161,7 @@ class ChildConnection:
 
     def _hear(self, data: bytes, *, alive: bool) -> ProcessExit[Any] | None:
         for line in self._lines.feed(data):
+            self.heard = True
             try:
                 message = wire.decode(line)
             except (ValueError, RecursionError):
@@ -144,7 +173,8 @@ class ChildConnection:
                 case ["tell", str(name), dict(arguments)]:
                     if not self._stopped:
                         self._answer(name, arguments)
-                case ["returned", value]:
+                case ["returned", value, bool(reusable)]:
+                    self._reusable = reusable and alive
                     return Returned(value)
                 case ["raised", str(text)]:
                     return Raised(self._output.mask(text))

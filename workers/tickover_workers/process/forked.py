@@ -1,18 +1,24 @@
 """The life of a job's process, from the fork to its exit."""
 
+import gc
 import os
 import resource
 import signal
 import socket
 import sys
+import threading
 import traceback
 from contextlib import suppress
+from contextvars import copy_context
+from itertools import count
 
 from tickover_store.model.errors import TickoverError
+from tickover_workers.common.awaiting import RESTING
 from tickover_workers.process import modules, trees, wire
 from tickover_workers.process.channel import Channel
 
 _MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
+_MOST_GROWTH = 64 << 20
 
 
 def main(talk: int, output: int, memory_limit: int, preloaded: list[str]) -> None:
@@ -26,17 +32,31 @@ def main(talk: int, output: int, memory_limit: int, preloaded: list[str]) -> Non
     inherited = _peak_memory()
 
     channel = Channel(socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, talk))
-    entry, payload, env = channel.receive()
+    for done in count():
+        if not _run_next(channel, memory_limit, inherited, [] if done else preloaded):
+            return
+        gc.collect()  # so that the next job can find nothing of this one
+        if not done:
+            gc.freeze()  # what it imported need not be searched again
+
+
+def _run_next(channel: Channel, memory_limit: int, inherited: int, preloaded: list[str]) -> bool:
+    """Returns whether another job may follow."""
+    entry, payload, env, channel.reusable = channel.receive()
     try:
         if env:
             os.environ.update(env)
             modules.forget(preloaded)
-        value = modules.resolve(entry)(payload, channel)
+        value = copy_context().run(modules.resolve(entry), payload, channel)
+        grown = _peak_memory() - inherited
         # The server only samples, so it can miss a brief peak.
-        if memory_limit and _peak_memory() - inherited > memory_limit:
+        if memory_limit and grown > memory_limit:
             raise MemoryError
+        # What a process has once taken it seldom gives back, and that would count against the next job.
+        lean = grown < min(_MOST_GROWTH, memory_limit // 4 or _MOST_GROWTH)
+        reusable = channel.reusable and lean and _nothing_runs_on()
         _flush()
-        channel.send("returned", value)
+        channel.send("returned", value, reusable)
     except MemoryError:
         channel.send("memory")
     except TickoverError as error:
@@ -47,6 +67,15 @@ def main(talk: int, output: int, memory_limit: int, preloaded: list[str]) -> Non
             traceback.print_exc()
         _flush()
         channel.send("raised", f"{type(error).__name__}: {error}".removesuffix(": "))
+    else:
+        return reusable
+    return False
+
+
+def _nothing_runs_on() -> bool:
+    """A thread or a process that the job has left must die with it. Orphans are this process's children."""
+    others = (thread for thread in threading.enumerate() if thread is not threading.current_thread())
+    return all(thread.name.startswith(RESTING) for thread in others) and not trees.children(os.getpid())
 
 
 def warm() -> None:

@@ -8,19 +8,35 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tickover_store.common.resources import allow_open_files
 from tickover_workers.process import environment, trees, wire
 from tickover_workers.process.connection import ChildConnection, Serve, Unresponsive
-from tickover_workers.process.exits import NotStarted, ProcessExit, Stopped, StopSignal, TimedOut
+from tickover_workers.process.exits import Crashed, NotStarted, ProcessExit, Stopped, StopSignal, TimedOut
+from tickover_workers.process.idle import IdleProcesses
 from tickover_workers.process.output import OutputLog
 
 _START_SECONDS = 60.0
 """Added to a job's timeout before its server counts as frozen: the server may still be warming up."""
+
+
+class _Job(NamedTuple):
+    """One call of `ForkServer.run`."""
+
+    entry: str
+    payload: Callable[[], object]
+    env: dict[str, str]
+    secrets: tuple[str, ...]
+    timeout: float | None
+    memory_limit: int | None
+    serve: Serve | None
+    key: Hashable
+    """Which jobs may share a process, one after another. None, if this one may not."""
 
 
 class ForkServer:
@@ -40,6 +56,7 @@ class ForkServer:
         self._closed = StopSignal()
         self._retired = False
         self._running = 0
+        self.idle = IdleProcesses()
         allow_open_files(65536)  # each process holds three descriptors in the worker
         self._process: _GuardianProcess | None = _GuardianProcess(self._folder, self._warm, self._modules)
 
@@ -54,24 +71,30 @@ class ForkServer:
         serve: Serve | None = None,
         stop: StopSignal | None = None,
         secrets: Iterable[str] = (),
+        reuse: Hashable = None,
     ) -> ProcessExit[Any]:
-        """Call `entry(payload, channel)` in a new process, answering its calls with `serve(name, arguments)`.
+        """Call `entry(payload, channel)` in a process, answering its calls with `serve(name, arguments)`.
 
         If `payload` is a function, it is called to make the payload while the process is being forked.
         The values of `env` and `secrets` are masked in what it prints and raises. An expected error in
         `serve` is raised again in the process; LeaseLost or an unexpected one kills it and is raised here.
+
+        The process is new, unless an idle one has served the same `reuse`, secrets and memory limit.
         """
-        env = dict(env or {})
-        connection = ChildConnection(serve, OutputLog("task.printed", [*env.values(), *secrets]))
+        env, secrets = dict(env or {}), tuple(secrets)
+        key = None if reuse is None else (reuse, *env.items(), secrets, memory_limit)
+        make = cache(payload) if callable(payload) else lambda: payload
+        job = _Job(entry, make, env, (*env.values(), *secrets), timeout, memory_limit, serve, key)
+        stop = stop or StopSignal()
         with self._lock:
             self._running += 1
         try:
-            with self._closed.calling(connection.stop), (stop or StopSignal()).calling(connection.stop):
-                if self._closed.is_set() or (stop and stop.is_set()):
-                    return Stopped()
-                return self._follow(connection, (entry, payload, env), timeout, memory_limit)
+            if idle := key and self.idle.take(key):
+                exited = self._run_in(idle, job, stop)
+                if idle.heard or not isinstance(exited, Crashed):  # or else it died while it waited
+                    return exited
+            return self._run_in(ChildConnection(), job, stop)
         finally:
-            connection.close()
             with self._lock:
                 self._running -= 1
             if self._retired:
@@ -79,6 +102,7 @@ class ForkServer:
 
     def retire(self) -> None:
         """End the server once its jobs have ended. A job that comes late is still served."""
+        self.idle.close()
         with self._lock:
             self._retired = True
             if not self._running and self._process:
@@ -88,32 +112,47 @@ class ForkServer:
     def close(self) -> None:
         """Stop every job, and return when no process is left."""
         self._closed.set()
+        self.idle.close()
         with self._lock:
             process, self._process = self._process, None
         if process:
             process.end()
 
-    def _follow(
-        self,
-        connection: ChildConnection,
-        job: tuple[str, object, dict[str, str]],
-        timeout: float | None,
-        memory_limit: int | None,
-    ) -> ProcessExit[Any]:
-        request = wire.REQUEST.pack(0 if timeout is None else max(timeout, 1e-6), memory_limit or 0)
+    def _run_in(self, connection: ChildConnection, job: _Job, stop: StopSignal) -> ProcessExit[Any]:
+        exited: ProcessExit[Any] = Stopped()
+        began = time.monotonic()
+        connection.begin(job.serve, job.secrets)
         try:
-            process = self._request(request, connection.far_ends)
-        except OSError as error:
-            return NotStarted(f"The fork server could not be started: {error}.")
-        if process is None:
-            return Stopped()
-        connection.close_far_ends()
-        entry, payload, env = job
-        connection.send(entry, payload() if callable(payload) else payload, env)
+            with self._closed.calling(connection.stop), stop.calling(connection.stop):
+                if not (self._closed.is_set() or stop.is_set()):
+                    exited = self._follow(connection, job)
+        finally:
+            # Near its deadline, the server may be about to kill it.
+            in_time = time.monotonic() - began < (job.timeout or math.inf) / 2
+            if job.key and in_time and connection.rest():
+                self.idle.keep(job.key, connection)
+            else:
+                connection.close()
+        return exited
+
+    def _follow(self, connection: ChildConnection, job: _Job) -> ProcessExit[Any]:
+        if connection.far_ends:
+            try:
+                process = self._request(wire.limits(job.timeout, job.memory_limit), connection.far_ends)
+            except OSError as error:
+                return NotStarted(f"The fork server could not be started: {error}.")
+            if process is None:
+                return Stopped()
+            connection.close_far_ends()
+        else:
+            process = self._process
+            connection.limit(job.timeout, job.memory_limit)
+        connection.send(job.entry, job.payload(), job.env, job.key is not None)
         try:
-            return connection.finish(time.monotonic() + (timeout or math.inf) + _START_SECONDS)
+            return connection.finish(time.monotonic() + (job.timeout or math.inf) + _START_SECONDS)
         except Unresponsive:
-            process.kill()
+            if process:
+                process.kill()
             return TimedOut()
 
     def _request(self, request: bytes, fds: list[int]) -> "_GuardianProcess | None":

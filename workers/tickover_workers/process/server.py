@@ -58,7 +58,7 @@ class ForkLoop:
             wait = min(max(self._next_check - time.monotonic(), 0), 3600)
             ready = {fd for fd, _ in self._poll.poll(wait * 1000)}
             for fd in ready & self._leashes.keys():
-                self._kill(self._leashes[fd], None)
+                self._hear(self._leashes[fd])
             if self._guardian.fileno() in ready:
                 if not self._guardian.recv(1):
                     return
@@ -110,6 +110,19 @@ class ForkLoop:
         self._poll.register(leash, select.POLLIN)
         self._plan(child, used=0)
         return True
+
+    def _hear(self, child: _Child) -> None:
+        """The worker has set new limits, or has let go."""
+        try:
+            request = os.read(child.leash, wire.REQUEST.size)
+        except OSError:
+            request = b""
+        if len(request) < wire.REQUEST.size:
+            self._kill(child, None)
+            return
+        timeout, child.memory_limit = wire.REQUEST.unpack(request)
+        child.deadline = time.monotonic() + (timeout or math.inf)
+        self._plan(child, used=0)
 
     def _plan(self, child: _Child, used: int) -> None:
         wait = min(max((child.memory_limit - used) / _FILL_RATE, 0.05), 1) if child.memory_limit else math.inf

@@ -5,6 +5,9 @@ A request to the server is `REQUEST` plus three descriptors, so the server never
     talk     worker <-> job      one JSON array per line
     output   job -> worker       the job's standard output and error
     leash    worker <-> server   the worker lets go to have the job killed; the server says how it ended
+
+A process may serve one job after another. The worker then sends a new `REQUEST` on the leash, before each job
+and after it.
 """
 
 import json
@@ -24,6 +27,10 @@ OUT_OF_MEMORY = b"memory"
 NOT_STARTED = b"unstarted"
 
 _ENCODER = json.JSONEncoder(separators=(",", ":"), default=to_jsonable_python)
+
+
+def limits(seconds: float | None, memory: int | None) -> bytes:
+    return REQUEST.pack(0 if seconds is None else max(seconds, 1e-6), memory or 0)
 
 
 def encode(*message: object) -> bytes:

@@ -39,6 +39,10 @@ class WorkerApi:
         """Like `ask`, and in order with it, but with no wait for the reply."""
         self._channel.tell(type(request).__name__, **vars(request))
 
+    def retire_process(self) -> None:
+        """Have this process end with its job, rather than serve another."""
+        self._channel.reusable = False
+
 
 def job_entry(
     kind: type[Job[Answer]],

@@ -44,6 +44,11 @@ class ToolContext:
         """Fetched from the worker on first use, since most attempts never look."""
         return self.worker.ask(GetDefinitions())
 
+    def enter_own_code(self) -> None:
+        """The operator's code is about to see this task, and may keep some of it or change anything."""
+        if self.agent.process != "reuse":
+            self.worker.retire_process()
+
     def on_exit(self, function: Callable[[], object]) -> None:
         """Call this when the attempt ends by itself, latest first. A killed one takes its processes along."""
         self.lingers = True
