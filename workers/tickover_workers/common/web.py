@@ -11,6 +11,8 @@ from ssl import SSLContext
 import httpx
 
 CONNECT_SECONDS = 10.0
+KEEP_SECONDS = 30.0
+"""How long a connection to a model may lie unused. A router on the way may forget an older one."""
 LOOPBACK = ("all://localhost", "all://127.0.0.1", "all://[::1]")
 
 

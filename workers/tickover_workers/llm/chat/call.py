@@ -1,18 +1,21 @@
 """One streamed call to a chat endpoint."""
 
+import json
 from collections import defaultdict
-from functools import cache
+from collections.abc import Iterator
+from http import HTTPStatus
 from itertools import islice
 
-import httpx
+from urllib3 import exceptions as failures
 
 from tickover_workers.common import web
 from tickover_workers.llm import faults
 from tickover_workers.llm.answers import Listener, RawReply
-from tickover_workers.llm.chat import dialects, framing
+from tickover_workers.llm.chat import connections, dialects, framing
 from tickover_workers.llm.chat.messages import to_chat
 from tickover_workers.llm.chat.replies import ReplyBuilder
 from tickover_workers.llm.endpoint import Endpoint
+from tickover_workers.llm.pacing import Pacer
 from tickover_workers.llm.prompt import Json, Prompt, mended_tool
 
 _ERROR_CHUNKS = 16
@@ -28,18 +31,10 @@ def call(endpoint: Endpoint, prompt: Prompt, listener: Listener | None) -> RawRe
         body = dialect.adapt(body)
     try:
         _exchange(endpoint, body, builder)
-    except (httpx.HTTPError, httpx.InvalidURL, framing.TooLong) as error:
+    except (failures.HTTPError, framing.TooLong) as error:
         if not builder.finish_reason or isinstance(error, framing.TooLong):
-            raise _fault(endpoint, error) from None
+            raise _fault(endpoint, error, begun=builder.size > 0) from None
     return builder.build()
-
-
-@cache
-def _client() -> httpx.Client:
-    """Made once in the fork server, where it holds no connection: loading certificates is slow."""
-    client = web.client(web.CONNECT_SECONDS)
-    client.headers["user-agent"] = "tickover"
-    return client
 
 
 def _body(endpoint: Endpoint, prompt: Prompt) -> Json:
@@ -76,27 +71,29 @@ def _mark_for_caching(sent: list[Json], prompt: Prompt) -> None:
 def _exchange(endpoint: Endpoint, body: Json, builder: ReplyBuilder) -> None:
     root, mark, query = str(endpoint.model.base_url).partition("?")
     url = f"{root.rstrip('/')}/chat/completions{mark}{query}"
-    headers = {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+    headers = {"content-type": "application/json"}
+    if endpoint.key:
+        headers["authorization"] = f"Bearer {endpoint.key}"
     if endpoint.key and web.is_azure(url):
         headers["api-key"] = endpoint.key
-    idle = endpoint.model.idle_timeout
-    timeout = httpx.Timeout(idle, connect=min(idle, web.CONNECT_SECONDS))
-    with _client().stream(
-        "POST", url, json=body, headers={**headers, **endpoint.headers}, timeout=timeout
-    ) as response:
-        if response.is_success:
-            _read(endpoint.name, response, builder)
+    sent = json.dumps(body, ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode()
+    route = connections.route(url)
+    with route.post(sent, {**headers, **endpoint.headers}, endpoint.model.idle_timeout) as response:
+        chunks = connections.chunks(response)
+        if HTTPStatus.OK <= response.status < HTTPStatus.MULTIPLE_CHOICES:
+            _read(endpoint.name, chunks, builder, Pacer(connections.readiness(response)))
+            connections.drain(response, chunks)
             return
-        said = b"".join(islice(response.iter_bytes(), _ERROR_CHUNKS)).decode(errors="replace")
-    dialect = dialects.answering(said, body) if response.status_code in (400, 422, 500) else None
+        said = b"".join(islice(chunks, _ERROR_CHUNKS)).decode(errors="replace")
+    dialect = dialects.answering(said, body) if response.status in (400, 422, 500) else None
     if dialect is None:
-        raise faults.from_status(endpoint.name, response.status_code, said, response.headers)
+        raise faults.from_status(endpoint.name, response.status, said, response.headers)
     _learnt[endpoint.provider].append(dialect)
     _exchange(endpoint, dialect.adapt(body), builder)
 
 
-def _read(name: str, response: httpx.Response, builder: ReplyBuilder) -> None:
-    for chunk in framing.objects(response.iter_bytes()):
+def _read(name: str, chunks: Iterator[bytes], builder: ReplyBuilder, pacer: Pacer) -> None:
+    for chunk in framing.objects(chunks):
         if chunk is None:
             if builder.finish_reason:
                 return
@@ -104,14 +101,22 @@ def _read(name: str, response: httpx.Response, builder: ReplyBuilder) -> None:
             raise faults.from_body(name, chunk["error"])
         else:
             builder.take(chunk)
+        if not builder.finish_reason:
+            pacer.after_chunk()
 
 
-def _fault(endpoint: Endpoint, error: Exception) -> faults.ModelFault:
+def _fault(endpoint: Endpoint, error: Exception, *, begun: bool) -> faults.ModelFault:
     name = endpoint.name
-    if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError | httpx.InvalidURL):
-        return faults.unreachable(name, str(error))
-    if isinstance(error, httpx.TimeoutException):
+    unsent = failures.ConnectTimeoutError | failures.ProxyError | failures.LocationValueError
+    if isinstance(error, unsent) or (isinstance(error, failures.SSLError) and not begun):
+        return faults.unreachable(name, _first_cause(error))
+    if isinstance(error, failures.TimeoutError):
         return faults.silent(name, endpoint.model.idle_timeout)
     if isinstance(error, framing.TooLong):
         return faults.too_long(name)
-    return faults.unavailable(name, f"broke off its response ({error}).")
+    return faults.unavailable(name, f"broke off its response ({_first_cause(error)}).")
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    """urllib3's own words name its objects, and the system's say what happened."""
+    return _first_cause(cause) if (cause := error.__cause__ or error.__context__) else error

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
+from pydantic_core import from_json
+
 from tickover_store.model.limits import FILE_BYTES
 
 _DECODER = json.JSONDecoder(strict=False)
 _PREFIX = re.compile(r"\s*(?:data:\s*)*")
-_LINE_END = re.compile(rb"[\r\n]")
 _BOM = b"\xef\xbb\xbf"
 
 
@@ -21,6 +22,14 @@ class TooLong(Exception):
 def objects(chunks: Iterable[bytes]) -> Iterator[dict[str, Any] | None]:
     """Each object as soon as it is whole, and None for each `[DONE]`. Everything else is skipped."""
     for piece in _pieces(iter(chunks)):
+        if piece.startswith(b"data: {"):  # nearly every line is one well-formed object
+            try:
+                whole = from_json(piece[5:])
+            except ValueError:
+                pass
+            else:
+                yield whole
+                continue
         text = piece.decode(errors="replace")
         at = 0
         while (prefix := _PREFIX.match(text, at)) and (at := prefix.end()) < len(text):
@@ -47,7 +56,7 @@ def _pieces(chunks: Iterator[bytes]) -> Iterator[bytes | bytearray]:
     document = first.startswith(b"{")
     pending = bytearray()
     for chunk in chain([first], chunks):
-        start, *rest = [chunk] if document else _LINE_END.split(chunk)
+        start, *rest = [chunk] if document else chunk.replace(b"\r", b"\n").split(b"\n")
         pending += start
         if len(pending) > FILE_BYTES:
             raise TooLong

@@ -52,9 +52,18 @@ class ReplyBuilder:
         """Those of the message that must go back as they came."""
         self._calls: list[_PartialCall] = []
         self._by_index: dict[object, _PartialCall] = {}
-        self._size = 0
+        self.size = 0
 
     def take(self, chunk: dict[str, Any]) -> None:
+        match chunk.get("choices"):  # the usual chunk, of which a reply has hundreds
+            case [{"delta": {"content": str(text)} as delta} as choice] if (
+                len(delta) == 1
+                and self._text["content"]
+                and chunk.get("model") == self._answered_by
+                and not (choice.get("index") or choice.get("finish_reason") or chunk.get("usage"))
+            ):
+                self._say("content", text)
+                return
         self._answered_by = wellformed(_string(chunk.get("model"))) or self._answered_by
         self._usage = _counts(_object(chunk.get("usage"))) or self._usage
         for choice in _objects(chunk.get("choices")):
@@ -157,8 +166,8 @@ class ReplyBuilder:
                 self._listener(part, text)
 
     def _grow(self, size: int) -> None:
-        self._size += size
-        if self._size > FILE_BYTES:
+        self.size += size
+        if self.size > FILE_BYTES:
             raise TooLong
 
 

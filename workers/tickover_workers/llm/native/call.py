@@ -12,19 +12,19 @@ from pydantic_ai.tools import ToolDefinition
 
 from tickover_schedules.definitions.models import Api, Model
 from tickover_store.model.limits import FILE_BYTES
-from tickover_workers.common.awaiting import awaited
 from tickover_workers.llm import faults
 from tickover_workers.llm.answers import Listener, RawReply, TextKind, TokenCounts
 from tickover_workers.llm.endpoint import Endpoint
 from tickover_workers.llm.faults import ModelFault
-from tickover_workers.llm.native import providers
+from tickover_workers.llm.native import connections, providers
 from tickover_workers.llm.native.messages import from_native, to_native
+from tickover_workers.llm.pacing import Pacer
 from tickover_workers.llm.prompt import Prompt, parameters_of
 
 
 def call(endpoint: Endpoint, prompt: Prompt, listener: Listener | None) -> RawReply:
     try:
-        response: theirs.ModelResponse = awaited(_stream(endpoint, prompt, listener))
+        response: theirs.ModelResponse = connections.run(_stream(endpoint, prompt, listener))
     except (ModelFault, MemoryError):
         raise
     except Exception as error:  # each SDK has errors of its own, and a broken stream can raise any at all
@@ -46,7 +46,7 @@ def call(endpoint: Endpoint, prompt: Prompt, listener: Listener | None) -> RawRe
 
 def warm(api: Api) -> None:
     """Import the provider's SDK and make one client, which connects to nothing."""
-    # Each task is a new process, so it would be said for every one. `tickover check --live` says it.
+    # It would be said again by every new process. `tickover check --live` says it.
     warnings.simplefilter("ignore", DeprecatedModelWarning)
     model = Model(
         api=api,
@@ -69,23 +69,25 @@ async def _stream(endpoint: Endpoint, prompt: Prompt, listener: Listener | None)
         )
         for each in functions
     ]
-    size = 0
-    async with providers.http_client(endpoint) as http:
-        model = providers.model_for(endpoint, http)
-        async with model_request_stream(
+    size, pacer = 0, Pacer()
+    async with (
+        connections.model(endpoint) as model,
+        model_request_stream(
             model,
             to_native(prompt.messages, endpoint, model.system),
             model_settings=providers.settings_for(endpoint, prompt),
             model_request_parameters=ModelRequestParameters(function_tools=tools),
             instrument=False,
-        ) as stream:
-            async for event in stream:
-                kind, text = _piece(event)
-                if (size := size + len(text)) > FILE_BYTES:
-                    raise faults.too_long(endpoint.name)
-                if text and listener:
-                    listener(kind, text)
-            return stream.get()
+        ) as stream,
+    ):
+        async for event in stream:
+            kind, text = _piece(event)
+            if (size := size + len(text)) > FILE_BYTES:
+                raise faults.too_long(endpoint.name)
+            if text and listener:
+                listener(kind, text)
+            pacer.after_chunk()
+        return stream.get()
 
 
 def _piece(event: object) -> tuple[TextKind, str]:

@@ -4,6 +4,7 @@
 # Each provider's SDK is an extra of its own.
 import os
 import re
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any, cast
 from urllib.parse import parse_qsl, urlsplit
 
@@ -27,6 +28,8 @@ def http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
     return httpx2.AsyncClient(
         verify=web.certificates(),
         mounts=dict.fromkeys(web.LOOPBACK),
+        limits=httpx2.Limits(keepalive_expiry=web.KEEP_SECONDS),
+        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),  # one task's must not reach the next
         timeout=httpx2.Timeout(idle, connect=min(idle, web.CONNECT_SECONDS)),
     )
 
