@@ -75,3 +75,8 @@ def many_threads(count, channel):
         threading.Thread(target=together.wait).start()
     together.wait()
     return count
+
+
+def pid_after(source, channel):
+    exec(source or "", {**globals(), "channel": channel})
+    return os.getpid()
