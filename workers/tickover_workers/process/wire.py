@@ -14,7 +14,7 @@ import json
 import struct
 from typing import Any
 
-from pydantic_core import to_jsonable_python
+from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
 
 REQUEST = struct.Struct("dq")
 """Seconds allowed and bytes allowed. Zero stands for no limit."""
@@ -34,7 +34,10 @@ def limits(seconds: float | None, memory: int | None) -> bytes:
 
 
 def encode(*message: object) -> bytes:
-    return _ENCODER.encode(message).encode() + b"\n"
+    try:
+        return to_json(message) + b"\n"
+    except PydanticSerializationError:  # half of a surrogate pair, which only an escape can carry
+        return _ENCODER.encode(message).encode() + b"\n"
 
 
 def decode(line: bytes) -> list[Any]:

@@ -1,12 +1,16 @@
 -- Budgets. A scope is an agent's name, or '*' for the namespace. An amount is {calls, tokens, nano}.
 --include tasks/lib/backlog
 local UNITS = {'calls', 'tokens', 'nano'}
+local SPEND_FIELDS = {'hour', 'hour:calls', 'hour:tokens', 'hour:nano', 'day', 'day:calls', 'day:tokens', 'day:nano',
+  'month', 'month:calls', 'month:tokens', 'month:nano'}
 local DAY_MS = 86400000
 local NOTHING = {calls = 0, tokens = 0, nano = 0}
 local LEAST_CALL = {calls = 1, tokens = 1, nano = 1}
 
 local function month_bounds()
   local today, first, year = math.floor(now / DAY_MS), 10957, 2000 -- 10957 is 1 January 2000
+  local cycles = math.floor((math.min(today, 47481) - first) / 1461) -- of four years, which are alike until 2100
+  first, year = first + cycles * 1461, year + cycles * 4
   local function leap() return year % 4 == 0 and (year % 100 ~= 0 or year % 400 == 0) and 1 or 0 end
   while first + 365 + leap() <= today do first, year = first + 365 + leap(), year + 1 end
   for _, days in ipairs({31, 28 + leap(), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}) do
@@ -80,13 +84,18 @@ end
 -- Every period is counted, so that a budget set at noon knows about the morning. `at` is when the call was
 -- reserved: a correction does not reach into a later period.
 local function charge(t, amount, at)
-  for _, per in ipairs({'hour', 'day', 'month'}) do
-    local start = bounds(per)
-    for _, scope in ipairs(at >= start and {t.agent, '*'} or {}) do
-      local used = spent(scope, per)
-      call('HSET', K.spend(scope), per, start, per .. ':calls', used.calls + amount.calls,
-        per .. ':tokens', used.tokens + amount.tokens, per .. ':nano', used.nano + amount.nano)
+  for _, scope in ipairs({t.agent, '*'}) do
+    local stored, changed = call('HMGET', K.spend(scope), unpack(SPEND_FIELDS)), {}
+    for i = 1, #SPEND_FIELDS, 1 + #UNITS do
+      local start = bounds(SPEND_FIELDS[i])
+      for j = 0, at >= start and #UNITS or -1 do
+        changed[#changed + 1] = SPEND_FIELDS[i + j]
+        changed[#changed + 1] = j == 0 and start or amount[UNITS[j]] + (tonumber(stored[i]) == start and stored[i + j] or 0)
+      end
     end
+    if changed[1] then call('HSET', K.spend(scope), unpack(changed)) end
   end
-  for _, unit in ipairs(UNITS) do count(t, 'charged_' .. unit, amount[unit]) end
+  for _, unit in ipairs(UNITS) do
+    if amount[unit] ~= 0 then count(t, 'charged_' .. unit, amount[unit]) end
+  end
 end

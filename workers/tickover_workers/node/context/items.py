@@ -21,8 +21,6 @@ _SOURCES = {
     "celery": "outside data from another service",
     "second": "your own first look at outside data",
 }
-_PLAIN_QUOTES = str.maketrans("“”", '""')
-"""So that no text can close the quotation that holds it."""
 _WAITS = {
     "approval": "waiting for a person's approval",
     "answer": "waiting for a person's answer",
@@ -145,7 +143,8 @@ def _story(task: TaskExcerpt) -> Iterator[tuple[str, str]]:
     """What a task was given and what came of it, each text under its author."""
 
     def said(label: str, text: str) -> Iterator[tuple[str, str]]:
-        yield f" {label} “", " ".join(text.split()).translate(_PLAIN_QUOTES)
+        # Its own quotation marks are made plain, so that it cannot close the one that holds it.
+        yield f" {label} “", " ".join(text.split()).replace("“", '"').replace("”", '"')
         yield "”", ""
 
     for signal in task.signals:
