@@ -48,7 +48,7 @@ class Backlog:
     def claims(self) -> Iterator[Lease]:
         while rung := self.store.redis.zrange(self.store.keys.rung, 0, -1):
             for lease in (Lease(task, new_id()) for task in rung):
-                self.store.run("tasks/claim", **lease._asdict(), worker="w", entries=1)
+                self.store.run("tasks/claim", **lease._asdict(), worker="w", page=1)
                 yield lease
 
     def large_map(self, size: int) -> str:

@@ -45,7 +45,9 @@ class Evidence:
         return (
             f"{len(self.sent.orders):,} orders ({ended}), "
             f"{kinds['tick.ran']:,} ticks, {len(self.log):,} events; "
-            f"{kinds['task.retried']:,} attempts cut short, {unknown} charges of unknown outcome, "
+            f"{kinds['task.retried']:,} attempts cut short "
+            f"({sum('disconnected' in event.data for event in self.log)} by a closed connection), "
+            f"{unknown} charges of unknown outcome, "
             f"{sum(len(keys) > 1 for keys in self.effects.values())} idempotent calls repeated; "
             f"at most {stall:.0f} s without a finished task; "
             f"named after at most {', '.join(f'{kind} {seconds:.0f} s' for kind, seconds in slowest.items())}"
@@ -134,6 +136,17 @@ def no_journalled_reply_is_asked_for_again(seen: Evidence) -> Iterator[str]:
                     yield f"{task.key} ({task.id}) went on from a reply that its journal does not have."
 
 
+def no_living_worker_is_taken_for_dead(seen: Evidence) -> Iterator[str]:
+    """A worker that is started again has a new name."""
+    dead = set()
+    for event in seen.log:
+        if event.data.get("disconnected"):
+            dead.add(event.data["worker"])
+        elif event.type == "task.started" and event.data["worker"] in dead:
+            dead.remove(event.data["worker"])
+            yield f"{event.data['worker']} lost its tasks for want of a sign of life, and then took another."
+
+
 def verify_is_clean(seen: Evidence) -> Iterator[str]:
     yield from verify(seen.store).problems
 
@@ -160,6 +173,7 @@ PROMISES = (
     no_slot_runs_twice_or_goes_missing,
     no_effect_happens_twice,
     no_journalled_reply_is_asked_for_again,
+    no_living_worker_is_taken_for_dead,
     verify_is_clean,
     rebuilt_projections_equal_the_live_ones,
     no_role_exits_by_itself,

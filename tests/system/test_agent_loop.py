@@ -10,6 +10,7 @@ from tickover.testing.waiting import wait_until
 from tickover_store.admin.verify import verify
 from tickover_store.model.entries import TaskMessage
 from tickover_store.tasks import deltas, inbox, journal, lifecycle, records
+from tickover_store.tasks.presence import Viewer
 
 CONFIG = """
 [store]
@@ -165,6 +166,7 @@ def test_a_tool_gets_only_its_secrets_and_none_is_logged(system):
 def test_a_reply_streams_while_it_is_unfinished_and_a_new_call_starts_a_new_stream(system):
     def streams():
         texts = {}
+        Viewer(system.store).watch([task.id])
         for delta in deltas.read(system.store, {task.id: "0"}):
             texts[delta.stream] = texts.get(delta.stream, "") + delta.text
         return list(texts.values())

@@ -27,6 +27,8 @@ agents = ["ops", "writer"]
 
 
 def model(request):
+    if request.prompt == "Speak slowly.":
+        return Answer("One two three four five six.", pace=0.1)
     if request.turn == 0 and "Keep a note" in request.text:
         return Answer(calls=[ToolUse("remember", {"key": "door", "text": "blue"})])
     return "All done."
@@ -55,6 +57,8 @@ with tickover.Client() as client:
             client.say(task.id, "Be quick.")
             client.approve(task.id, request=event.data["request"]["id"], by="a test")
     assert client.submit("ops", "Keep a note.", key="once").id == task.id
+    pieces = client.stream(client.submit("writer", "Speak slowly.").id, timeout=60)
+    assert "".join(each.data.get("text", "") for each in pieces) == "One two three four five six."
     assert client.signal("ops", "A door opened.").created
     flow = client.wait(client.submit("pair", "Greet.").id, timeout=60)
     print(client.get(task.id).output, flow.output["output"], len(client.tasks(kind="flow")))

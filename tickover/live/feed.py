@@ -58,6 +58,7 @@ class Feed:
         self.version = 0
         """Grows when the board's rows change."""
         self._store = store
+        self._viewer = overview.Viewer(store)
         self._paged: dict[Branch, int] = {}
         self._described: TaskRow | None = None
 
@@ -169,6 +170,7 @@ class Feed:
         board = self.board
         running = [task.id for task in board.newest() if task.state == "running" and task.kind != "flow"]
         after = {task: board.words.get(task, StreamedText()).delta for task in running[:STREAMS]}
+        self._viewer.watch(after)
         arrived = overview.last_deltas(self._store, after, WORDS)
         with self.lock:
             for delta in arrived:
@@ -182,6 +184,7 @@ class Feed:
             return False
         if talk is None or talk.task != task_id:
             talk, task = Conversation(task_id), None
+        self._viewer.watch([task_id])
         tail = overview.tail(self._store, task_id, talk.entries, len(talk.messages), talk.delta)
         if tail.round != talk.round or (tail.state is None and talk.state):  # started over, or expired
             talk = Conversation(task_id, tail.round)

@@ -13,6 +13,7 @@ from tickover_store.model.task import FINISHED, Task
 from tickover_store.model.times import to_ms, to_time
 from tickover_store.redis.store import Store
 from tickover_store.tasks import deltas, records
+from tickover_store.tasks.presence import Viewer
 
 _END_OF_MILLISECOND = 10**17
 _MARGIN_MS = 1000
@@ -59,10 +60,13 @@ class _Follower:
         self._writing: dict[str, str] = {}
         """Each running task's last delta."""
         self._ended_ms = math.inf
+        self._viewer = Viewer(store)
 
     def step(self) -> Iterator[Event]:
         if not self._family:
             self._begin()
+        if self._ended_ms == math.inf:
+            self._viewer.watch([self._root, *self._writing])
         # Read before the log is, so that no event which came before them can be missed.
         arrived = deltas.read(self._store, self._writing)
         batch = events.read(self._store, self._cursor, _PAGE)

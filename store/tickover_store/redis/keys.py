@@ -95,6 +95,8 @@ class Keys:
     assigned = _KeyFamily()  # (worker) set: tasks assigned or running there
     vacancies = _KeyFamily()  # (queue) sorted set: workers, by free slots
     unfit = _SingleKey()  # hash: a kind of work to the workers that cannot run it, and why
+    alive = _KeyFamily()  # (worker) channel: its subscriber is the worker's sign of life
+    viewers = _KeyFamily()  # () channel: the tasks whose replies somebody is watching
 
     # Ticks
     due = _KeyFamily()  # (level) sorted set: "agent level", by the time from which it wants a slot

@@ -1,5 +1,5 @@
 -- Sends the doorbells that another script returned, when the broker is a different Redis.
--- Takes:   doorbells, each {worker, task, name in Flower}.
+-- Takes:   doorbells, each {worker, task}.
 -- Changes: the workers' Celery queues.
 -- Returns: nothing.
 --runs on the broker

@@ -1,16 +1,24 @@
--- Ends an attempt with its outcome. Repeating it with the same token changes nothing.
+-- Ends an attempt with its outcome, and claims the task that its slot goes to. Repeating it changes nothing.
 -- Takes:   task, token, position, entries, random (0 to 1, for jitter), type, and by type: output, text and
 --          inbox_read for done; error, reason, retry, provider, refused, doubtful and lost for failed; reason, ms and
 --          owner for deferred, with those of failed if it may be a mistake in the set-up; waiting_for, reason,
---          request, until, scope and ms for waiting.
+--          request, until, scope and ms for waiting. To claim: next ({worker, token}) and page.
 -- Changes: the task's journal and state, its parent, a tick's level, and its worker's fitness. Logs task.done,
---          task.failed, task.retried, task.deferred, task.waiting or task.queued, and perhaps worker.unfit.
--- Returns: the task's new state.
---include tasks/lib/endings
+--          task.failed, task.retried, task.deferred, task.waiting or task.queued, and perhaps worker.unfit. Then
+--          what claim.lua changes.
+-- Returns: {state (the task's new one), claim (as claim.lua returns it)}.
+--include tasks/lib/claiming
 --include tasks/lib/journal
 local LONGEST_BACKOFF_MS = 300000
 local WIDEST_SPREAD = 3600 -- times `backoff`
-if call('HGET', K.task(args.task), 'ended') == args.token then return call('HGET', K.task(args.task), 'state') end
+
+local function claimed_before()
+  for _, id in ipairs(args.next and call('SMEMBERS', K.assigned(args.next.worker)) or {}) do
+    if get({id = id}, 'token') == args.next.token then return describe_claim(find_task(id)) end
+  end
+end
+
+if get({id = args.task}, 'ended') == args.token then return {state = get({id = args.task}, 'state'), claim = claimed_before()} end
 local t = leased_task()
 append_entries(t)
 set(t, {ended = args.token})
@@ -110,5 +118,6 @@ elseif args.type == 'deferred' then
 else
   wait()
 end
+caller.worker = args.next and args.next.worker
 assign_tasks()
-return t.state
+return {state = t.state, claim = caller.task and claim(caller.task, args.next.token)}

@@ -4,12 +4,15 @@
 --          new worker wakes the tasks that no other could run.
 -- Returns: {lost (the tokens of leases that it no longer holds), lease (in ms), version}.
 --include tasks/lib/breaker
+--include tasks/lib/workers
 local lease, lost = setting('lease'), {}
 if call('ZADD', K.workers, now, args.name) == 1 and call('EXISTS', K.unfit) == 1 then retry_waiters(OUTAGE) end
 call('HSET', K.worker(args.name), 'queue', args.queue, 'slots', args.slots, 'host', args.host, 'pid', args.pid)
 for _, name in ipairs({'version', 'trouble'}) do
   if args[name] then call('HSET', K.worker(args.name), name, args[name]) else call('HDEL', K.worker(args.name), name) end
 end
+-- A worker that lives without its connection is judged by its leases alone.
+call('HSET', K.worker(args.name), 'sign', is_connected(args.name) and 'open' or 'none')
 for token, id in pairs(args.leases) do
   if call('HGET', K.task(id), 'token') == token then
     call('ZADD', K.leases, now + lease, id)

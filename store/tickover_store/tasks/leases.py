@@ -9,7 +9,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import JsonValue
 
@@ -54,6 +54,15 @@ class TaskClaim:
     version: str
     """Of the definitions."""
     origin: AgentOrigin
+    announced: bool
+    """Its viewers can be expected to make themselves known. Those of the first release do not."""
+
+
+class NextClaim(NamedTuple):
+    """A worker that is ready for another task, and the token for its lease."""
+
+    worker: str
+    token: str
 
 
 class ChildTask(Value):
@@ -75,10 +84,13 @@ class ChildTask(Value):
 
 def claim(store: Store, lease: Lease, worker: str) -> TaskClaim | None:
     """None if the task was cancelled or assigned elsewhere since its doorbell was sent."""
-    reply = store.run("tasks/claim", **lease._asdict(), worker=worker, entries=_JOURNAL_PAGE)
-    if not reply:
-        return None
+    reply = store.run("tasks/claim", **lease._asdict(), worker=worker, page=_JOURNAL_PAGE)
+    return _parse_claim(store, reply, lease.token) if reply else None
+
+
+def _parse_claim(store: Store, reply: dict[str, Any], token: str) -> TaskClaim:
     record, entries = pairs(reply["task"]), list(reply["journal"])
+    lease = Lease(record["id"], token)
     page = entries
     while len(page) == _JOURNAL_PAGE:  # a large map's is as long as the map
         with store.reaching():
@@ -98,6 +110,7 @@ def claim(store: Store, lease: Lease, worker: str) -> TaskClaim | None:
         round=int(record.get("round", 0)),
         version=reply["version"],
         origin=AgentOrigin(**reply["origin"]),
+        announced="v" in record,
     )
 
 
@@ -135,12 +148,27 @@ def finish(
     store: Store, lease: Lease, outcome: Outcome, position: int = 0, entries: Sequence[Entry] = ()
 ) -> State:
     """End the attempt, journalling any last entries in the same step. Returns the task's new state."""
+    return finish_and_claim(store, lease, outcome, position, entries, None)[0]
+
+
+def finish_and_claim(
+    store: Store,
+    lease: Lease,
+    outcome: Outcome,
+    position: int,
+    entries: Sequence[Entry],
+    following: NextClaim | None,
+) -> tuple[State, TaskClaim | None]:
+    """`finish`, and in the same step claim a task, if the slot that is freed goes to one."""
     if isinstance(outcome, Waiting) and outcome.request:
         asked = outcome.request.model_copy(update={"asked": to_time(store.now())})
         outcome = outcome.model_copy(update={"request": asked})
     described = {"type": outcome.type, **_describe(outcome), **journal.describe(position, entries)}
-    state: State = store.run("tasks/finish", **lease._asdict(), random=random.random(), **described)
-    return state
+    if following:
+        described |= {"next": following._asdict(), "page": _JOURNAL_PAGE}
+    reply = store.run("tasks/finish", **lease._asdict(), random=random.random(), **described)
+    claimed = reply.get("claim")
+    return reply["state"], _parse_claim(store, claimed, following.token) if following and claimed else None
 
 
 def _describe(outcome: Outcome) -> dict[str, object]:

@@ -35,9 +35,12 @@ def deregister(store: Store, name: str) -> None:
         store.broker.delete(doorbell_queue(store.namespace, name))
 
 
-def sweep(store: Store) -> float | None:
-    """Returns the seconds until the next timer, if there is one."""
-    ms = store.run("tasks/sweep")
+def sweep(store: Store, witness: str | None = None) -> float | None:
+    """Returns the seconds until the next one is needed, if that is known.
+
+    `witness` is a worker whose own connection has held. Only then are those taken for dead whose has not.
+    """
+    ms = store.run("tasks/sweep", witness=witness)
     return None if ms is None else ms / 1000
 
 

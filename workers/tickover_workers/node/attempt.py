@@ -8,7 +8,7 @@ from typing import ParamSpec, TypeVar
 
 from tickover_schedules.definitions.agents import Agent
 from tickover_schedules.scheduler.catalog import Catalog
-from tickover_store.model.entries import Entry
+from tickover_store.model.entries import Entry, Reply
 from tickover_store.model.errors import StoreUnavailable
 from tickover_store.model.outcomes import Outcome
 from tickover_store.model.task import State
@@ -16,7 +16,8 @@ from tickover_store.redis import loops
 from tickover_store.redis.store import Store
 from tickover_store.tasks import budgets, inbox, journal, leases
 from tickover_store.tasks.budgets import Reservation
-from tickover_store.tasks.leases import TaskClaim
+from tickover_store.tasks.leases import NextClaim, TaskClaim
+from tickover_workers.node.audience import DeltaRelay
 from tickover_workers.node.fork_servers import ForkServerCache
 from tickover_workers.process.exits import StopSignal
 from tickover_workers.process.forkserver import ForkServer
@@ -40,6 +41,7 @@ class Attempt:
         claim: TaskClaim,
         stop: StopSignal,
         draining: Event,
+        deltas: DeltaRelay,
     ) -> None:
         self.store = store
         self.catalog = catalog
@@ -55,6 +57,7 @@ class Attempt:
         self.inbox = list(claim.inbox)
         self._origin = claim.origin
         self._fork_servers = fork_servers
+        self.deltas = deltas
         self.stop = stop
         self.draining = draining
         """Set once the worker is stopping, from when the agent loop starts no more tools."""
@@ -79,6 +82,8 @@ class Attempt:
 
     def buffer(self, *entries: Entry) -> None:
         """Journal these with the next write, to save a wait for the disk. Do nothing lasting meanwhile."""
+        if any(isinstance(entry, Reply) for entry in entries):
+            self.deltas.end_reply()
         self.journal.extend(entries)
 
     def record(self, *entries: Entry) -> None:
@@ -108,9 +113,9 @@ class Attempt:
         self.calling = None if reply.refusal else call.model
         return reply.refusal
 
-    def finish(self, outcome: Outcome) -> State:
+    def finish(self, outcome: Outcome, following: NextClaim | None) -> tuple[State, TaskClaim | None]:
         return self.retry_while_unavailable(
-            leases.finish, self.store, self.lease, outcome, *self._unwritten()
+            leases.finish_and_claim, self.store, self.lease, outcome, *self._unwritten(), following
         )
 
     def retry_while_unavailable(

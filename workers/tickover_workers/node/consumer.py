@@ -1,6 +1,7 @@
 """A Celery consumer that gets back to the broker quickly, and notices a connection that has gone quiet."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import structlog
@@ -12,6 +13,7 @@ ECHO = "tickover.echo"
 
 _QUIET_SECONDS = 3.0
 _UNANSWERED = 3
+_MOST_EVENTS = 10_000
 
 log = structlog.get_logger()
 
@@ -32,11 +34,29 @@ class WorkerConsumer(Consumer):
 
     def register_with_event_loop(self, hub: Any) -> None:
         super().register_with_event_loop(hub)
+        if self.event_dispatcher:
+            self.event_dispatcher.buffer_limit = _MOST_EVENTS
         hub.call_repeatedly(1.0, self._publish_events)
 
     def _publish_events(self) -> None:
         if self.event_dispatcher:
             self.event_dispatcher.flush()
+
+
+def untraced(task: Any, app: Celery, consumer: Any) -> Callable[..., None]:
+    """A Celery strategy that hands a message straight to a thread, with no trace, result or event."""
+
+    def run(*arguments: object) -> None:
+        try:
+            task.run(*arguments)
+        except Exception:
+            log.exception("a message could not be handled", name=task.name)
+
+    def handle(message: Any, *unused: object) -> None:
+        consumer.pool.apply_async(run, message.payload[0], callback=lambda _: None)
+        message.ack()
+
+    return handle
 
 
 class BrokerWatchdog:

@@ -14,9 +14,12 @@ from tickover_store.model.task import Lease, new_id
 from tickover_store.redis.loops import retry_while_unavailable
 from tickover_store.redis.store import Store
 from tickover_store.tasks import leases, workers
+from tickover_store.tasks.leases import NextClaim, TaskClaim
 from tickover_store.tasks.workers import HeartbeatReply
 from tickover_workers.node import executors
 from tickover_workers.node.attempt import Attempt, Interrupted
+from tickover_workers.node.audience import Audience
+from tickover_workers.node.flower_events import FlowerEvents, ShownRun
 from tickover_workers.node.fork_servers import ForkServerCache
 from tickover_workers.node.machine import MachineState
 from tickover_workers.process.exits import StopSignal
@@ -24,10 +27,6 @@ from tickover_workers.process.exits import StopSignal
 _CLAIM_SECONDS = 10.0
 
 log = structlog.get_logger()
-
-
-class RunFailed(Exception):
-    """Makes Celery, and so Flower, show the run as a failure. It carries the error's code and no text."""
 
 
 class LeaseKeeper:
@@ -47,35 +46,29 @@ class LeaseKeeper:
         self._identity = identity
         self._slots = slots
         self._held: dict[Lease, StopSignal] = {}
-        self._claiming = 0
+        self._working = 0
+        self._handing_back = False
         self._draining = threading.Event()
         self._machine = MachineState()
         self._changed = threading.Condition()
+        self.flower = FlowerEvents()
+        self.audience = Audience(store)
         self.timer_set = threading.Event()
         """Tells the sweep to look sooner than it had planned."""
 
-    def answer_doorbell(self, task_id: str) -> str:
-        """Claim the task and make one attempt at it. Returns the state that the task was left in."""
-        lease, stop = Lease(task_id, new_id()), StopSignal()
+    def answer_doorbell(self, task_id: str) -> None:
+        """Claim the task and make one attempt at it. Then go on with any that its slot passes to."""
         with self._changed:
             if not self._slots:
-                return "handed back"
-            self._claiming += 1
+                return
+            self._working += 1
         try:
-            claim = self._claim(lease, stop)
-            if claim is None:
-                return "taken elsewhere"
-            task = claim.task
-            with structlog.contextvars.bound_contextvars(task=task.id, agent=task.agent, tick=task.level):
-                return self._run(
-                    Attempt(self._store, self._catalog, self._fork_servers, claim, stop, self._draining)
-                )
-        except (LeaseLost, StoreLost, Interrupted):
-            log.info("attempt stopped: cancelled, or its lease was lost", task=task_id)
-            raise RunFailed("cancelled or taken over") from None
+            claim = self._claim(Lease(task_id, new_id()))
+            while claim:
+                claim = self._hold(claim)
         finally:
             with self._changed:
-                self._held.pop(lease, None)
+                self._working -= 1
                 self._changed.notify_all()
 
     def heartbeat(self) -> HeartbeatReply:
@@ -104,43 +97,63 @@ class LeaseKeeper:
 
     def wait_until_idle(self, seconds: float) -> bool:
         with self._changed:
-            return self._changed.wait_for(lambda: not self._held and not self._claiming, seconds)
+            return self._changed.wait_for(lambda: not self._working, seconds)
 
     def hand_back(self) -> None:
         with self._changed:
+            self._handing_back = True
             stops = list(self._held.values())
         for stop in stops:
             stop.set()
 
-    def _claim(self, lease: Lease, stop: StopSignal) -> leases.TaskClaim | None:
+    def _claim(self, lease: Lease) -> TaskClaim | None:
         # A claim whose reply was lost may have succeeded, and the same token gets it again.
-        claim, deadline = None, time.monotonic() + _CLAIM_SECONDS
+        deadline = time.monotonic() + _CLAIM_SECONDS
+        with suppress(StoreUnavailable, StoreLost):
+            return retry_while_unavailable(
+                lambda: leases.claim(self._store, lease, self._identity.name),
+                give_up=lambda: not self._slots or time.monotonic() >= deadline,
+            )
+        return None
+
+    def _hold(self, claim: TaskClaim) -> TaskClaim | None:
+        """Keep the lease for one attempt. Returns the next claim, if its end made one."""
+        task, stop = claim.task, StopSignal()
+        with self._changed:
+            self._held[claim.lease] = stop
+            if self._handing_back:
+                stop.set()
         try:
-            with suppress(StoreUnavailable):
-                claim = retry_while_unavailable(
-                    lambda: leases.claim(self._store, lease, self._identity.name),
-                    give_up=lambda: not self._slots or time.monotonic() >= deadline,
-                )
+            with (
+                structlog.contextvars.bound_contextvars(task=task.id, agent=task.agent, tick=task.level),
+                self.flower.showing(claim) as shown,
+                self.audience.relaying(claim) as deltas,
+            ):
+                parts = self._store, self._catalog, self._fork_servers
+                return self._run(Attempt(*parts, claim, stop, self._draining, deltas), shown)
+        except (LeaseLost, StoreLost, Interrupted):
+            log.info("attempt stopped: cancelled, or its lease was lost", task=task.id)
+            return None
         finally:
             with self._changed:
-                self._claiming -= 1
-                if claim:
-                    self._held[lease] = stop
-        return claim
+                del self._held[claim.lease]
 
-    def _run(self, attempt: Attempt) -> str:
+    def _run(self, attempt: Attempt, shown: ShownRun) -> TaskClaim | None:
         began = time.monotonic()
         outcome = executors.execute(attempt, self.step_aside)
-        state = attempt.finish(outcome)
+        following = NextClaim(self._identity.name, new_id()) if self._slots else None
+        state, claim = attempt.finish(outcome, following)
         if state in ("scheduled", "waiting"):
             self.timer_set.set()
         seconds = round(time.monotonic() - began, 3)
         if isinstance(outcome, Failed):
+            shown.failure = outcome.code
             log.warning(
                 "attempt failed", state=state, seconds=seconds, code=outcome.code, error=outcome.message
             )
-            raise RunFailed(outcome.code)
+            return claim
         if isinstance(outcome, Deferred) and outcome.owner == "worker":
             log.warning("this worker cannot run the task, and has handed it back", error=outcome.reason)
+        shown.state = state
         log.info("attempt ended", state=state, seconds=seconds)
-        return state
+        return claim

@@ -1,5 +1,6 @@
 """The worker role: a Celery worker that dispatches ticks and runs tasks, with its heartbeat and sweep."""
 
+import math
 import os
 import signal
 import socket
@@ -17,6 +18,7 @@ import structlog
 from celery.exceptions import CPendingDeprecationWarning
 from celery.worker import WorkController, state
 from kombu import Queue
+from redis.exceptions import NoPermissionError
 
 from tickover_schedules.scheduler import registration
 from tickover_schedules.scheduler.broker import TICK, create_app
@@ -28,16 +30,18 @@ from tickover_store.model.task import Level
 from tickover_store.redis.keys import doorbell_queue, tick_queue
 from tickover_store.redis.loops import start_loop
 from tickover_store.redis.store import Store
-from tickover_store.tasks import doorbells, workers
+from tickover_store.tasks import doorbells, presence, workers
 from tickover_workers.node import intake, machine, revoking, transport
-from tickover_workers.node.consumer import ECHO, BrokerWatchdog, WorkerConsumer
+from tickover_workers.node.consumer import ECHO, BrokerWatchdog, WorkerConsumer, untraced
 from tickover_workers.node.fork_servers import ForkServerCache
-from tickover_workers.node.lease_keeper import LeaseKeeper, RunFailed
+from tickover_workers.node.lease_keeper import LeaseKeeper
 from tickover_workers.node.probes.prober import Prober
 
 _TICK_THREADS = 8
 """Threads beyond the task slots, so that a tick never waits behind a model call."""
 _HAND_BACK_SECONDS = 5.0
+_WARY_SECONDS = 10.0
+_REFUSED_SECONDS = 60.0
 
 log = structlog.get_logger()
 
@@ -76,6 +80,7 @@ class Worker:
         self._interval = 1.0
         self._grace = 0.0
         self._signals = 0
+        self._dropped = -math.inf
         self._stopped = threading.Event()
         self._started = False
 
@@ -109,10 +114,10 @@ class Worker:
         app = self._app
         app.conf.task_queues = [Queue(name) for name in (tick_queue(self._store.namespace), self._doorbells)]
 
-        @app.task(name=doorbells.RUN, throws=(RunFailed,), shared=False)
-        def run(task: str) -> str:
+        @app.task(name=doorbells.RUN, Strategy=staticmethod(untraced), shared=False)
+        def run(task: str) -> None:
             self._watchdog.heard()
-            return self._leases.answer_doorbell(task)
+            self._leases.answer_doorbell(task)
 
         @app.task(name=TICK, send_events=False, shared=False)
         def tick(level: Level, slot: int) -> None:
@@ -130,6 +135,8 @@ class Worker:
         if self._started:
             return
         self._started = True
+        self._leases.flower.attach(consumer)
+        self._loop("subscription", self._listen)
         self._loop("heartbeat", self._heartbeat)
         self._loop("sweep", self._sweep)
         self._loop("apply check", partial(registration.finish_abandoned, self._store))
@@ -155,9 +162,26 @@ class Worker:
         self._interval = min(1.0, reply.lease / 6)
         return self._interval
 
+    def _listen(self) -> float:
+        """Hold the connection that is this worker's sign of life, and on which it hears of viewers."""
+        try:
+            for tasks in presence.listen(self._store, self._identity.name):
+                if tasks is None:
+                    self._leases.audience.deaf = False
+                    self._leases.heartbeat()
+                else:
+                    self._leases.audience.note(tasks)
+        except NoPermissionError:  # the lease alone then shows a death, and every reply is published
+            return _REFUSED_SECONDS
+        finally:
+            self._leases.audience.deaf, self._dropped = True, time.monotonic()
+        return 0
+
     def _sweep(self) -> float:
         self._leases.timer_set.clear()
-        soonest = workers.sweep(self._store)
+        # What cut this worker's connection may have cut the others' too.
+        wary = self._leases.audience.deaf or time.monotonic() - self._dropped < _WARY_SECONDS
+        soonest = workers.sweep(self._store, None if wary else self._identity.name)
         self._prober.poke()
         self._leases.timer_set.wait(self._interval if soonest is None else min(soonest, self._interval))
         return 0.002 if soonest == 0 else 0.02

@@ -1,10 +1,12 @@
 """One attempt at a task or a tick, and what the agent loop asks of its worker meanwhile."""
 
 import hashlib
+import json
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import ClassVar
 
-from pydantic import Field, field_serializer
+from pydantic import Field, field_serializer, field_validator
 
 from tickover_schedules.definitions.agents import Agent
 from tickover_store.model.attachments import Attachment
@@ -15,6 +17,30 @@ from tickover_workers.common.masks import unguessable
 from tickover_workers.llm.endpoint import Endpoint
 from tickover_workers.protocol.base import Job, WorkerRequest
 from tickover_workers.protocol.steps import StepOptions
+
+
+@dataclass(frozen=True, eq=False)
+class _Same:
+    """An agent as the key of a cache, by its identity."""
+
+    agent: Agent
+
+    def __hash__(self) -> int:
+        return id(self.agent)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.agent is self.agent
+
+
+@lru_cache(maxsize=256)
+def _agent_json(same: _Same) -> str:
+    """Without the defaults, since each value that a new process validates costs it pages to copy."""
+    return json.dumps(same.agent.model_dump(mode="json", exclude_defaults=True))
+
+
+@lru_cache(maxsize=8)
+def _parsed_agent(text: str) -> Agent:
+    return Agent.model_validate(json.loads(text))
 
 
 class AgentResult(Value):
@@ -52,9 +78,14 @@ class AgentJob(Value, Job[AgentResult]):
     """The model that the last process was waiting for when its time ran out. This one only finds out why."""
 
     @field_serializer("agent")
-    def _without_defaults(self, agent: Agent) -> dict[str, object]:
-        """Each value that the process validates costs it pages that it must copy."""
-        return agent.model_dump(mode="json", exclude_defaults=True)
+    def _dump_agent(self, agent: Agent) -> str:
+        """It is the same from job to job, so each side keeps what it has made of it."""
+        return _agent_json(_Same(agent))
+
+    @field_validator("agent", mode="before")
+    @classmethod
+    def _load_agent(cls, agent: object) -> object:
+        return _parsed_agent(agent) if isinstance(agent, str) else agent
 
     def key(self, name: str) -> str:
         """An idempotency key: the same in every attempt, but new when the task starts afresh."""
@@ -127,8 +158,8 @@ class ReleaseTestCall(WorkerRequest[None]):
 
 
 @dataclass(frozen=True)
-class WriteDelta(WorkerRequest[None]):
-    """Show viewers a piece of a reply."""
+class WriteDelta(WorkerRequest[bool]):
+    """Show viewers a piece of a reply. Says whether there are any."""
 
     stream: str
     text: str

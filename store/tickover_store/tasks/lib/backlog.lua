@@ -8,6 +8,7 @@ local TICK_PRIORITY = 2 * LIMIT.PRIORITY
 local MOST_DEFERRED = 100
 local MOST_PASSED = 50
 local changed_queues = {}
+local caller = {} -- a `worker` that needs no doorbell for one `task`, since it is waiting for this script's reply
 
 local function lane_of(t)
   return t.kind == 'tick' and t.agent .. '#tick' or t.agent
@@ -117,7 +118,7 @@ local function assign_next(queue, passed)
     call('SADD', K.assigned(worker), t.id)
     call('HINCRBY', K.lane(lane), 'active', 1)
     update_free_slots(worker)
-    send_doorbell(worker, t.id, t.agent .. '.' .. (t.level or t.kind))
+    if worker == caller.worker and not caller.task then caller.task = t else send_doorbell(worker, t.id) end
   end
   call('ZREM', K.turns(queue), turn)
   update_lane(lane, true)

@@ -17,3 +17,9 @@ local function forget_worker(name)
     if t and t.state == 'queued' then reassign(t) end
   end
 end
+
+-- Whether the connection that is this worker's sign of life is open. Nothing, if this user may not ask.
+local function is_connected(name)
+  local reply = redis.pcall('PUBSUB', 'NUMSUB', K.alive(name))
+  return reply[2] and reply[2] > 0
+end

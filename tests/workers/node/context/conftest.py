@@ -11,6 +11,7 @@ from tickover_store.model.status import WorkerIdentity
 from tickover_store.model.task import Lease, Request, new_id
 from tickover_store.tasks import leases, lifecycle, workers
 from tickover_workers.node.attempt import Attempt
+from tickover_workers.node.audience import DeltaRelay
 from tickover_workers.node.context.opening import initial_messages
 from tickover_workers.node.context.prompt import preview
 from tickover_workers.node.context.recall import Recall
@@ -38,7 +39,15 @@ class Desk:
 
     def claim(self, task):
         claim = leases.claim(self.store, Lease(task.id, new_id()), "desk")
-        return Attempt(self.store, self.catalog, None, claim, StopSignal(), Event())
+        return Attempt(
+            self.store,
+            self.catalog,
+            None,
+            claim,
+            StopSignal(),
+            Event(),
+            DeltaRelay(self.store, claim.lease, 0),
+        )
 
     def start(self, text, agent="ops"):
         return self.claim(lifecycle.submit(self.store, agent, text).task)

@@ -1,9 +1,11 @@
-"""A reply's tokens, sent to watchers a few times a second while it is being written."""
+"""A reply's tokens, sent to the worker a few times a second while it is being written."""
 
 import os
 import threading
+from contextlib import suppress
 from typing import Self
 
+from tickover_store.model.errors import TickoverError
 from tickover_store.model.text import wellformed
 from tickover_workers.common.masks import Mask
 from tickover_workers.llm.answers import TextKind
@@ -11,6 +13,7 @@ from tickover_workers.protocol.agent import WriteDelta
 from tickover_workers.protocol.base import WorkerApi
 
 INTERVAL = 0.1
+UNWATCHED_INTERVAL = 0.5
 
 
 class DeltaWriter:
@@ -22,6 +25,7 @@ class DeltaWriter:
         self._stream = os.urandom(6).hex()
         self._unsent: dict[TextKind, str] = {"content": "", "reasoning": ""}
         self._timer: threading.Timer | None = None
+        self._interval = INTERVAL
         self._begun = False
         self._lock = threading.Lock()
 
@@ -33,28 +37,32 @@ class DeltaWriter:
 
     def close(self, *, complete: bool = True) -> None:
         with self._lock:
-            if self._timer:
-                self._timer.cancel()
+            if timer := self._timer:
+                timer.cancel()
             unsent, self._unsent = self._unsent, {"content": "", "reasoning": ""}
             if self._begun and complete:
                 self._send(self._mask(unsent["content"]), self._mask(unsent["reasoning"]))
+        if timer:
+            timer.join()  # a process with a thread left is not used again
 
     def add(self, part: TextKind, text: str) -> None:
         with self._lock:
             self._unsent[part] += text
             if self._timer is None:
-                self._timer = threading.Timer(INTERVAL, self._flush)
+                self._timer = threading.Timer(self._interval, self._flush)
                 self._timer.daemon = True
                 self._timer.start()
 
     def _flush(self) -> None:
         with self._lock:
-            self._timer = None
             text, self._unsent["content"] = self._mask.split(self._unsent["content"])
             reasoning, self._unsent["reasoning"] = self._mask.split(self._unsent["reasoning"])
             self._send(text, reasoning)
+            self._timer = None
 
     def _send(self, text: str, reasoning: str) -> None:
         if text or reasoning:
             self._begun = True
-            self._worker.tell(WriteDelta(self._stream, wellformed(text), wellformed(reasoning)))
+            with suppress(TickoverError):  # the store is away, and the worker still has the piece
+                watched = self._worker.ask(WriteDelta(self._stream, wellformed(text), wellformed(reasoning)))
+                self._interval = INTERVAL if watched else UNWATCHED_INTERVAL

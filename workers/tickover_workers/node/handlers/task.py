@@ -13,7 +13,7 @@ from tickover_store.model.errors import Invalid, Refused
 from tickover_store.model.outcomes import CallVerdict
 from tickover_store.model.task import Kind, Task, new_id
 from tickover_store.model.times import to_time
-from tickover_store.tasks import budgets, deltas, leases, records
+from tickover_store.tasks import budgets, leases, records
 from tickover_workers.node.attempt import Attempt
 from tickover_workers.node.context.recall import Recall
 from tickover_workers.node.handlers.shared import SHARED
@@ -59,8 +59,8 @@ def _release_test_call(attempt: Attempt, request: agent.ReleaseTestCall) -> None
 
 
 @TASK.on(agent.WriteDelta)
-def _write_delta(attempt: Attempt, request: agent.WriteDelta) -> None:
-    deltas.write(attempt.store, attempt.lease, request.stream, request.text, request.reasoning)
+def _write_delta(attempt: Attempt, request: agent.WriteDelta) -> bool:
+    return attempt.deltas.add(request.stream, request.text, request.reasoning)
 
 
 @TASK.on(flows.RelayEvent)

@@ -1,0 +1,29 @@
+-- How a worker takes a task that is assigned to it. `args.page` is the most entries to return of its journal.
+--include tasks/lib/selections
+
+local function describe_claim(t)
+  return {task = task_hash(t.id), journal = call('LRANGE', K.journal(t.id), 0, args.page - 1),
+    inbox = call('LRANGE', K.mail(t.id), 0, -1), version = call('HGET', K.meta, 'version'),
+    origin = fields(K.agent(t.agent), {'template', 'variables'})}
+end
+
+-- A task that a bulk cancel has yet to reach is cancelled instead, and in a stopped namespace it goes back in line.
+local function claim(t, token)
+  local cancelling = pending_cancel(t)
+  if cancelling then
+    actor = cancelling.actor
+    cancel(t, cancelling.message, cancelling.keep_time)
+    return assign_tasks()
+  elseif is_stopped() then
+    withdraw(t)
+    return enqueue(t)
+  end
+  call('ZREM', K.rung, t.id)
+  call('ZADD', K.leases, now + setting('lease'), t.id)
+  call('HSETNX', K.task(t.id), 'started', now)
+  unset(t, 'news', 'down', 'reservation') -- a call that was lost stays charged
+  -- Coming back from a wait, a deferral or a lost worker continues the same attempt.
+  set(t, {token = token, claimed = now, moved = now, attempts = t.attempts + call('HSETNX', K.task(t.id), 'counted', 1)})
+  move(t, 'running', 'task.started', {worker = t.worker, attempt = t.attempts})
+  return describe_claim(t)
+end
