@@ -35,7 +35,7 @@ def worker(
     ] = "default",
     as_json: Json = False,
 ) -> None:
-    """Run tasks and ticks, each attempt in a process of its own.
+    """Run tasks and ticks, each in a process apart from the worker.
 
     SIGTERM gives running tasks their grace period and hands back the rest.
     """

@@ -20,10 +20,10 @@ _PR_SET_CHILD_SUBREAPER = 36
 def describe() -> str:
     """What is in force on this machine, for people."""
     if _prctl():
-        return "a process per attempt; its limits cover every process that it starts, daemons included"
+        return "each attempt runs in a task process; its limits cover every process that it starts"
     return (
-        "a process per attempt; this system cannot track orphans, so a daemon that a tool starts in its own "
-        "session can outlive the attempt and escape its memory limit (Linux can)"
+        "each attempt runs in a task process; this system cannot track orphans, so a daemon that a tool "
+        "starts in its own session can outlive the attempt and escape its memory limit (Linux can)"
     )
 
 
