@@ -70,10 +70,10 @@ def test_a_refusal_that_names_no_cause_and_meets_every_request_costs_no_task_of_
 
 def test_a_silent_model_costs_no_task_whose_timeout_comes_first(system):
     system.model.play(Answer("Too late.", delay=60))
-    tasks = [system.submit("silent", f"Job {number}.") for number in range(2)]
+    tasks = [system.submit("silent", f"Job {number}.") for number in range(8)]
     assert "silent for 2 s" in wait_named(system.store, "model_down", ["silent"])
     system.model.play("Back.")
-    assert [system.wait(task).output for task in tasks] == ["Back.", "Back."]
+    assert {system.wait(task).output for task in tasks} == {"Back."}
 
 
 def test_the_first_task_of_a_new_agent_reports_a_wrong_key_at_once(system):

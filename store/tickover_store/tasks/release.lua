@@ -59,5 +59,5 @@ if b.resumes and (args.outage or (args.doubtful and b.trial ~= t.id)) then
   return {ms = math.max(b.resumes - now, setting('backoff'))}
 end
 local test = last or b.resumes or b.failures >= DOUBTS_IN_A_ROW or call('HEXISTS', K.worker(t.worker), unreached) == 1
-local crowded = call('EXISTS', K.ready(lane_of(t))) == 1 or call('HGET', K.lane(lane_of(t)), 'active') ~= '1'
+local crowded = call('EXISTS', K.ready(lane_of(t)), K.deferred(lane_of(t))) > 0 or call('HGET', K.lane(lane_of(t)), 'active') ~= '1'
 return {last = last, trial = b.resumes ~= nil, crowded = crowded, test = (args.doubtful and test) and true or false}

@@ -42,7 +42,17 @@ class FaultJudge:
     def unanswered(self) -> Outcome:
         """For a call that was open at the agent's `timeout`. It is deferred if the model is down."""
         fault = unavailable(self._endpoint.name, "had not answered when the attempt's time ran out.")
-        return self._doubtful(fault, Prompt([])) or Failed(code=fault.code, message=str(fault))
+        verdict = self._release(fault, doubtful=True)
+        if verdict.ms:
+            return self._outcome(fault, verdict)
+        # A lone task simply meets the limit that its operator set.
+        tested = verdict.test and (verdict.crowded or verdict.trial) and self._test_alone()
+        return tested or Failed(code=fault.code, message=str(fault))
+
+    def _test_alone(self) -> Outcome | None:
+        """None if the model answers a call with neither instructions nor tools."""
+        failure = self._test(Prompt([PromptMessage("user", TEST_CALL)]))
+        return self._certain(failure) if isinstance(failure, ModelFault) else failure
 
     def _refused(self, failed: Failed, request: Prompt) -> Outcome:
         """A minute tick's signals are about to be blamed, so its instructions and tools are cleared first."""
@@ -65,8 +75,7 @@ class FaultJudge:
             # By HTTP the fault is the request's, and nothing else is at stake.
             return self._refused(Failed(code=_shown(fault), message=message), request)
         if verdict.test or not passing:
-            failure = self._test(Prompt([PromptMessage("user", TEST_CALL)]))
-            outcome = self._certain(failure) if isinstance(failure, ModelFault) else failure
+            outcome = self._test_alone()
             if outcome and not isinstance(outcome, Failed):
                 return outcome
         if passing and not verdict.last:
