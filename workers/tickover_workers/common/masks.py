@@ -3,7 +3,9 @@
 import base64
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import TypeVar, cast
 from urllib.parse import quote, quote_plus
 
@@ -30,13 +32,15 @@ def unguessable(keys: Mapping[str, str]) -> dict[str, str]:
     return {name: key for name, key in keys.items() if len(key) >= _LONG}
 
 
-def forms(secret: str) -> set[str]:
+@lru_cache(maxsize=64)
+def forms(secret: str) -> frozenset[str]:
     """As it is, encoded, and quoted once or twice: as JSON, by Python (as in a traceback) or by a shell."""
     encoded = _encoded(secret)
     if secret.isascii() and secret.isalnum():
-        return {secret, *encoded}
+        return frozenset({secret, *encoded})
     once = _quoted(secret)
-    return {secret, *encoded, *_in_urls(secret), *once, *(twice for form in once for twice in _quoted(form))}
+    twice = {again for form in once for again in _quoted(form)}
+    return frozenset({secret, *encoded, *_in_urls(secret), *once, *twice})
 
 
 def _in_urls(text: str) -> set[str]:
@@ -94,9 +98,13 @@ class Mask:
         self._values = {f"[secret:{name}]": value.strip() for name, value in (secrets or {}).items()}
         self._pattern: re.Pattern[str] | None = None
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._labels
+
     def __call__(self, value: _Json) -> _Json:
         """A copy of any JSON value, with its strings masked."""
-        if not self._labels:
+        if self.is_empty:
             return value
         if isinstance(value, str):
             return cast(_Json, self._text(value))
@@ -118,9 +126,11 @@ class Mask:
     def split(self, text: str) -> tuple[str, str]:
         """Streamed text as what may be shown now, masked, and a tail that could be the start of a secret."""
         text = self(text)
-        for start in range(max(0, len(text) - max(map(len, self._labels), default=0)), len(text)):
-            if any(form.startswith(text[start:]) for form in self._labels):
-                return text[:start], text[start:]
+        known = sorted(self._labels)
+        for start in range(max(0, len(text) - max(map(len, known), default=0)), len(text)):
+            place = bisect_left(known, tail := text[start:])
+            if place < len(known) and known[place].startswith(tail):
+                return text[:start], tail
         return text, ""
 
     def _text(self, text: str) -> str:

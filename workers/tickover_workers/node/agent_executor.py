@@ -7,11 +7,12 @@ from tickover_schedules.definitions.namespace import Definitions
 from tickover_store.model.entries import Entry, Message, Note, Reply
 from tickover_store.model.errors import Invalid
 from tickover_store.model.outcomes import Deferred, Failed, Outcome
-from tickover_store.model.times import to_ms, to_time
+from tickover_store.model.times import to_ms
 from tickover_store.tasks import records
 from tickover_workers.llm.endpoint import Endpoint
 from tickover_workers.node.attempt import Attempt, Interrupted
 from tickover_workers.node.context import refusals
+from tickover_workers.node.context.items import ItemWriter
 from tickover_workers.node.context.opening import initial_messages
 from tickover_workers.node.context.withholding import Withheld
 from tickover_workers.node.flows.sharing import SharedValues
@@ -177,8 +178,7 @@ def _new_time(attempt: Attempt) -> tuple[Entry, ...]:
     now = attempt.retry_while_unavailable(attempt.store.now)
     if now - last < min(60_000, attempt.definitions.clock.period("hour")):
         return ()
-    zone = ZoneInfo(attempt.agent.timezone)
-    time = f"{to_time(now).astimezone(zone):%A %Y-%m-%d %H:%M:%S %z} ({zone})"
+    time = ItemWriter(ZoneInfo(attempt.agent.timezone)).full_time(now)
     said = Message(role="user", content=f"{RESUMED} It is now {time}.")
     return Note(name=_TOLD_TIME, data={"at": now}), said
 

@@ -56,7 +56,8 @@ def rows(store: Store, agent: str | None = None) -> list[UsageRow]:
 def today(store: Store, name: str = EVERYONE) -> Spent:
     """The sum of today's `rows`, without reading them all."""
     following.catch_up(store, USAGE)
-    fields = [f"{to_time(store.now()).date()} {name} {unit}" for unit in ("calls", "tokens", "nano_usd")]
+    day = to_time(store.now()).date()
+    fields = [f"{day} {name} {unit}" for unit in ("calls", "tokens", "nano_usd")]
     if _has_days(store):
         with store.reaching():
             found = store.redis.hmget(store.keys.view("usage", "days"), fields)

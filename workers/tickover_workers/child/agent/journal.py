@@ -146,6 +146,8 @@ class Journal:
 
     def _masked(self, entry: Entry) -> Entry:
         mask = self._mask
+        if mask.is_empty:
+            return entry
         if isinstance(entry, Reply):
             calls = tuple(
                 call.model_copy(update={"name": mask(call.name), "arguments": mask(call.arguments)})

@@ -95,8 +95,11 @@ class ItemWriter(NamedTuple):
     def time(self, ms: int) -> str:
         return _local(ms // 1000, self.zone)
 
+    def full_time(self, ms: int) -> str:
+        return f"{to_time(ms).astimezone(self.zone):%A %Y-%m-%d %H:%M:%S %z} ({self.zone})"
+
     def clock(self, now: int) -> str:
-        return f"It is {to_time(now).astimezone(self.zone):%A %Y-%m-%d %H:%M:%S %z} ({self.zone})."
+        return f"It is {self.full_time(now)}."
 
     def signal(self, same: Sequence[Signal]) -> PromptItem:
         first, last = min(same, key=lambda one: one.seq), max(same, key=lambda one: one.seq)
