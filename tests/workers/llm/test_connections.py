@@ -1,4 +1,4 @@
-"""A connection to a model is kept from call to call, and costs no call when the server drops it."""
+"""A connection to a model is kept from call to call, directly or through a proxy."""
 
 import json
 import socket
@@ -7,9 +7,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
+from urllib3.util import parse_url
 
 from tickover_schedules.definitions.models import Model
 from tickover_workers.llm import client, pacing
+from tickover_workers.llm.chat import connections as chat_connections
 from tickover_workers.llm.endpoint import Endpoint
 from tickover_workers.llm.faults import ModelFault
 from tickover_workers.llm.prompt import Prompt, PromptMessage
@@ -29,9 +31,10 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         order = json.loads(self.rfile.read(int(self.headers["content-length"])))["messages"][0]["content"]
         seen, port = self.server.seen, self.client_address[1]
-        used = any(each.port == port for each in seen)
         seen.append(SimpleNamespace(port=port, headers=self.headers))
-        if order == "hang up" or (order == "hang up if used" and used):
+        if order == "hint":
+            self.wfile.write(b"HTTP/1.1 103 Early Hints\r\nlink: </a>\r\n\r\n")
+        if order == "hang up":
             self.connection.shutdown(socket.SHUT_RDWR)
             return
         head = b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\nset-cookie: a=b\r\n\r\n"
@@ -66,12 +69,63 @@ def test_a_response_that_never_ends_costs_only_its_connection(server):
     assert [ask(server, "never end"), ask(server, "answer"), connections(server)] == ["Fine.", "Fine.", 2]
 
 
-def test_a_request_is_sent_again_only_if_a_kept_connection_was_closed_under_it(server):
+def test_a_request_is_never_sent_twice_since_only_one_was_reserved(server):
+    ask(server, "answer")
     with pytest.raises(ModelFault, match="broke off"):
         ask(server, "hang up")
-    assert len(server.seen) == 1
-    assert [ask(server, "hang up if used") for _ in range(2)] == ["Fine.", "Fine."]
-    assert len(server.seen) == 4
+    assert (len(server.seen), ask(server, "answer")) == (2, "Fine.")
+
+
+def test_informational_responses_are_passed_over(server):
+    assert ask(server, "hint") == "Fine."
+
+
+def test_a_handshake_that_hangs_has_sent_nothing_and_names_no_earlier_fault():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        model = Model(base_url=f"https://127.0.0.1:{silent.getsockname()[1]}", name="any", idle_timeout=0.2)
+        try:
+            raise ModelFault("model_unavailable", "some task's text")
+        except ModelFault:
+            with pytest.raises(ModelFault, match=r"cannot be reached \(.*timed out") as raised:
+                client.complete(Endpoint(name="m", model=model), Prompt([]))
+    assert not raised.value.lost
+
+
+@pytest.mark.parametrize(
+    ("host", "no_proxy", "direct"),
+    [
+        *(
+            ("a.shop.test:81", each, True)
+            for each in ("other, *", "shop.test", ".shop.test", "A.shop.test:81")
+        ),
+        *(("a.shop.test:81", each, True) for each in ("http://a.shop.test", "all://*.shop.test")),
+        *(
+            ("a.shop.test:81", each, False)
+            for each in ("", "hop.test", "shop.test:82", "https://a.shop.test")
+        ),
+        ("shop.test", ".shop.test", False),
+        ("127.0.0.2", "127.0.0.2/32", True),
+        ("[fd00::1]:81", "fd00::1", True),
+    ],
+)
+def test_no_proxy_exempts_what_it_does_for_other_requests(monkeypatch, host, no_proxy, direct):
+    monkeypatch.setenv("http_proxy", "http://127.0.0.1:9")
+    monkeypatch.setenv("no_proxy", no_proxy)
+    assert (chat_connections._proxy(parse_url(f"http://{host}/v1")) is None) == direct
+
+
+def test_a_request_goes_through_its_proxy_whose_password_no_error_shows(server, monkeypatch):
+    def ask_at(host):
+        model = Model(base_url=f"http://{host}/v1", name="any")
+        return client.complete(Endpoint(name="m", model=model), Prompt([PromptMessage("user", "answer")]))
+
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("http_proxy", f"http://me:p%40ss@127.0.0.1:{server.server_port}")
+    assert ask_at("one.test").content == "Fine."
+    assert server.seen[0].headers["proxy-authorization"] == "Basic bWU6cEBzcw=="
+    monkeypatch.setenv("http_proxy", "http://me:hunter2@127.0.0.1:80800")
+    with pytest.raises(ModelFault, match=r"\(HTTP_PROXY is not a URL\)"):
+        ask_at("two.test")
 
 
 def test_a_login_in_the_address_is_sent(server):

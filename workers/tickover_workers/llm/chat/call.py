@@ -33,7 +33,7 @@ def call(endpoint: Endpoint, prompt: Prompt, listener: Listener | None) -> RawRe
         _exchange(endpoint, body, builder)
     except (failures.HTTPError, framing.TooLong) as error:
         if not builder.finish_reason or isinstance(error, framing.TooLong):
-            raise _fault(endpoint, error, begun=builder.size > 0) from None
+            raise _fault(endpoint, error) from None
     return builder.build()
 
 
@@ -105,10 +105,10 @@ def _read(name: str, chunks: Iterator[bytes], builder: ReplyBuilder, pacer: Pace
             pacer.after_chunk()
 
 
-def _fault(endpoint: Endpoint, error: Exception, *, begun: bool) -> faults.ModelFault:
+def _fault(endpoint: Endpoint, error: Exception) -> faults.ModelFault:
     name = endpoint.name
     unsent = failures.ConnectTimeoutError | failures.ProxyError | failures.LocationValueError
-    if isinstance(error, unsent) or (isinstance(error, failures.SSLError) and not begun):
+    if isinstance(error, unsent):
         return faults.unreachable(name, _first_cause(error))
     if isinstance(error, failures.TimeoutError):
         return faults.silent(name, endpoint.model.idle_timeout)
@@ -119,4 +119,4 @@ def _fault(endpoint: Endpoint, error: Exception, *, begun: bool) -> faults.Model
 
 def _first_cause(error: BaseException) -> BaseException:
     """urllib3's own words name its objects, and the system's say what happened."""
-    return _first_cause(cause) if (cause := error.__cause__ or error.__context__) else error
+    return _first_cause(error.__cause__) if error.__cause__ else error

@@ -3,71 +3,90 @@
 This uses urllib3 where the rest uses httpx, which takes three times as long over each chunk of a stream.
 """
 
+import http.client
 import select
+import socket
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache, partial
-from http.client import RemoteDisconnected
-from ssl import SSLEOFError
+from http import HTTPStatus
+from typing import Any, cast
 from urllib.parse import unquote
-from urllib.request import getproxies, proxy_bypass
+from urllib.request import getproxies
 
 import urllib3
 from urllib3 import BaseHTTPResponse
-from urllib3.exceptions import HTTPError, LocationValueError, ProtocolError, SSLError
+from urllib3.connection import HTTPConnection
+from urllib3.exceptions import HTTPError, LocationValueError, NewConnectionError
 from urllib3.util import Url, parse_url
 
 from tickover_workers.common import web
 
 _READ_BYTES = 1 << 16
 _DRAIN_SECONDS = 0.1
-_CLOSED = (RemoteDisconnected, ConnectionResetError, BrokenPipeError, SSLEOFError)
+
+
+class _Response(http.client.HTTPResponse):
+    """Passes over every informational response, as its base does over `100 Continue`."""
+
+    def _read_status(self) -> tuple[str, int, str]:
+        version, status, reason = super()._read_status()  # type: ignore[misc]  # the stubs leave it out
+        return version, HTTPStatus.CONTINUE if status in (102, 103) else status, reason
+
+
+class _Connection(HTTPConnection):
+    """Connects, handshake included, under a short timeout of its own. Any failure there has sent nothing."""
+
+    response_class = _Response
+
+    def connect(self) -> None:
+        idle = cast(float, self.timeout)
+        self.timeout = min(idle, web.CONNECT_SECONDS)
+        try:
+            super().connect()
+        except (OSError, ValueError) as error:
+            raise NewConnectionError(self, str(error)) from error
+        self.timeout = idle
+        cast(socket.socket, self.sock).settimeout(idle)
 
 
 class Route:
     """The way to one address: direct or through a proxy, as the usual variables say. Thread-safe."""
 
     def __init__(self, address: str) -> None:
-        url = parse_url(address)
+        url = _parsed(address, "the address")
         if url.scheme not in ("http", "https"):
             raise LocationValueError("the address must start with http:// or https://")
         self._url = url._replace(auth=None).url
         self._login = _login(url, "basic_auth")
         self._pools = _pools(_proxy(url))
+        self._pools.pool_classes_by_scheme = {
+            scheme: _with_our_connections(pool) for scheme, pool in self._pools.pool_classes_by_scheme.items()
+        }
         self._used = 0.0
 
     @contextmanager
     def post(self, body: bytes, headers: Mapping[str, str], idle: float) -> Iterator[BaseHTTPResponse]:
-        """The connection is kept only if the response is read to its end."""
-        if not (kept := time.monotonic() - self._used < web.KEEP_SECONDS):
+        """The connection is kept only if the response is read to its end. Nothing is ever sent twice."""
+        if time.monotonic() - self._used > web.KEEP_SECONDS:
             self._pools.clear()
-        try:
-            response = self._send(body, headers, idle)
-        except (ProtocolError, SSLError) as error:
-            # A server may close a connection that has been idle just as the next request sets out.
-            if not (kept and isinstance(error.args[-1], _CLOSED)):
-                raise
-            self._pools.clear()
-            response = self._send(body, headers, idle)
-        try:
-            yield response
-        finally:
-            self._used = 0 if response.connection else time.monotonic()
-            response.close()
-            response.release_conn()
-
-    def _send(self, body: bytes, headers: Mapping[str, str], idle: float) -> BaseHTTPResponse:
-        return self._pools.urlopen(
+        response = self._pools.urlopen(
             "POST",
             self._url,
             body=body,
             headers={"user-agent": "tickover", "accept": "*/*", **headers, **self._login},
-            timeout=urllib3.Timeout(connect=min(idle, web.CONNECT_SECONDS), read=idle),
+            timeout=idle,
             preload_content=False,
             redirect=False,
             retries=False,
         )
+        try:
+            yield response
+        finally:
+            self._used = time.monotonic()
+            response.close()
+            response.release_conn()
 
 
 route = cache(Route)
@@ -100,12 +119,37 @@ def drain(response: BaseHTTPResponse, rest: Iterator[bytes]) -> None:
                     break
 
 
+def _with_our_connections(pool: Any) -> Any:
+    connection = type("Connection", (_Connection, pool.ConnectionCls), {})
+    return type("Pool", (pool,), {"ConnectionCls": connection})
+
+
+def _parsed(address: str, what: str) -> Url:
+    with suppress(LocationValueError):
+        return parse_url(address)
+    raise LocationValueError(f"{what} is not a URL")  # urllib3 would quote it, with its password
+
+
 def _proxy(url: Url) -> Url | None:
-    if f"all://{url.host}" in web.LOOPBACK or proxy_bypass(url.netloc or ""):
-        return None
     proxies = getproxies()
-    found = proxies.get(url.scheme or "") or proxies.get("all")
-    return parse_url(found if "://" in found else f"http://{found}") if found else None
+    kind = url.scheme if url.scheme in proxies else "all"
+    if kind not in proxies or f"all://{url.host}" in web.LOOPBACK or _is_exempt(url, proxies.get("no", "")):
+        return None
+    found = proxies[kind]
+    return _parsed(found if "://" in found else f"http://{found}", f"{kind.upper()}_PROXY")
+
+
+def _is_exempt(url: Url, no_proxy: str) -> bool:
+    """`NO_PROXY` as httpx reads it for every other request."""
+    host = (url.host or "").strip("[]")
+    for entry in no_proxy.lower().split(","):
+        scheme, _, place = entry.strip().rpartition("://")
+        place = place.partition("/")[0]
+        name = place.removeprefix("*").removesuffix(f":{url.port}").strip("[]")
+        below = host.endswith(name if name.startswith(".") else f".{name}")
+        if scheme in ("", "all", url.scheme) and (place in ("*", host) or (name and (name == host or below))):
+            return True
+    return False
 
 
 def _pools(proxy: Url | None) -> urllib3.PoolManager:

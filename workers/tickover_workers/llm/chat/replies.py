@@ -52,7 +52,7 @@ class ReplyBuilder:
         """Those of the message that must go back as they came."""
         self._calls: list[_PartialCall] = []
         self._by_index: dict[object, _PartialCall] = {}
-        self.size = 0
+        self._size = 0
 
     def take(self, chunk: dict[str, Any]) -> None:
         match chunk.get("choices"):  # the usual chunk, of which a reply has hundreds
@@ -166,8 +166,8 @@ class ReplyBuilder:
                 self._listener(part, text)
 
     def _grow(self, size: int) -> None:
-        self.size += size
-        if self.size > FILE_BYTES:
+        self._size += size
+        if self._size > FILE_BYTES:
             raise TooLong
 
 
