@@ -6,6 +6,7 @@ import json
 import re
 import resource
 import shutil
+import signal
 import socket
 import subprocess
 import threading
@@ -345,6 +346,16 @@ def test_flower_shows_runs_truly_without_prompts_and_revoking_cancels(system):
         assert flower.post(f"/api/task/revoke/{running['uuid']}?terminate=true").status_code == 200
         assert system.wait(hung).state == "cancelled"
         run(hung.id, "FAILURE")
+
+        handed_back = system.submit("counted", "confidential hang")
+        run(handed_back.id, "STARTED")
+        system.worker.signal(signal.SIGTERM)
+        wait_until(lambda: "worker stopping" in system.worker.log)
+        system.worker.stop()  # the second signal ends its grace
+        system.worker.start()
+        assert run(handed_back.id, "SUCCESS")["result"] == "'queued'"
+        running = run(handed_back.id, "STARTED")
+        system.cli("cancel", handed_back.id)
 
         listed = flower.get("/api/tasks")
         assert "confidential" not in listed.text

@@ -15,6 +15,7 @@ calls = []
 
 def look(wanted: str) -> dict:
     calls.append(1)
+    gc.unfreeze()
     wanted = wanted[::-1]
     held = [each for owner in gc.get_objects() for each in gc.get_referents(owner) if each is not wanted]
     found = any(wanted in each for each in held if isinstance(each, str))

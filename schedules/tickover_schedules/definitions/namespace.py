@@ -44,7 +44,7 @@ class StoreSettings(Section):
     archive_after: Delay = added(ARCHIVE_AFTER_SECONDS)
     """How long the journal of a task that is done stays in Redis before it may move to the archive."""
     lease: Duration = 10.0
-    """How long a worker may be silent before its tasks go to another."""
+    """How long a worker may be silent before its tasks go to another; a tenth of it, if it has hung up."""
     backoff: Delay = 1.0
     """The delay before the first retry. Later ones wait longer."""
     grace: Delay = 30.0

@@ -110,7 +110,7 @@ def _parse_claim(store: Store, reply: dict[str, Any], token: str) -> TaskClaim:
         round=int(record.get("round", 0)),
         version=reply["version"],
         origin=AgentOrigin(**reply["origin"]),
-        announced="v" in record,
+        announced="announced" in record,
     )
 
 

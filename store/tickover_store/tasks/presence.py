@@ -8,7 +8,8 @@ hears which tasks somebody is watching.
 import math
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
+from typing import Any
 
 from redis.exceptions import ConnectionError as Disconnected
 from redis.exceptions import NoPermissionError
@@ -40,18 +41,20 @@ class Viewer:
             self._told |= new
 
 
-def listen(store: Store, worker: str) -> Iterator[list[str] | None]:
-    """None once the worker is subscribed, then the tasks that viewers name. Raises redis-py's errors."""
+@contextmanager
+def subscribed(store: Store, worker: str) -> Iterator[Iterator[list[str]]]:
+    """Holds a worker's sign of life, and gives the tasks that viewers name. Raises redis-py's errors."""
     with closing(store.redis.pubsub()) as subscription:
-        subscription.subscribe(store.keys.viewers(), store.keys.alive(worker))
-        asked = False
-        while True:
-            message = subscription.get_message(timeout=_QUIET_SECONDS)
-            if message is None and asked:  # the server is frozen or cut off, and may have been replaced
-                raise Disconnected("Redis has gone quiet.")
-            if asked := message is None:
-                subscription.ping()
-            elif message["type"] == "message":
-                yield message["data"].split()
-            elif message["type"] == "subscribe" and message["channel"] != store.keys.viewers():
-                yield None
+        subscription.subscribe(store.keys.alive(worker), store.keys.viewers())
+        messages = _messages(subscription)
+        next(messages)  # Redis has taken the subscription
+        yield (message["data"].split() for message in messages if message["type"] == "message")
+
+
+def _messages(subscription: Any) -> Iterator[dict[str, Any]]:
+    while True:
+        if (message := subscription.get_message(timeout=_QUIET_SECONDS)) is None:
+            subscription.ping()
+            if (message := subscription.get_message(timeout=_QUIET_SECONDS)) is None:
+                raise Disconnected("Redis has gone quiet.")  # frozen or cut off, and perhaps replaced
+        yield message

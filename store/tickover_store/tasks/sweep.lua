@@ -7,7 +7,7 @@
 --include tasks/lib/decisions
 --include tasks/lib/workers
 local BATCH = 25
-local LOOK_MS, GONE_MS = 250, 1000
+local LOOK_MS, LEAST_GONE_MS = 250, 1000
 local dead, peers_busy = {}, false
 local lease, more = setting('lease'), false
 
@@ -44,7 +44,7 @@ local function check_sign_of_life(name)
   peers_busy = peers_busy or busy
   if is_connected(name) ~= false then return end
   if sign == 'open' then return call('HSET', K.worker(name), 'sign', now) end
-  if now - sign < GONE_MS then return end
+  if now - sign < math.max(LEAST_GONE_MS, lease / 10) then return end
   dead[name] = true
   forget_worker(name)
   for _, id in ipairs(call('SMEMBERS', K.assigned(name))) do call('ZADD', K.leases, 'XX', now, id) end
@@ -55,7 +55,7 @@ if now - (setting('swept') or now) > lease / 3 then call('HSET', K.meta, 'grace'
 call('HSET', K.meta, 'swept', now)
 if now >= (setting('grace') or 0) then
   for _, name in ipairs(call('ZRANGE', K.workers, '-inf', now - lease, 'BYSCORE')) do forget_worker(name) end
-  for _, name in ipairs(args.witness and call('ZRANGE', K.workers, 0, -1) or {}) do
+  for _, name in ipairs(args.witness and is_connected(args.witness) and call('ZRANGE', K.workers, 0, -1) or {}) do
     if name ~= args.witness then check_sign_of_life(name) end
   end
   for t in overdue(K.leases) do

@@ -1,5 +1,7 @@
 """From one task to the next without a doorbell, and from a dead worker to another without the lease."""
 
+from contextlib import ExitStack
+
 import pytest
 
 from tests.bench import Bench
@@ -34,22 +36,30 @@ def test_a_worker_that_is_stopping_is_given_nothing_at_the_end_of_a_task(store):
     assert finish(store, claim, NextClaim("w", new_id())) == ("done", None)
 
 
-@pytest.mark.parametrize("what", ["dies", "never connects", "heartbeats", "has no witness", "stays"])
+@pytest.mark.parametrize(
+    "what",
+    ["dies", "never connects", "heartbeats", "has no witness", "has a witness who is not connected", "stays"],
+)
 def test_only_a_worker_with_neither_connection_nor_heartbeat_loses_its_tasks_early(store, what):
-    bench, connection = Bench(store), presence.listen(store, "w")
+    bench, connection = Bench(store), ExitStack()
     claim = bench.claim(bench.submit())
     if what != "never connects":
-        next(connection)
+        connection.enter_context(presence.subscribed(store, "w"))
     bench.worker("w", 4, [claim.lease])
     if what != "stays":
         connection.close()
         wait_until(lambda: not store.redis.pubsub_numsub(store.keys.alive("w"))[0][1])
+    other = ExitStack()
+    if what != "has a witness who is not connected":
+        other.enter_context(presence.subscribed(store, "another"))
     witness = None if what == "has no witness" else "another"
     workers.sweep(store, witness)
     assert bench.get(claim.task.id).state == "running"
     if store.redis.hget(store.keys.worker("w"), "sign").isdigit():
-        store.redis.hincrby(store.keys.worker("w"), "sign", -1000)
+        store.redis.hincrby(store.keys.worker("w"), "sign", -360_000)  # a tenth of the lease
     if what == "heartbeats":
         bench.worker("w", 4, [claim.lease])
     workers.sweep(store, witness)
     assert (bench.get(claim.task.id).state == "queued", bench.problems()) == (what == "dies", [])
+    connection.close()
+    other.close()

@@ -149,3 +149,7 @@ def test_whatever_the_order_no_process_serves_two_kinds_and_few_stay(folder, mak
     wait_until(lambda: len(living(list(set(pids)))) <= 4)
     server.retire()
     wait_until(lambda: not living(pids))
+
+
+def test_a_later_job_starts_in_the_projects_folder(run, folder):
+    assert run("os.chdir('/')") == run(f"assert os.path.samefile('.', {str(folder)!r})")

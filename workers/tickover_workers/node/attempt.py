@@ -114,9 +114,16 @@ class Attempt:
         return reply.refusal
 
     def finish(self, outcome: Outcome, following: NextClaim | None) -> tuple[State, TaskClaim | None]:
-        return self.retry_while_unavailable(
+        """A lease that is reported lost does not end the tries, since this very call may have ended it."""
+        call = partial(
             leases.finish_and_claim, self.store, self.lease, outcome, *self._unwritten(), following
         )
+        try:
+            return loops.retry_while_unavailable(
+                call, give_up=lambda: self.stop.is_set() and self.draining.is_set()
+            )
+        except StoreUnavailable:
+            raise Interrupted from None
 
     def retry_while_unavailable(
         self, call: Callable[_Arguments, _Result], /, *args: _Arguments.args, **kwargs: _Arguments.kwargs

@@ -57,6 +57,11 @@ class FlowerEvents:
             else:
                 self._send("task-failed", run, exception=f"RunFailed({run.failure!r})", traceback="")
 
+    def flush(self) -> None:
+        """Publish now, since Celery drops what it holds when it stops."""
+        if dispatcher := self._consumer and self._consumer.event_dispatcher:
+            dispatcher.flush()
+
     def _send(self, kind: str, run: ShownRun, **fields: object) -> None:
         if dispatcher := self._consumer and self._consumer.event_dispatcher:
             dispatcher.send(kind, uuid=run.id, **fields)

@@ -165,11 +165,10 @@ class Worker:
     def _listen(self) -> float:
         """Hold the connection that is this worker's sign of life, and on which it hears of viewers."""
         try:
-            for tasks in presence.listen(self._store, self._identity.name):
-                if tasks is None:
-                    self._leases.audience.deaf = False
-                    self._leases.heartbeat()
-                else:
+            with presence.subscribed(self._store, self._identity.name) as watched:
+                self._leases.audience.deaf = False
+                self._leases.heartbeat()
+                for tasks in watched:
                     self._leases.audience.note(tasks)
         except NoPermissionError:  # the lease alone then shows a death, and every reply is published
             return _REFUSED_SECONDS
@@ -199,6 +198,8 @@ class Worker:
         while not self._leases.wait_until_idle(0.1) and self._signals == 1 and time.monotonic() < deadline:
             pass
         self._leases.hand_back()
+        self._leases.wait_until_idle(_HAND_BACK_SECONDS)
+        self._leases.flower.flush()
         state.should_stop = 0  # type: ignore[assignment]  # Celery's exit status
         with suppress(Exception):  # wakes Celery's loop, which otherwise looks within two seconds
             self._app.send_task(ECHO, queue=self._doorbells, ignore_result=True)

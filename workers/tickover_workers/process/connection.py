@@ -59,6 +59,11 @@ class ChildConnection:
             os.set_blocking(fd, False)
             self._poll.register(fd, select.POLLIN)
 
+    @property
+    def is_new(self) -> bool:
+        """Its process has yet to be forked."""
+        return bool(self.far_ends)
+
     def begin(self, serve: Serve | None, secrets: Iterable[str]) -> None:
         """For each job: who answers its calls, and what is masked in what it prints and raises."""
         self.jobs, self.heard, self._reusable = self.jobs + 1, False, False

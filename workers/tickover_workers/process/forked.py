@@ -11,6 +11,7 @@ import traceback
 from contextlib import suppress
 from contextvars import copy_context
 from itertools import count
+from pathlib import Path
 
 from tickover_store.model.errors import TickoverError
 from tickover_workers.common.awaiting import RESTING
@@ -29,12 +30,16 @@ def main(talk: int, output: int, memory_limit: int, preloaded: list[str]) -> Non
     os.dup2(output, 2)
     os.close(output)
     os.set_inheritable(talk, False)
-    inherited = _peak_memory()
+    inherited, folder = _peak_memory(), None
+    with suppress(OSError):  # it may have been deleted
+        folder = Path.cwd()
 
     channel = Channel(socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, talk))
     for done in count():
         if not _run_next(channel, memory_limit, inherited, [] if done else preloaded):
             return
+        if folder:
+            os.chdir(folder)
         gc.collect()  # so that the next job can find nothing of this one
         if not done:
             gc.freeze()  # what it imported need not be searched again

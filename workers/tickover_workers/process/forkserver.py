@@ -136,7 +136,7 @@ class ForkServer:
         return exited
 
     def _follow(self, connection: ChildConnection, job: _Job) -> ProcessExit[Any]:
-        if connection.far_ends:
+        if connection.is_new:
             try:
                 process = self._request(wire.limits(job.timeout, job.memory_limit), connection.far_ends)
             except OSError as error:

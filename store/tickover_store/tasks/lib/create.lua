@@ -29,8 +29,8 @@ local function create(id, record, at, hold)
   record.seq, record.created, record.attempts = next_seq(), now, 0
   record.priority, record.depth = record.priority or 0, record.depth or 0
   record.id = id
-  -- A task of the first release's client has no `v`, and passes that on: that client watches without saying so.
-  record.v = (not record.parent or get({id = record.parent}, 'v')) and 2 or nil
+  -- A task of the first release's client lacks this, and passes that on: that client watches without saying so.
+  record.announced = (not record.parent or get({id = record.parent}, 'announced')) and 1 or nil
   set(t, record)
   call('ZADD', K.tasks, t.seq, id)
   call('ZADD', K.by_agent(t.agent), t.seq, id)

@@ -85,12 +85,19 @@ end
 -- reserved: a correction does not reach into a later period.
 local function charge(t, amount, at)
   for _, scope in ipairs({t.agent, '*'}) do
-    local stored, changed = call('HMGET', K.spend(scope), unpack(SPEND_FIELDS)), {}
-    for i = 1, #SPEND_FIELDS, 1 + #UNITS do
-      local start = bounds(SPEND_FIELDS[i])
-      for j = 0, at >= start and #UNITS or -1 do
-        changed[#changed + 1] = SPEND_FIELDS[i + j]
-        changed[#changed + 1] = j == 0 and start or amount[UNITS[j]] + (tonumber(stored[i]) == start and stored[i + j] or 0)
+    local stored, changed = fields(K.spend(scope), SPEND_FIELDS), {}
+    local function change(name, value)
+      changed[#changed + 1] = name
+      changed[#changed + 1] = value
+    end
+    for _, per in ipairs({'hour', 'day', 'month'}) do
+      local start = bounds(per)
+      if at >= start then
+        change(per, start)
+        for _, unit in ipairs(UNITS) do
+          local name = per .. ':' .. unit
+          change(name, amount[unit] + (tonumber(stored[per]) == start and stored[name] or 0))
+        end
       end
     end
     if changed[1] then call('HSET', K.spend(scope), unpack(changed)) end
