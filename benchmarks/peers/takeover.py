@@ -22,6 +22,7 @@ def _kill(tickover: Tickover) -> float:
     model, system = tickover.model, tickover.system
     for process in system.processes:
         process.start()
+    tickover.roles["worker"] = system.worker.pid
     measures.drain(tickover, 2 * CONCURRENCY)  # both workers have run tasks
     requests = model.count()
     model.hold()
