@@ -205,3 +205,7 @@ def test_waits_streams_and_followers_ride_out_a_restart_of_redis():
         client.cancel(task.id)
         finished, [streamed], followed = (reader.result() for reader in readers)
         assert (finished.state, streamed.type, followed) == ("cancelled", "task.cancelled", streamed)
+
+
+def test_a_priority_may_be_any_kind_of_integer(client):
+    assert client.submit("ops", "Later.", at=NEVER, priority=True).priority == 1

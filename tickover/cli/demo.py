@@ -1,5 +1,6 @@
 """`tickover demo`."""
 
+import os
 import signal
 import sys
 import time
@@ -48,7 +49,7 @@ def demo(
     until = time.monotonic() + (seconds or 0)
     if watch:
         _check_watch(as_json)
-    load_env(Path(".env"))
+    load_env(Path(".env"), os.environ)
     model, minute = setting.own_model(), setting.minute_for(seconds or _USUAL_SECONDS)
     if not as_json:
         _introduce(model, minute)

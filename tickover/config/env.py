@@ -3,6 +3,7 @@
 import io
 import os
 import re
+from collections.abc import MutableMapping
 from pathlib import Path
 
 from dotenv.parser import parse_stream
@@ -19,11 +20,11 @@ _CURLY_VALUE = re.compile(
 )
 
 
-def load_env(path: Path) -> None:
+def load_env(path: Path, environment: MutableMapping[str, str]) -> None:
     """Add the file's variables to the environment. One that is already set there wins."""
     if path.exists() and not path.is_dir():  # a folder of this name is somebody's virtual environment
         for name, value in read_env(path).items():
-            os.environ.setdefault(name, value)
+            environment.setdefault(name, value)
 
 
 def read_env(path: Path) -> dict[str, str]:

@@ -2,19 +2,17 @@
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tickover.config import toml
 from tickover.config.env import load_env
-from tickover_store.common import files
 from tickover_store.model.errors import Invalid
 from tickover_store.redis.embedded import hold
 
 FILE = "tickover.toml"
 DATA = ".tickover"
-
-_QUOTE = "[\"'\u2018\u2019\u201c\u201d\u201e]"
-_NAMESPACE = re.compile(rf"[^\S\n]*+{_QUOTE}?namespace{_QUOTE}?\s*=\s*{_QUOTE}*(.*?)(?:{_QUOTE}|\s*#|\s*$)")
 
 
 @dataclass(frozen=True)
@@ -29,22 +27,28 @@ class Settings:
     """None means the embedded server."""
     broker_url: str | None = field(repr=False)
     token: str | None = field(repr=False)
+    actor: str | None = None
 
 
-def locate() -> Settings:
-    """Find the file, load the .env beside it, and read the settings from the environment."""
+def locate(*, export: bool = True) -> Settings:
+    """Find the file, and read the settings from the environment and from the .env beside it.
+
+    With `export`, all of that .env joins this process's environment. A library must not do that.
+    """
     file = Path(os.path.abspath(os.path.expanduser(variable("CONFIG") or FILE)))  # noqa: PTH100, PTH111
     if file.is_dir():
         file /= FILE
-    load_env(file.parent / ".env")
-    chosen = variable("NAMESPACE")
+    environment = os.environ if export else dict(os.environ)
+    load_env(file.parent / ".env", environment)
+    chosen = variable("NAMESPACE", environment)
     return Settings(
         file=file,
         folder=file.parent,
         namespace=check_namespace(chosen, "TICKOVER_NAMESPACE") if chosen else _namespace_in(file),
-        redis_url=variable("REDIS_URL"),
-        broker_url=variable("BROKER_URL"),
-        token=variable("TOKEN"),
+        redis_url=variable("REDIS_URL", environment),
+        broker_url=variable("BROKER_URL", environment),
+        token=variable("TOKEN", environment),
+        actor=variable("ACTOR", environment),
     )
 
 
@@ -57,8 +61,8 @@ def no_file(file: Path, variables: str = "TICKOVER_CONFIG") -> Invalid:
     return Invalid(f"{missing} Go to its folder, write one with `tickover init`, or set {variables}.")
 
 
-def variable(name: str) -> str | None:
-    return os.environ.get(f"TICKOVER_{name}", "").strip() or None
+def variable(name: str, environment: Mapping[str, str] | None = None) -> str | None:
+    return (environment or os.environ).get(f"TICKOVER_{name}", "").strip() or None
 
 
 def check_namespace(namespace: str, where: str) -> str:
@@ -71,14 +75,8 @@ def check_namespace(namespace: str, where: str) -> str:
 
 def _namespace_in(file: Path) -> str:
     """Only this one key is read, so that a mistake elsewhere in the file does not lock anyone out."""
-    if not file.exists():
-        return "tickover"
-    for line in files.read_start(file).splitlines():
-        if line.lstrip().startswith("["):
-            break
-        if match := _NAMESPACE.match(line):
-            return check_namespace(match[1], f"{file}: the namespace")
-    return "tickover"
+    named = toml.read_key(file, "namespace") if file.exists() else None
+    return "tickover" if named is None else check_namespace(str(named), f"{file}: the namespace")
 
 
 def store_url(settings: Settings) -> str:

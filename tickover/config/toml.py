@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -35,9 +36,26 @@ _STATEMENT = re.compile(rf"[ \t]*+(?:\[\[?(?P<table>{_KEYS})\]|(?P<key>{_KEYS})=
 
 def read(path: Path) -> str:
     """The file's text, mended and without comments. Lines keep their numbers."""
-    text = _TOKEN.sub(_mend, files.unfenced(files.read_text(path, lenient=True)))
+    text = _mended(files.read_text(path, lenient=True))
     files.check_decoded(text, str(path))
     return text
+
+
+def read_key(path: Path, key: str) -> object:
+    """The value of a top-level key, or None. A mistake elsewhere in the file does not hide it."""
+    try:
+        text = _mended(files.read_text(path, lenient=True))
+    except Invalid:
+        text = _mended(files.read_start(path))
+    for part in (text.partition("\n[")[0], text):  # the first is nearly always enough, and far shorter
+        with suppress(Invalid):
+            return parse(part, str(path)).get(key)
+    [number] = lines_of(text, [[key]])
+    return number and parse("\n" * (number - 1) + text.split("\n")[number - 1], str(path)).get(key)
+
+
+def _mended(text: str) -> str:
+    return _TOKEN.sub(_mend, files.unfenced(text))
 
 
 def _mend(token: re.Match[str]) -> str:

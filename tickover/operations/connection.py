@@ -16,14 +16,16 @@ def connect(url: str | None = None, namespace: str | None = None, *, via: Via | 
 
     What is done through it is logged under this user's name. A role acts for nobody, and has no `via`.
     """
+    actor = None
     if url and namespace:
         store = Store(url, check_namespace(namespace, "The namespace"), variable("BROKER_URL"))
     else:
-        settings = locate()
+        settings = locate(export=via != "client")
+        actor = settings.actor
         name = check_namespace(namespace, "The namespace") if namespace else settings.namespace
         store = Store(url or store_url(settings), name, settings.broker_url)
     if via:
-        store.actor = Actor(login_name() or f"user {os.getuid()}", via)
+        store.actor = Actor(actor or login_name() or f"user {os.getuid()}", via)
     return store
 
 

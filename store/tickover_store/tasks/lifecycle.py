@@ -57,7 +57,7 @@ def submit(
         key=key,
         at=at and encode_start(at),
         next_tick=next_tick,
-        priority=priority,
+        priority=int(priority),  # True and False are integers too, but not in JSON
         attachments=encode(listed) if listed else None,
         files=[each.model_dump_json() for each in attachments],
         spec=encode(spec) if spec else None,

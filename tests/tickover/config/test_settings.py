@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tickover import Client
 from tickover.config.env import read_env
 from tickover.config.loading import load
 from tickover.config.settings import locate
@@ -95,3 +96,24 @@ def test_a_bad_line_in_the_env_file_is_named_but_not_shown(folder, line):
     with pytest.raises(Invalid, match="line 3") as caught:
         locate()
     assert "hush" not in str(caught.value)
+
+
+@pytest.mark.parametrize("mistake", ["", "[agents\n", "oops\n"])
+@pytest.mark.parametrize(
+    ("text", "namespace"),
+    [
+        ('agents.a.instructions = """\nnamespace = "staging"\n"""\n', "tickover"),
+        ("agents.a.instructions = '''\n[bakery]\nnamespace = 'no'\n'''\nnamespace = 'shop'\n", "shop"),
+        ('# namespace = "old"\n[agents.a]\nnamespace = "inner"\n', "tickover"),
+        ('"namespace" = \u201cshop\u201d\n', "shop"),
+    ],
+)
+def test_only_the_top_level_key_names_the_namespace(folder, text, namespace, mistake):
+    (folder / "tickover.toml").write_text(text + mistake)
+    assert locate().namespace == namespace
+
+
+def test_a_client_reads_the_env_file_without_changing_its_callers_environment(folder):
+    (folder / ".env").write_text("TICKOVER_NAMESPACE=shop\nTICKOVER_ACTOR=ci\nDATABASE_URL=ours")
+    store = Client("redis://127.0.0.1:9")._store
+    assert (store.namespace, store.actor.name, list(os.environ)) == ("shop", "ci", ["PATH"])
