@@ -3,7 +3,8 @@
 import re
 import zoneinfo
 from datetime import UTC, datetime, time
-from typing import Annotated
+from itertools import count
+from typing import Annotated, NamedTuple
 
 from cronsim import CronSim, CronSimError
 from pydantic import BeforeValidator
@@ -22,6 +23,25 @@ _NICKNAMES = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
+
+
+class _Cycle(NamedTuple):
+    """The values of one field of a cron expression."""
+
+    least: int
+    most: int
+    length: int
+    names: str = ""
+
+
+_CYCLES = (  # from the last field to the first, since the seconds may be left out
+    _Cycle(0, 7, 7, "sun mon tue wed thu fri sat"),
+    _Cycle(1, 12, 12, "jan feb mar apr may jun jul aug sep oct nov dec"),
+    _Cycle(1, 31, 31),
+    _Cycle(0, 23, 24),
+    _Cycle(0, 59, 60),
+    _Cycle(0, 59, 60),
+)
 
 
 def read_time(text: str) -> time | None:
@@ -74,8 +94,27 @@ def check_timezone(text: str) -> str:
     raise ValueError(f"{quoted(text)} is not a time zone. {hint}")
 
 
+def _unwrapped(expression: str) -> str:
+    """With each range that goes round the end, such as `22-2` or `fri-mon`, as the list of its values."""
+    fields = expression.split(" ")
+    for place, cycle in zip(range(len(fields) - 1, -1, -1), _CYCLES, strict=False):
+        fields[place] = ",".join(_listed(term, cycle) for term in fields[place].split(","))
+    return " ".join(fields)
+
+
+def _listed(term: str, cycle: _Cycle) -> str:
+    if not (found := re.fullmatch(r"(\d\d?|[a-z]{3})-(\d\d?|[a-z]{3})(?:/([1-9]\d?))?", term)):
+        return term
+    numbers = dict(zip(cycle.names.split(), count(cycle.least)))
+    first, last = (int(end) if end.isdecimal() else numbers.get(end, -1) for end in found.group(1, 2))
+    if not cycle.least <= last < first <= cycle.most:
+        return term
+    values = [*range(first, cycle.least + cycle.length), *range(cycle.least, last + 1)]
+    return ",".join(map(str, values[:: int(found[3] or 1)]))
+
+
 def check_cron(text: str) -> str:
-    expression = _NICKNAMES.get(tidy(text), tidy(text))
+    expression = _unwrapped(_NICKNAMES.get(tidy(text), tidy(text)))
     try:
         next(CronSim(expression, datetime(2000, 1, 1, tzinfo=UTC)))
     except StopIteration:

@@ -18,6 +18,7 @@ from tickover_store.model.task import Level
 from tickover_store.model.times import to_time
 
 DAY = 86_400_000
+_HOUR = 3_600_000
 _EPOCH = date(1970, 1, 1)
 _LAST = (date(9900, 1, 1) - _EPOCH).days * DAY
 _SEARCH_DAYS = 41 * 366
@@ -148,7 +149,46 @@ class _Cron(Calendar):
         return Invalid(f"cron = {self.expression!r} names no time that exists. Check its day and month.")
 
 
+@dataclass(frozen=True)
+class _WithOpenings(Calendar):
+    """Another calendar, and a slot as the active hours open whenever one of its own fell outside them."""
+
+    plain: Calendar
+    openings: Calendar
+    zone: ZoneInfo
+    hours: tuple[int, int] | None
+    own: bool = True
+
+    def at_or_after(self, ms: int) -> int:
+        slot, opening = self.plain.at_or_after(ms), self.openings.at_or_after(ms)
+        return opening if opening < slot and self.at_or_before(opening) == opening else slot
+
+    def at_or_before(self, ms: int) -> int:
+        slot = self.plain.at_or_before(ms)
+        opening = self.openings.at_or_after(slot + 1)
+        return opening if opening <= ms and not self.active(slot) else slot
+
+    def count(self, first: int, last: int) -> int:
+        added, opening = 0, self.openings.at_or_after(first)
+        while opening <= last:
+            added += self.plain.at_or_before(opening) < self.at_or_before(opening) == opening
+            opening = self.openings.at_or_after(opening + 1)
+        return self.plain.count(first, last) + added
+
+
 def calendar(clock: Clock, agent: Agent, level: Level) -> Calendar:
+    plain = _plain_calendar(clock, agent, level)
+    if plain.hours is None or (isinstance(plain, _Grid) and plain.step <= _HOUR):  # a slot comes soon anyway
+        return plain
+    return _WithOpenings(plain, _daily(plain.hours[0], plain.zone, None), plain.zone, plain.hours)
+
+
+def _daily(time_of_day: int, zone: ZoneInfo, hours: tuple[int, int] | None) -> Calendar:
+    at = to_time(time_of_day)
+    return _Cron(f"{at.second} {at.minute} {at.hour} * * *", True, zone, hours)
+
+
+def _plain_calendar(clock: Clock, agent: Agent, level: Level) -> Calendar:
     settings, period = agent.level(level), clock.period(level)
     zone = ZoneInfo(agent.timezone)
     hours = _active_hours(agent.active) if agent.active else None
@@ -157,8 +197,7 @@ def calendar(clock: Clock, agent: Agent, level: Level) -> Calendar:
         fixed = len(fields) == 5 and not any(field.startswith("*") for field in fields[:2])
         return _Cron(settings.cron, fixed, zone, hours)
     if settings.at:
-        at = to_time(_time_of_day(settings.at))
-        return _Cron(f"{at.second} {at.minute} {at.hour} * * *", True, zone, hours)
+        return _daily(_time_of_day(settings.at), zone, hours)
     if settings.every:
         step = max(1, round(settings.every * 1000))
         return _Grid(step, zone, hours, own=step != period)

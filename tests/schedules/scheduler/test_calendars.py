@@ -109,7 +109,9 @@ def test_counts_and_stretches_agree_with_visiting_every_slot():
     for _ in range(150):
         zone, change = rng.choice(CHANGES)
         opens, closes = rng.sample(["00:00", "00:30", "01:30", "02:30", "08:00", "20:00", "23:30"], 2)
-        settings = rng.choice([{"every": "17m"}, {"at": "02:30:15"}, {"cron": random_cron(rng)}, {}])
+        settings = rng.choice(
+            [{"every": "17m"}, {"every": "7h"}, {"at": "02:30:15"}, {"cron": random_cron(rng)}, {}]
+        )
         slots = slots_of("hour", timezone=zone, active=f"{opens}-{closes}", **settings)
         first = ms(change) - rng.randrange(2 * DAY)
         last = first + rng.randrange(4 * DAY)
@@ -123,3 +125,19 @@ def test_counts_and_stretches_agree_with_visiting_every_slot():
         assert list(slots.runs(first, last)) == [(r[0], r[-1], len(r), active) for r, active in runs]
         assert slots.count(first, last) == len(visited)
         assert [slots.at_or_before(slot - 1) for slot in visited[1:]] == visited[:-1]
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({}, ["Fri 08:00", "Sat 08:00", "Sun 08:00"]),
+        ({"at": "21:00"}, ["Fri 08:00", "Sat 08:00", "Sun 08:00"]),
+        ({"at": "09:00"}, ["Fri 09:00", "Sat 09:00", "Sun 09:00"]),
+        ({"cron": "0 3 * * mon"}, ["Mon 08:00"] * 3),
+        ({"cron": "0 3,8,12 * * *"}, ["Fri 08:00", "Fri 12:00", "Sat 08:00"]),
+    ],
+)
+@pytest.mark.parametrize("zone", ["UTC", NEW_YORK])
+def test_a_slot_outside_the_active_hours_runs_when_they_open(settings, expected, zone):
+    slots = slots_of(timezone=zone, active="08:00-20:00", **settings).coming(ms("2026-03-06", zone))
+    assert [f"{local(slot, zone):%a %H:%M}" for slot in islice(slots, 3)] == expected

@@ -48,12 +48,12 @@ def test_next_gives_23_and_25_hours_on_the_days_that_the_clocks_change(cli):
     assert (dates.count("2026-03-08"), dates.count("2026-11-01")) == (23, 25)
 
 
-def test_next_skips_inactive_hours_and_says_when_nothing_is_left(cli):
+def test_next_skips_inactive_hours_and_moves_a_lone_slot_to_their_start(cli):
     assert coming(cli, "office", "second", "2030-01-01T16:59:59Z", 2) == [
         "2030-01-01T16:59:59Z",
         "2030-01-02T09:00:00Z",
     ]
-    assert "active hours" in cli("next", "office", "--level", "day").err
+    assert coming(cli, "office", "day", "2030-01-01", 1) == ["2030-01-01T09:00:00Z"]
     assert "turned off" in cli("next", "ops", "--level", "second", status=1).err
 
 
