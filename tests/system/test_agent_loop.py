@@ -209,6 +209,13 @@ def test_an_agent_schedules_and_lists_its_own_tasks(system):
     assert (json.loads(added)["id"], refused[:6]) == (child.id, "Error:")
 
 
+def test_a_time_that_has_passed_adds_no_task_and_the_model_is_told_the_date(system):
+    task = work(system, "ops", turn(ToolUse("add_task", {"text": "Check.", "at": "2021-03-01T09:00Z"})))
+    assert re.search(rf"Monday 2021-03-01 .* has passed. It is \w+ {task.created.year}-", task.output)
+    assert records.find(system.store, parent=task.id) == []
+    assert "has passed" in system.run("task", "ops", "Late.", "--at", "2021-03-01", "--wait").stderr
+
+
 def test_an_agent_requeues_its_own_failed_task_three_times_and_no_one_elses(system):
     own, foreign = (work(system, agent, HttpError(400), text="Doomed.") for agent in ("ops", "other"))
 

@@ -1,11 +1,13 @@
 """`tickover task` and `tickover signal`."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from pydantic import JsonValue
 
+from tickover import formatting
 from tickover.cli import waiting
 from tickover.cli.options import AgentName, Json, text_or_stdin
 from tickover.operations import agents, connect, tasks
@@ -67,6 +69,8 @@ def task(
     )
     if not submitted.created and not as_json:
         output.remark("This key was used before, so this is the first task and no new one was made.")
+    elif submitted.created and start and start < submitted.task.created - timedelta(minutes=1):
+        output.remark(f"{formatting.moment(start)} has passed, so the task starts now.")
     waiting.report(store, submitted.task, wait or seconds is not None, as_json, seconds)
 
 

@@ -1,7 +1,9 @@
 """The requests of a running task. Each write shows the attempt's lease."""
 
 import json
+from datetime import timedelta
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 from tickover_schedules.definitions.fields import suggest
 from tickover_schedules.scheduler.policies import flow_spec
@@ -12,15 +14,17 @@ from tickover_store.model.entries import Note
 from tickover_store.model.errors import Invalid, Refused
 from tickover_store.model.outcomes import CallVerdict
 from tickover_store.model.task import Kind, Task, new_id
-from tickover_store.model.times import to_time
+from tickover_store.model.times import to_ms, to_time
 from tickover_store.tasks import budgets, leases, records
 from tickover_workers.node.attempt import Attempt
+from tickover_workers.node.context.items import ItemWriter
 from tickover_workers.node.context.recall import Recall
 from tickover_workers.node.handlers.shared import SHARED
 from tickover_workers.node.handlers.table import Handlers
 from tickover_workers.protocol import agent, flows, tools
 
 TASK = Handlers[Attempt](SHARED)
+_JUST_NOW = timedelta(minutes=2)
 
 
 @TASK.on(agent.AppendJournal)
@@ -126,6 +130,12 @@ def _add_task(attempt: Attempt, request: tools.AddTask) -> Task:
     if request.at:
         now = to_time(attempt.retry_while_unavailable(attempt.store.now))
         start = read_time(request.at, now, attempt.agent.timezone)
+        if start < now - _JUST_NOW and not _has_spawned(attempt, request.key):
+            clock = ItemWriter(ZoneInfo(attempt.agent.timezone))
+            raise Invalid(
+                f"No task was added, because {clock.full_time(to_ms(start))} has passed. "
+                f"{clock.clock(to_ms(now))} Give a later time, or none to start at once."
+            )
     text = _checked(request.text)
     return _spawn(
         attempt,
@@ -179,6 +189,12 @@ def _delegate(attempt: Attempt, request: tools.Delegate) -> Task:
         attempt,
         leases.ChildTask(step=request.key, agent=name, input=_checked(request.text), kind=kind, spec=spec),
     )
+
+
+def _has_spawned(attempt: Attempt, step: str) -> bool:
+    """A call that runs again after a crash may find that its time has passed meanwhile."""
+    children = attempt.retry_while_unavailable(records.find, attempt.store, parent=attempt.task.id, limit=0)
+    return any(child.step == step for child in children)
 
 
 def _without_history(attempt: Attempt) -> bool:
