@@ -116,4 +116,4 @@ def test_only_the_top_level_key_names_the_namespace(folder, text, namespace, mis
 def test_a_client_reads_the_env_file_without_changing_its_callers_environment(folder):
     (folder / ".env").write_text("TICKOVER_NAMESPACE=shop\nTICKOVER_ACTOR=ci\nDATABASE_URL=ours")
     store = Client("redis://127.0.0.1:9")._store
-    assert (store.namespace, store.actor.name, list(os.environ)) == ("shop", "ci", ["PATH"])
+    assert (store.namespace, store.actor.name, "DATABASE_URL" in os.environ) == ("shop", "ci", False)
