@@ -32,7 +32,7 @@ TABLES = {
 NOTES = {
     LevelSettings: "LEVEL is `second`, `minute`, `hour` or `day`. Give at most one of `every`, `at` and\n"
     "`cron`. The default `context` is 1,000 for second, 16,000 for hour and 64,000 for day.",
-    Probe: "A list in `[agents.NAME.second]`. Each has one of `http`, `files`, `command` and `call`.",
+    Probe: "A list in `[agents.NAME.second]`. Each has one of `http`, `files`, `command`, `call` and `tail`.",
     Budget: "Set at least one limit. A `task_budget` has no `per`; past it, the task fails.",
     Sink: "Give exactly one of `webhook`, `webhook_env` and `apprise_env`.",
     McpServer: "Give exactly one of `command` and `url`.",

@@ -53,6 +53,7 @@ SECTIONS = {
         Command("tick", "tick:tick", "Run a level now."),
         Command("ticks", "slots:ticks", "Account for every slot of a level."),
         Command("next", "slots:next_", "List a level's coming slots."),
+        Command("probe", "probe:probe", "Show what an agent's probes see, and whether it would wake."),
         Command("prompt", "prompt:prompt", "Show all that the model would get, and count its tokens."),
         Command("context", "context:context", "Show the history that the model would get."),
         Command("report", "report:report", "Show an agent's latest digest and report."),

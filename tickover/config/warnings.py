@@ -46,6 +46,8 @@ def _unset(definitions: Definitions) -> Iterator[Problem]:
         ]
     for name, agent in definitions.agents.items():
         needed += [(("agents", name, "env"), variable) for variable in agent.env]
+        for number, probe in enumerate(agent.second.probes):
+            needed.append((("agents", name, "second", "probes", number, "token_env"), probe.token_env))
     first_places = {variable: place for place, variable in reversed(needed) if variable}
     for variable, place in sorted(first_places.items()):
         if not os.environ.get(variable) and not placeholders(variable):

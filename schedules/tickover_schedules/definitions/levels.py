@@ -5,13 +5,15 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from tickover_schedules.definitions.endpoints import check_url
+from tickover_schedules.definitions.endpoints import check_url, check_variable
 from tickover_schedules.definitions.fields import (
     CASELESS,
     Count,
+    Delay,
     Duration,
     Many,
     Section,
+    added,
     check_name,
     check_reference,
     refusal,
@@ -20,8 +22,9 @@ from tickover_schedules.definitions.times import Cron, TimeOfDay
 from tickover_schedules.definitions.tools import ToolSource
 from tickover_schedules.definitions.variables import once_filled
 
-ProbeKind = Literal["http", "files", "command", "call"]
+ProbeKind = Literal["http", "files", "command", "call", "tail"]
 _PROBE_KINDS: tuple[ProbeKind, ...] = get_args(ProbeKind)
+_KEYS_OF_SOME_KINDS = {"select": ("http", "command", "call"), "token_env": ("http",), "stable": ("files",)}
 
 Text = Annotated[str, Field(min_length=1)]
 Link = Annotated[str, once_filled(check_name)]
@@ -37,6 +40,23 @@ def _check_pattern(text: str) -> str:
     return text
 
 
+def _check_selector(text: str) -> str:
+    """Which of the two languages it is in shows only when there is an answer to use it on."""
+    import jmespath  # noqa: PLC0415 (few files have a selector, and every command reads the file)
+    from selectolax.lexbor import LexborHTMLParser, SelectolaxError  # noqa: PLC0415
+
+    try:
+        jmespath.compile(text)
+    except (ValueError, RecursionError):
+        try:
+            LexborHTMLParser("").css(text)
+        except SelectolaxError:
+            raise ValueError(
+                'It is neither a CSS selector, like "#plans .price", nor JMESPath, like "db.state".'
+            ) from None
+    return text
+
+
 class Probe(Section):
     """Something to observe without a model. It sends a signal when what it sees changes."""
 
@@ -48,12 +68,20 @@ class Probe(Section):
     """A shell command to run."""
     call: Code | None = None
     """A function to call without arguments, as "module:name"."""
+    tail: Text | None = added(None)
+    """A log file whose new lines to report. It is followed through rotation."""
     name: Text | None = None
     """What its signals call it. The default is its kind and target."""
     every: Duration | None = None
     """How often to look. The default is each slot of the second level."""
+    select: Annotated[Text, Field(max_length=2_000), once_filled(_check_selector)] | None = added(None)
+    """The part to compare: a CSS selector for HTML, or a JMESPath expression for JSON."""
+    token_env: Annotated[str, once_filled(check_variable)] | None = added(None)
+    """The environment variable that holds a bearer token for `http`."""
+    stable: Delay = added(3.0)
+    """How long one of `files` must stay unchanged before it counts as whole."""
     match: Annotated[Text, once_filled(_check_pattern)] | None = None
-    """A regular expression. Only what it finds is compared, so that a timestamp is not a change."""
+    """A regular expression. Only what it finds is compared; for `tail`, only lines that have it count."""
     settle: Duration | None = None
     """How long it must hold steady after flapping. The default is ten looks."""
     timeout: Duration = 10.0
@@ -64,9 +92,17 @@ class Probe(Section):
     @model_validator(mode="after")
     def _observes_one_thing(self) -> Self:
         if sum(getattr(self, kind) is not None for kind in _PROBE_KINDS) != 1:
-            raise ValueError("Set exactly one of http, files, command and call.")
+            raise ValueError("Set exactly one of http, files, command, call and tail.")
         if self.files and self.match:
             raise refusal([(("match",), "A files probe compares no text. Remove this key.")])
+        for key, kinds in _KEYS_OF_SOME_KINDS.items():
+            if self.kind not in kinds and getattr(self, key) != Probe.model_fields[key].default:
+                why = f"It is for {', '.join(kinds)} probes, not for {self.kind}. Remove this key."
+                raise refusal([((key,), why)])
+        if self.token_env and re.match(r"\w+://[^/?#]*@", self.target):
+            raise refusal([(("token_env",), "The URL has a user and password too. Keep one of the two.")])
+        if self.tail and "*" in self.tail:
+            raise refusal([(("tail",), "It is one file, not a pattern. Name the log; rotation is followed.")])
         return self
 
     @property

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Iterable
 
 from tickover_schedules.definitions.agents import Agent
 from tickover_schedules.definitions.levels import Probe
@@ -20,11 +21,16 @@ def schedule(store: Store, name: str, agent: Agent | None, version: str | None) 
 
 
 def by_id(agent: Agent) -> dict[str, Probe]:
+    """Those that run."""
+    return identified(agent.second.probes if agent.second.enabled else ())
+
+
+def identified(listed: Iterable[Probe]) -> dict[str, Probe]:
     """An id follows what is observed, so a probe keeps its baseline when it is moved, renamed or retimed."""
     found = {}
     seen: Counter[str] = Counter()
-    for probe in agent.second.probes if agent.second.enabled else ():
-        observed = json.dumps([probe.kind, probe.target, probe.match])
+    for probe in listed:
+        observed = json.dumps([probe.kind, probe.target, probe.match, *filter(None, [probe.select])])
         seen[observed] += 1
         found[hashlib.sha256(f"{observed}{seen[observed]}".encode()).hexdigest()[:12]] = probe
     return found

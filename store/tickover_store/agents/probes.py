@@ -12,16 +12,23 @@ from tickover_store.redis.store import Store
 _PROBLEMS_SHOWN = 10
 
 
-class ProbeClaim(Value):
-    """The sole right to take one look."""
+class ProbeRecord(Value):
+    """What the store knows of one probe, at the time `now`."""
 
     agent: str
     id: str
-    token: str
     now: int
     defined: int
     """When the probe was first applied."""
     state: str | None = None
+    former_state: str | None = None
+    """Until there is a `state`: that of releases which compared bytes. Their workers go on using it."""
+
+
+class ProbeClaim(ProbeRecord):
+    """The sole right to take one look."""
+
+    token: str
 
 
 class ProbeUpdate(Value):
@@ -30,7 +37,7 @@ class ProbeUpdate(Value):
     state: str | None = None
     failure: str | None = None
     """With a new state: why the probe itself does not work."""
-    files: dict[str, str] | None = None
+    baseline: dict[str, str] | None = None
     signal: str | None = None
     urgent: bool = False
 
@@ -48,7 +55,8 @@ def claim(store: Store, queues: Iterable[str], most: int) -> list[ProbeClaim]:
 
 def record(store: Store, claim: ProbeClaim, finding: ProbeUpdate, next_look: int) -> bool:
     """False if the probe has gone to another worker, or was removed. Then nothing is stored."""
-    found = finding.model_dump() | {"files": None if finding.files is None else encode(finding.files)}
+    found = finding.model_dump()
+    found["baseline"] = None if finding.baseline is None else encode(finding.baseline)
     return bool(
         store.run(
             "agents/record_probe", agent=claim.agent, id=claim.id, token=claim.token, next=next_look, **found
@@ -56,11 +64,30 @@ def record(store: Store, claim: ProbeClaim, finding: ProbeUpdate, next_look: int
     )
 
 
-def files(store: Store, claim: ProbeClaim) -> dict[str, str] | None:
-    """The listing that the agent was last told about, if there is one."""
+def read(store: Store, agent: str, id: str) -> ProbeRecord:
+    """As a claim would find it. A probe that was never applied has no state."""
     with store.reaching():
-        listing = store.redis.hget(store.keys.probes(claim.agent), f"{claim.id}:files")
-    return dict(json.loads(listing)) if listing else None
+        state, former, defined = store.redis.hmget(
+            store.keys.probes(agent), f"{id}:2:state", f"{id}:state", f"{id}:defined"
+        )
+    now = store.now()
+    former = None if state else former
+    return ProbeRecord(agent=agent, id=id, now=now, defined=defined or now, state=state, former_state=former)
+
+
+def baseline(store: Store, probe: ProbeRecord) -> dict[str, str] | None:
+    """The listing or the texts that the agent was last told about, if there are any."""
+    with store.reaching():
+        stored = store.redis.hget(store.keys.probes(probe.agent), f"{probe.id}:files")
+    return dict(json.loads(stored)) if stored else None
+
+
+def halted(store: Store, agent: str) -> str | None:
+    """Why `claim` passes over the agent's probes, if it does."""
+    with store.reaching():
+        if store.redis.hexists(store.keys.meta, "stopped"):
+            return "the namespace is stopped"
+        return "the agent is paused" if store.redis.hexists(store.keys.agent(agent), "paused") else None
 
 
 def problems(store: Store) -> list[Problem]:

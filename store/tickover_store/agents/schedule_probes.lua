@@ -13,7 +13,7 @@ for id in pairs(old.timeouts and cjson.decode(old.timeouts) or {}) do
     call('HDEL', key, id .. ':token')
   end
   if not args.timeouts[id] then
-    call('HDEL', key, id .. ':state', id .. ':files', id .. ':defined')
+    call('HDEL', key, id .. ':2:state', id .. ':state', id .. ':files', id .. ':defined')
     call('HDEL', K.probes_failing, member)
   end
 end

@@ -69,7 +69,7 @@ def _warm(store: Store, definitions: Definitions) -> Iterator[str]:
         ports = " ".join(map(str, store_ports(store)))
         yield f"tickover_workers.process.sandbox.preparing:warm_ports {backend} {ports}"
     if any(agent.second.probes for agent in agents):
-        yield "tickover_workers.child.probes:warm"
+        yield "tickover_workers.child.probes.looks:warm"
     for api in sorted({model.api for model in definitions.models.values()} - {"chat"}):
         yield f"tickover_workers.llm.client:warm {api}"
     if definitions.mcp:

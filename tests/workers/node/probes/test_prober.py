@@ -1,9 +1,11 @@
 """Real probers, fork server and store. Only the tick that pokes them is left out."""
 
+import gzip
+import json
 import os
 import socket
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import psutil
@@ -11,6 +13,7 @@ import pytest
 
 from tickover.testing.waiting import wait_until
 from tickover_schedules.definitions.namespace import Definitions
+from tickover_schedules.scheduler import probes as timetable
 from tickover_schedules.scheduler import registration
 from tickover_schedules.scheduler.catalog import Catalog
 from tickover_store.agents import probes, signals, ticks
@@ -18,6 +21,7 @@ from tickover_store.log import events
 from tickover_store.model.times import to_time
 from tickover_workers.node.probes.prober import CAPACITY, Prober
 from tickover_workers.process.forkserver import ForkServer
+from tickover_workers.protocol.probes import digest
 
 MODULE = """
 import os, pathlib, signal
@@ -40,7 +44,7 @@ def site(tmp_path_factory):
         refusing.bind(("127.0.0.1", 0))  # a proxy cannot reach this machine's services
         patch.setenv("http_proxy", f"http://127.0.0.1:{refusing.getsockname()[1]}")
         patch.setenv("no_proxy", "other.invalid")
-        server = ForkServer(folder, ["tickover_workers.child.probes:warm"])
+        server = ForkServer(folder, ["tickover_workers.child.probes.looks:warm"])
         yield folder, server
     server.close()
 
@@ -56,6 +60,7 @@ class Watch:
         return prober
 
     def define(self, *listed, **agent):
+        listed = [{"stable": 0} | probe if "files" in probe else probe for probe in listed]
         listed = [{"settle": "1ms", "timeout": "60s", **probe} for probe in listed]
         defined = {
             "clock": {"second": "10ms"},
@@ -93,15 +98,21 @@ def watch(store, site):
 def service():
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.send_response(server.answer[0])
+            server.tokens.append(self.headers["authorization"])
+            status, body, *headers = (200, b"moved") if self.path == "/moved" else server.answer
+            self.send_response(status)
+            for header in headers:
+                self.send_header(*header)
             self.end_headers()
-            self.wfile.write(server.answer[1])
+            with suppress(ConnectionError):
+                self.wfile.write(body)
 
         def log_message(self, *args):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.answer = (200, b"ok")
+        server.answer, server.tokens = (200, b"ok"), []
+        server.url = f"http://127.0.0.1:{server.server_port}/"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
         server.shutdown()
@@ -130,7 +141,115 @@ def test_match_leaves_out_what_always_changes_and_a_huge_body_is_cut(watch, serv
         assert watch.look() == []
     service.answer = (200, b"status=" + b"x" * 1_100_000)
     (signal,) = watch.look()
-    assert len(signal) < 2000
+    assert ("left out" in signal, len(signal) < 8000) == (True, True)
+
+
+def shop(token, price="4.00", id="teas"):
+    rows = "".join(f"<tr><td>Tea {n}<td>{price if n == 700 else '4.00'}" for n in range(1500))
+    page = (
+        f'<script nonce="{token}"></script><input type=hidden value="{token}"><table id={id}>{rows}</table>'
+    )
+    return 200, page.encode(), ("content-type", "text/html")
+
+
+def test_of_a_long_page_the_agent_hears_only_the_price_that_changed(watch, service):
+    watch.define({"http": service.url})
+    for token in range(7):
+        service.answer = shop(token)
+        assert watch.look() == []
+    service.answer = shop(8, "4.50")
+    (signal,) = watch.look(2)
+    assert "  Tea 699 | 4.00\n- Tea 700 | 4.00\n+ Tea 700 | 4.50\n" in signal
+    assert len(signal) < 400
+
+
+@pytest.mark.parametrize(
+    ("between", "said", "problems"),
+    [(shop(0, id="renamed"), "`#teas` matches nothing", 1), ((503, b"busy"), "Now: HTTP 503: busy", 0)],
+    ids=["a new layout", "an outage"],
+)
+def test_losing_the_selection_is_told_and_so_is_what_changed_meanwhile(
+    watch, service, between, said, problems
+):
+    watch.define({"http": service.url, "select": "#teas"})
+    service.answer = shop(0)
+    watch.look()
+    service.answer = between
+    assert [said in signal for signal in watch.look(2)] == [True]
+    assert len(probes.problems(watch.store)) == problems
+    service.answer = shop(0, "4.50")
+    assert ["+ Tea 700 | 4.50" in signal for signal in watch.look(2)] == [True]
+    assert probes.problems(watch.store) == []
+
+
+@pytest.mark.parametrize(
+    ("meta", "header", "match"),
+    [
+        ('<meta charset="windows-1251">', "text/html", None),
+        ('<meta http-equiv="Content-Type" content="text/html; charset=windows-1251">', "text/html", "Чай.*"),
+        ('<meta charset="utf-8">', "text/html; charset=windows-1251", None),
+    ],
+)
+def test_a_page_is_read_in_the_encoding_that_it_names(watch, service, meta, header, match):
+    watch.define({"http": service.url, "match": match})
+    service.answer = (500, f"{meta}<p>Чай: 400".encode("cp1251"), ("content-type", header))
+    assert ["Чай: 400" in signal for signal in watch.look()] == [True]
+
+
+def test_a_page_past_the_limit_says_so_once(watch, service):
+    watch.define({"http": service.url})
+    service.answer = (200, gzip.compress(b"tea " * 5_000_000, 1), ("content-encoding", "gzip"))
+    assert ["longer than the limit of 5 MiB" in signal for signal in watch.look(2)] == [True]
+
+
+def test_a_token_goes_only_to_its_own_site_and_never_into_a_signal(watch, service, monkeypatch):
+    watch.define({"http": service.url, "token_env": "STATUS_TOKEN"})
+    assert ["STATUS_TOKEN is not set" in signal for signal in watch.look()] == [True]
+    monkeypatch.setenv("STATUS_TOKEN", "s3cret-value\n")
+    service.answer = (200, b"hello s3cret-value")
+    assert ["hello [secret:STATUS_TOKEN]" in signal for signal in watch.look()] == [True]
+    service.answer = (302, b"", ("location", f"http://localhost:{service.server_port}/moved"))
+    watch.look()
+    assert service.tokens == ["Bearer s3cret-value", "Bearer s3cret-value", None]
+
+
+def test_an_upgrade_wakes_nobody_and_leaves_an_older_worker_its_state(watch, service):
+    watch.define({"http": service.url})
+    (id,) = timetable.by_id(Catalog(watch.store).agent("ops"))
+    page = shop("old")[1].decode()
+    told = {"condition": "HTTP 200", "text": page[:1500], "fingerprint": digest(["HTTP 200", page])}
+    flapping = {"content": {"value": "other", "changes": 90, "since": 1}, "held": 86, "told_at": 1}
+    former = json.dumps({"condition": {"value": "HTTP 200"}, "told": told, **flapping})
+    watch.store.redis.hset(watch.store.keys.probes("ops"), f"{id}:state", former)
+    service.answer = shop("new")
+    assert watch.look(3) == []
+    service.answer = shop("newer", "4.50")
+    assert ["+ Tea 700 | 4.50" in signal for signal in watch.look(2)] == [True]
+    assert watch.store.redis.hget(watch.store.keys.probes("ops"), f"{id}:state") == former
+
+
+def test_a_tail_keeps_its_place_when_another_worker_takes_over(watch, tmp_path):
+    (log := tmp_path / "shop.log").write_text("ERROR old\n")
+    watch.define({"tail": str(log), "match": "ERROR.*"})
+    assert watch.look() == []
+    watch.prober.close()
+    with log.open("a") as file:
+        file.write("INFO fine\nERROR one\n")
+    log.rename(tmp_path / "shop.log.1")
+    log.write_text("ERROR two\n")
+    watch.prober = watch.start()
+    assert [signal.splitlines()[1:] for signal in watch.look(3)] == [["ERROR one", "ERROR two"]]
+
+
+def test_a_file_is_told_once_it_is_whole(watch, tmp_path):
+    probe = {"files": f"{tmp_path}/*.csv", "stable": "1h"}
+    watch.define(probe)
+    watch.look()
+    for rows in range(1, 6):
+        (tmp_path / "orders.csv").write_text("1,tea\n" * rows)
+        assert watch.look() == []
+    watch.define(probe | {"stable": "1ms"})
+    assert [signal.splitlines()[1:] for signal in watch.look(3)] == [[f"Added: {tmp_path}/orders.csv"]]
 
 
 def test_a_files_probe_names_what_was_added_changed_and_removed(watch):

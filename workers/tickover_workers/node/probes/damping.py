@@ -6,7 +6,10 @@ and then hears only a reminder now and again, and how things ended once they hol
 
 from typing import Literal, NamedTuple
 
+from pydantic import Field
+
 from tickover_store.model.task import Value
+from tickover_workers.node.probes.arrivals import Arrival
 from tickover_workers.protocol.probes import Observation
 
 FLAPS = 4
@@ -46,16 +49,18 @@ class ProbeState(Value):
     held: int = 0
     """Changes that the agent has not heard of."""
     reminders: int = 0
+    arriving: dict[str, Arrival] = Field(default_factory=dict)
+    """The files that differ from what the agent was told."""
 
 
 def classify_change(
     state: ProbeState | None, look: Observation, now: int, timing: DampingTimes
 ) -> tuple[ProbeState, News | None]:
-    told = look.model_copy(update={"files": None})
+    told = look.brief()
     if state is None:
         content, condition = Streak(value=look.fingerprint), Streak(value=look.condition)
         first = ProbeState(content=content, condition=condition, told=told, told_at=now)
-        return first, None if look.well else "first"
+        return first, None if look.well and not look.caveat else "first"
 
     content = state.content.after(look.fingerprint, now, timing.settle)
     condition = state.condition.after(look.condition, now, timing.settle)

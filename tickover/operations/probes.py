@@ -1,0 +1,26 @@
+"""Trying an agent's probes."""
+
+from tickover.config.settings import Settings
+from tickover.operations.definitions import read_file
+from tickover_schedules.definitions.fields import suggest
+from tickover_schedules.scheduler import catalog
+from tickover_store.model.errors import Invalid, NotFound
+from tickover_store.redis.store import Store
+from tickover_workers.node.probes.preview import ProbePreview, preview
+
+__all__ = ["ProbePreview", "look_once"]
+
+
+def look_once(store: Store, settings: Settings, name: str) -> list[ProbePreview]:
+    """It changes nothing. The file goes before what was applied, so that a probe can be tried first."""
+    definitions = read_file(settings, no_import=True) if settings.file.exists() else None
+    if definitions and name in definitions.agents:
+        agent = definitions.agents[name]
+    elif definitions and not catalog.read(store):
+        raise NotFound(f"There is no agent named {name[:80]!r}. {suggest(name, definitions.agents)}")
+    else:
+        applied = catalog.Catalog(store)
+        agent, definitions = applied.agent(name), applied.definitions()
+    if agent.unfilled():
+        raise Invalid(f"{name} is a template. Name an agent that `tickover agents add` has made from it.")
+    return preview(store, definitions.clock, name, agent, settings.folder)

@@ -1,0 +1,1 @@
+"""One look of a probe, in a process of its own that starts in the folder of tickover.toml."""
