@@ -113,7 +113,7 @@ class Attempt:
         self.calling = None if reply.refusal else call.model
         return reply.refusal
 
-    def finish(self, outcome: Outcome, following: NextClaim | None) -> tuple[State, TaskClaim | None]:
+    def finish(self, outcome: Outcome, following: NextClaim | None = None) -> tuple[State, TaskClaim | None]:
         """A lease that is reported lost does not end the tries, since this very call may have ended it."""
         call = partial(
             leases.finish_and_claim, self.store, self.lease, outcome, *self._unwritten(), following
