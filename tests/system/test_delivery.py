@@ -27,6 +27,7 @@ broken = { instructions = "-", day.deliver = ["pager"] }
 careful = { instructions = "-", deliver = ["asked"], tools = ["people", "memory"], approve = ["forget"] }
 thrifty = { instructions = "-", deliver = ["bill"], budget = { calls = 1, per = "month" } }
 planner = { instructions = "Plan.", deliver = ["team"], tools = ["tasks", "delegate"], delegates = ["aide"] }
+solo = { instructions = "Muse.", deliver = ["team"], tools = ["tasks", "delegate"], delegates = ["solo"] }
 aide = { instructions = "-", deliver = ["team"] }
 patient = { instructions = "-", deliver = ["busy"] }
 boss = { instructions = "Lead.", deliver = ["boss"], tools = ["delegate"], delegates = ["junior"] }
@@ -98,6 +99,22 @@ def test_an_agents_own_tasks_are_delivered_and_delegated_ones_are_not(system, re
     receiver.bodies("team", 1, own.id)
     assert delegated.state == "done"
     assert not deliveries.find(system.store, agent="aide")
+
+
+def test_an_agent_that_delegates_to_itself_delivers_only_its_answer_and_its_to_do(system, receiver):
+    delegate, add = (
+        ToolUse("delegate", {"agent": "solo", "text": "notes"}),
+        ToolUse("add_task", {"text": "to-do"}),
+    )
+    steps = by_turn(delegate, add, "The answer.")
+    system.model.play(
+        lambda request: steps if request.prompt == "begin" else f"My {request.prompt}.", when="Muse."
+    )
+    task = system.wait(system.submit("solo", "begin"))
+    for done in (task, records.find(system.store, parent=task.id)[0]):
+        receiver.bodies("team", 1, done.id)
+    texts = [d.data["text"] for d in deliveries.find(system.store, agent="solo")]
+    assert sorted(texts) == ["My to-do.", "The answer."]
 
 
 def test_a_task_is_delivered_as_the_minute_level_is(system, receiver):

@@ -66,6 +66,12 @@ def claim(store: Store, sink: str, seconds: float) -> Delivery | float | None:
     return float(reply["wait"] / 1000) if "wait" in reply else _parse(pairs(reply["delivery"]))
 
 
+def advance(store: Store, delivery: Delivery, seconds: float, part: str) -> bool:
+    """Note that a part has arrived. Says whether the delivery is still ours, as it then is for that long."""
+    claimed = {"id": delivery.id, "sink": delivery.sink, "attempts": delivery.attempts}
+    return bool(store.run("log/advance_delivery", **claimed, part=part, ms=round(seconds * 1000)))
+
+
 def settle(store: Store, delivery: Delivery, error: str | None = None, retry: float | None = None) -> None:
     """Without an error it is delivered. With one it is tried again after `retry` seconds, or given up."""
     store.run(

@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, get_args
 
+from pydantic import Field
+
 from tickover_store.model.task import Value
 
 DeliveryState = Literal["pending", "delivered", "quiet", "failed", "discarded"]
@@ -25,6 +27,8 @@ class Delivery(Value):
     created: datetime
     finished: datetime | None = None
     data: dict[str, Any]
+    sent: str = Field(default="", exclude=True)
+    """The digests of the parts that have arrived, with a space after each."""
 
 
 class SinkBacklog(NamedTuple):

@@ -49,6 +49,13 @@ def to_task(record: Record) -> Task:
     )
 
 
+def is_awaited(store: Store, task_id: str) -> bool | None:
+    """Whether a child was delegated rather than added as a to-do. None if its record does not say."""
+    with store.reaching():
+        generation, detached = store.redis.hmget(store.keys.task(task_id), ["generation", "detached"])
+    return not detached if generation else None
+
+
 def load(store: Store, ids: Iterable[str]) -> list[Task]:
     """The tasks that still exist, in the order asked for."""
     pipeline = store.redis.pipeline(transaction=False)

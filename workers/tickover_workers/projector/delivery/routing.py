@@ -40,6 +40,8 @@ def _answers_to_parent(store: Store, event: Event) -> bool:
     """The end of a flow's step or of delegated work is its parent's business, unlike an agent's own to-do."""
     if event.type not in ("task.done", "task.failed") or not (parent := event.data.get("parent")):
         return False
+    if (awaited := records.is_awaited(store, event.task or "")) is not None:
+        return awaited
     try:
         above = records.get(store, parent)
         return above.kind == "flow" or above.agent != event.agent

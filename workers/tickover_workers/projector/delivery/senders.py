@@ -2,6 +2,7 @@
 
 import random
 import threading
+from functools import partial
 
 import structlog
 
@@ -55,13 +56,14 @@ class _Sender(threading.Thread):
         self.bell.clear()
         definitions = self._catalog.definitions()
         sink = definitions.sinks.get(self._sink)
-        delivery = deliveries.claim(self._store, self._sink, (sink.timeout if sink else 0) + _CLAIM_MARGIN)
+        seconds = (sink.timeout if sink else 0) + _CLAIM_MARGIN
+        delivery = deliveries.claim(self._store, self._sink, seconds)
         if not isinstance(delivery, Delivery):
             if not self._stopping.is_set():
                 self.bell.wait(delivery)
             return
         failure = (
-            sinks.send(sink, delivery)
+            sinks.send(sink, delivery, partial(deliveries.advance, self._store, delivery, seconds))
             if sink
             else sinks.SendFailure("The sink is no longer defined.", final=True)
         )

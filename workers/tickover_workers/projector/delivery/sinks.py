@@ -1,8 +1,9 @@
 """One try at handing one delivery to one sink."""
 
+import hashlib
 import json
 import os
-import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -15,10 +16,10 @@ from tickover_store.model.errors import Invalid, TickoverError
 from tickover_workers.common import web
 from tickover_workers.common.signatures import signer
 from tickover_workers.common.web import retry_after
+from tickover_workers.projector.delivery import chat
 
-_CHAT_LENGTH = 16_000
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_MENTIONS = re.compile(r"(?<!\w)@(?=[\w&!])|@(?=everyone|here)|<(?=[!#])")
+PartArrived = Callable[[str], bool]
+"""Records a part's digest, and says whether to go on."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,11 @@ class SendFailure:
     final: bool = False
 
 
-def send(sink: Sink, delivery: Delivery) -> SendFailure | None:
+def send(sink: Sink, delivery: Delivery, arrived: PartArrived) -> SendFailure | None:
     try:
-        return _notify(sink, sink.apprise_env, delivery) if sink.apprise_env else _post(sink, delivery)
+        return (
+            _notify(sink, sink.apprise_env, delivery, arrived) if sink.apprise_env else _post(sink, delivery)
+        )
     except TickoverError as error:
         return SendFailure(str(error))
     except Exception as error:  # Only its class is told: a library's message may quote the address.
@@ -78,30 +81,32 @@ def _post(sink: Sink, delivery: Delivery) -> SendFailure | None:
     return SendFailure(f"HTTP {status}.{advice}", wait, final=status == httpx.codes.GONE)
 
 
-def _notify(sink: Sink, variable: str, delivery: Delivery) -> SendFailure | None:
+def _notify(sink: Sink, variable: str, delivery: Delivery, arrived: PartArrived) -> SendFailure | None:
     apprise = require("apprise", "apprise")
     services = apprise.Apprise(asset=apprise.AppriseAsset(interpret_emojis=False, async_mode=False))
     if not services.add(_variable(variable)):
         return SendFailure(f"{variable} does not hold an address that apprise knows.")
-    for service in services:
+    failure = None
+    for index, service in enumerate(services):
         service.socket_connect_timeout = service.socket_read_timeout = sink.timeout
-    text = str(delivery.data.get("text", ""))
-    if len(text) > _CHAT_LENGTH:
-        text = f"{text[:_CHAT_LENGTH]}\n(cut; `tickover show {delivery.task}` has the rest)"
-    sent = services.notify(
-        title=f"{delivery.agent or 'tickover'}: {delivery.type.replace('.', ' ')}",
-        body=plain(text),
-        # Declared as text, so that apprise escapes it for services that speak HTML or Markdown.
-        body_format=apprise.NotifyFormat.TEXT,
-        notify_type=apprise.NotifyType.WARNING if delivery.kind == "alert" else apprise.NotifyType.INFO,
-    )
-    return (
-        None
-        if sent
-        else SendFailure(f'The service did not take it. Try `apprise -vv -b test "${variable}"`.')
-    )
-
-
-def plain(text: str) -> str:
-    """Drop control characters, and break mentions with a zero-width space so that a model pings nobody."""
-    return _MENTIONS.sub("\\g<0>\u200b", _CONTROLS.sub("", text))
+        messages = list(chat.messages(service, delivery))
+        for number, message in enumerate(messages, 1):
+            digest = hashlib.sha256(f"{index} {number} {message.body}".encode()).hexdigest()[:12]
+            if digest in delivery.sent.split():
+                continue
+            if not apprise.Apprise(service, asset=services.asset).notify(
+                title=message.title,
+                body=message.body,
+                body_format=message.format,
+                notify_type=apprise.NotifyType.WARNING
+                if delivery.kind == "alert"
+                else apprise.NotifyType.INFO,
+            ):
+                what = f"part {number} of {len(messages)}" if messages[1:] else "it"
+                failure = SendFailure(
+                    f'The service did not take {what}. Try `apprise -vv -b test "${variable}"`.'
+                )
+                break
+            if not arrived(digest):
+                return SendFailure("Another try has taken over.")
+    return failure

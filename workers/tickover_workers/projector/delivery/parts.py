@@ -1,0 +1,72 @@
+"""Splits a text into messages that each fit a service's limit once they are written for it. Pure."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markdown_it.tree import SyntaxTreeNode
+
+from tickover_workers.projector.delivery import markup
+from tickover_workers.projector.delivery.markup import MarkupWriter
+
+_DEEPEST = 16
+_BOUNDARIES = ("\n\n", "\n", ". ", " ")
+_SEARCHED_FOR_REFERENCES = 100_000
+
+
+class SplitText(NamedTuple):
+    """The messages, and how many characters of the text they do not hold."""
+
+    parts: list[str]
+    left_out: int
+
+
+def split(
+    text: str, parser: MarkdownIt, writer: MarkupWriter, room: int, most: int, size: Callable[[str], int]
+) -> SplitText:
+    """At most `most` parts, each of a `size` within `room`. A code block that is cut goes on as code."""
+    references: dict[str, Any] = {}
+    if "]:" in text:  # a link may be defined in another part than the one that uses it
+        parser.parse(text[:_SEARCHED_FOR_REFERENCES], references)
+    parts: list[str] = []
+    start, opening = 0, ""
+    while start < len(text) and len(parts) < most:
+        length = room
+        while True:
+            piece = _up_to_boundary(text[start : start + length + 1], length)
+            tokens = _parsed(opening + piece, parser, references)
+            written = writer.write(SyntaxTreeNode(tokens))
+            if (taken := size(written)) <= room or len(piece) == 1:
+                break
+            length = max(1, min(len(piece) - 1, len(piece) * room // taken))
+        if written.strip():
+            parts.append(written)
+        start, opening = start + len(piece), _open_fence(tokens)
+    return SplitText(parts, len(text) - start)
+
+
+def _parsed(text: str, parser: MarkdownIt, references: dict[str, Any]) -> list[Token]:
+    """What is nested too deeply is taken literally, since the parser would drop its text."""
+    tokens = parser.parse(text, references)
+    deepest = max((each.level for token in tokens for each in (token, *(token.children or ()))), default=0)
+    return tokens if deepest <= _DEEPEST else markup.parser(literal=True).parse(text)
+
+
+def _up_to_boundary(text: str, length: int) -> str:
+    if len(text) <= length:
+        return text
+    for boundary in _BOUNDARIES:
+        if (at := text.rfind(boundary, length // 2, length)) > 0:
+            return text[: at + len(boundary)]
+    return text[:length]
+
+
+def _open_fence(tokens: list[Token]) -> str:
+    """The line that opens the code block in which these end, if they end in one."""
+    last = next((token for token in reversed(tokens) if token.nesting >= 0), None)
+    if not last or last.type != "fence" or not last.map:
+        return ""
+    lines = last.content.count("\n") + (bool(last.content) and not last.content.endswith("\n"))
+    closed = last.map[1] - last.map[0] > lines + 1
+    return "" if closed else f"{last.markup[:20]}\n"
