@@ -143,9 +143,9 @@ def test_a_bad_body_gets_422_and_a_reason(api, body):
     assert (response.status_code, response.json()["error"]["code"]) == (422, "invalid")
 
 
-def test_a_body_past_the_limit_is_refused_with_or_without_a_length(anonymous):
-    for content in (b" " * 70_000, iter([b" " * 35_000] * 2)):
-        assert anonymous.post("/v1/agents/inbox/webhook", content=content).status_code == 413
+def test_a_body_past_the_limit_is_refused_with_or_without_a_length(api):
+    for content in (b" " * (17 << 20), iter([b" " * (1 << 20)] * 17)):
+        assert api.post("/v1/tasks", content=content).status_code == 413
 
 
 def test_a_person_steers_a_task_over_http(system, api):

@@ -39,6 +39,7 @@ def create(store: Store, token: str | None) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.store, app.state.streams = store.acting(Actor("api", "http")), Streams()
+    app.state.token = token
     app.add_middleware(Gate, token=token)
     app.include_router(routes.router)
 

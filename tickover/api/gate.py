@@ -25,7 +25,7 @@ class Gate:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         signed = bool(_SIGNED.fullmatch(scope["path"]))
-        limit = limits.SIGNAL_BYTES if signed else limits.FILE_BYTES
+        limit = limits.WEBHOOK_BYTES if signed else limits.FILE_BYTES
         headers = Headers(scope=scope)
         try:
             if not signed and scope["path"] != "/healthz":
@@ -43,9 +43,9 @@ class Gate:
             _check_length(received, limit)
             return message
 
-        # Every body is JSON, so `curl -d` need not say so.
-        others = [header for header in scope["headers"] if header[0] != b"content-type"]
-        scope["headers"] = [*others, (b"content-type", b"application/json")]
+        if not signed:  # every other body is JSON, so `curl -d` need not say so
+            others = [header for header in scope["headers"] if header[0] != b"content-type"]
+            scope["headers"] = [*others, (b"content-type", b"application/json")]
         return await self._app(scope, counted, send)
 
     def _admit(self, headers: Headers) -> None:

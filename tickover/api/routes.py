@@ -3,10 +3,12 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi.responses import JSONResponse
 
-from tickover.api import bodies, webhooks
+from tickover.api import bodies
 from tickover.api.errors import Failure
 from tickover.api.sse import Streams
+from tickover.api.webhooks import authentication, payloads, senders
 from tickover.operations import Store, agents, bulk, events, explanations, streams, switch, tasks
 from tickover_store.model.agent import Receipt
 from tickover_store.model.errors import Invalid, NotFound
@@ -29,8 +31,11 @@ async def _streams(request: Request) -> Streams:
     return open_streams
 
 
-async def _raw_body(request: Request) -> bytes:
-    return await request.body()
+async def _authentic_body(request: Request, name: str) -> bytes:
+    check = authentication.authenticate(name, request.headers, request.app.state.token)
+    body = await request.body()
+    check(body)
+    return body
 
 
 TheStore = Annotated[Store, Depends(_store)]
@@ -201,6 +206,7 @@ def signal(
 
 @router.post(
     "/agents/{name}/webhook",
+    response_model=bodies.SignalReceipt,
     status_code=201,
     responses=_repeated(bodies.SignalReceipt),
     openapi_extra={"security": [], "requestBody": {"required": True, "content": {"*/*": {}}}},
@@ -208,15 +214,24 @@ def signal(
 def webhook(
     store: TheStore,
     name: str,
-    body: Annotated[bytes, Depends(_raw_body)],
+    body: Annotated[bytes, Depends(_authentic_body)],
     request: Request,
     response: Response,
     urgent: bool = False,
-) -> bodies.SignalReceipt:
-    """Turn the body into a signal. A Standard Webhooks or GitHub signature stands in for the token."""
-    key = webhooks.verify(name, body, request.headers)
-    text = body.decode(errors="replace")
-    return _receipt(agents.signal(store, name, text, key=key, urgent=urgent, source="webhook"), response)
+) -> bodies.SignalReceipt | Response:
+    """Turn the body into a signal. Its sender's signature, or the webhook secret, stands in for the token."""
+    payload = payloads.decode(body, request.headers.get("content-type", ""))
+    slack = authentication.signed_by(request.headers) == "slack"
+    if slack and payload.field("type") == "url_verification":
+        if not agents.ever_existed(store, name):
+            raise NotFound(f"There is no agent named {name!r}. Check the address that Slack was given.")
+        return JSONResponse({"challenge": payload.field("challenge")})
+    receipt = agents.signal_webhook(
+        store, name, senders.signal_of(payload, request.headers, body), urgent=urgent
+    )
+    if slack and payload.field("type") != "event_callback":
+        return Response()  # Slack would show a body, or any status but 200, to the person who clicked
+    return _receipt(receipt, response)
 
 
 def _receipt(receipt: Receipt, response: Response) -> bodies.SignalReceipt:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from tickover_store.agents import history, memory, registry, signals, ticks
 from tickover_store.log.projections import status
-from tickover_store.model.agent import AgentListing, Memory, Receipt, Summary
+from tickover_store.model.agent import AgentListing, Memory, Receipt, Summary, WebhookSignal
 from tickover_store.model.errors import NotFound, Refused, TickoverError
 from tickover_store.model.task import Level, Task
 from tickover_store.redis.store import Store
@@ -41,6 +41,11 @@ def signal(
 ) -> Receipt:
     """Tell an agent something for its next minute tick, or with `urgent` wake it now."""
     return signals.send(store, agent, text, key=key, urgent=urgent, source=source)
+
+
+def signal_webhook(store: Store, agent: str, signal: WebhookSignal, *, urgent: bool = False) -> Receipt:
+    """Like `signal`, for what another service sent. It may be far longer."""
+    return signals.send_webhook(store, agent, signal, urgent=urgent)
 
 
 def pause(store: Store, agent: str) -> None:

@@ -13,14 +13,15 @@ local tick = args.task and args.tick and fields(K.task(args.task), {'after', 'th
 local after = tonumber(tick.after or args.tick and call('HGET', K.agent(agent), args.level .. ':cursor')) or 0
 local through = tonumber(tick.through) or 2 ^ 46
 
--- Enough to fill the prompt even if most of them are repeats.
+-- Enough to fill the prompt even if most of them are repeats, or webhooks that are cut to share it.
 local function read_signals(key)
   local items, seen, distinct, all = {}, {}, 0, 0
   while #items < want.signals and distinct <= args.bytes and all <= MOST_SIGNAL_BYTES do
     local json = call('LINDEX', key, #items)
     if not json then break end
     local signal = cjson.decode(json)
-    distinct, all = distinct + (seen[signal.text] and 0 or #signal.text + 50), all + #json
+    local bytes = signal.source == 'webhook' and math.min(#signal.text, args.bytes / 8) or #signal.text
+    distinct, all = distinct + (seen[signal.text] and 0 or bytes + 50), all + #json
     items[#items + 1], seen[signal.text] = signal, true
   end
   return list_or_nil(items)

@@ -1,5 +1,6 @@
 -- Leaves a signal for the agent's next minute tick. The same key returns the first signal.
--- Takes:   agent, text, key, urgent, source.
+-- Takes:   agent, text, key, key_seconds (if the key counts for less than `keep`), any_text (a repeat's text may
+--          differ), urgent, source.
 -- Changes: the agent's signals and the due index. An urgent one starts a tick. Logs signal.received.
 -- Returns: {created, id}.
 --adds new work
@@ -12,7 +13,7 @@ local key = args.key and K.signal_key(args.agent, args.key)
 local first = key and call('GET', key)
 if first then
   first = cjson.decode(first)
-  if first.digest ~= redis.sha1hex(args.text) then
+  if not args.any_text and first.digest ~= redis.sha1hex(args.text) then
     refuse('Conflict', 'Conflict: the key ' .. cjson.encode(args.key) .. ' belongs to a signal with different text. ' ..
       'Send the same text, or use a new key.')
   end
@@ -22,6 +23,9 @@ check_signal_limit(args.agent)
 check_room()
 
 local signal = add_signal(args.agent, args.text, args.source, args.urgent)
-if key then call('SET', key, cjson.encode({id = signal.id, digest = redis.sha1hex(args.text)}), 'PX', setting('keep')) end
+if key then
+  local ms = args.key_seconds and args.key_seconds * 1000 or setting('keep')
+  call('SET', key, cjson.encode({id = signal.id, digest = redis.sha1hex(args.text)}), 'PX', ms)
+end
 assign_tasks()
 return {created = true, id = signal.id}

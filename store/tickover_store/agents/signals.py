@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from tickover_store.model import limits
-from tickover_store.model.agent import Receipt, Signal
+from tickover_store.model.agent import Receipt, Signal, WebhookSignal
 from tickover_store.model.errors import Invalid
 from tickover_store.model.inputs import check_key
 from tickover_store.model.task import Lease
@@ -19,13 +19,25 @@ def send(
     urgent: bool = False,
     source: str | None = None,
 ) -> Receipt:
-    if not text.strip():
-        raise Invalid("The signal has no text. Say what happened.")
-    limits.check_size("signal", text, limits.SIGNAL_BYTES)
-    check_key(key)
+    _check(text, key, limits.SIGNAL_BYTES)
     return Receipt(
         **store.run("agents/signal", agent=agent, text=text, key=key, urgent=urgent, source=source)
     )
+
+
+def send_webhook(store: Store, agent: str, signal: WebhookSignal, *, urgent: bool = False) -> Receipt:
+    """Its payload has room for an overview before it."""
+    _check(signal.text, signal.key, limits.WEBHOOK_KEPT_BYTES + limits.TASK_BYTES)
+    return Receipt(
+        **store.run("agents/signal", agent=agent, urgent=urgent, source="webhook", **signal._asdict())
+    )
+
+
+def _check(text: str, key: str | None, limit: int) -> None:
+    if not text.strip():
+        raise Invalid("The signal has no text. Say what happened.")
+    limits.check_size("signal", text, limit)
+    check_key(key)
 
 
 def unread(store: Store, agent: str, limit: int) -> list[Signal]:

@@ -45,6 +45,17 @@ class Signal(Value):
     urgent: bool = False
 
 
+class WebhookSignal(NamedTuple):
+    """The signal that a webhook makes, and how a repeat of it is known."""
+
+    text: str
+    key: str | None
+    key_seconds: int | None = None
+    """How long the key counts, if not for `keep`."""
+    any_text: bool = False
+    """Whether a repeat may differ in its text, as Stripe's retries of one event do."""
+
+
 def operator_source(name: str | None) -> str | None:
     """The source of a signal that this person typed."""
     return f"{_OPERATOR}{name}" if name else None

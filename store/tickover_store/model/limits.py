@@ -4,6 +4,9 @@ from tickover_store.model.errors import Invalid, LimitExceeded
 
 TASK_BYTES = 1 << 20
 SIGNAL_BYTES = 64 << 10
+WEBHOOK_BYTES = 25 << 20
+"""The most that GitHub sends."""
+WEBHOOK_KEPT_BYTES = 4 << 20
 KEY_BYTES = 1 << 10
 FILE_BYTES = 16 << 20
 ATTACHMENTS = 20

@@ -11,6 +11,7 @@ from tickover_workers.child.agent.journal import Journal
 from tickover_workers.child.agent.model_faults import FaultJudge
 from tickover_workers.child.agent.output_format import OutputFormat
 from tickover_workers.child.runners import runner
+from tickover_workers.child.tools import signals
 from tickover_workers.child.tools.context import ToolContext
 from tickover_workers.child.tools.tool import ToolError
 from tickover_workers.child.tools.toolbox import Toolbox
@@ -47,6 +48,7 @@ def _work(job: AgentJob, journal: Journal, context: ToolContext) -> Outcome:
             context.toolbox.add(tool, free=True)
     except (Invalid, ToolError) as error:
         return inventory.load_failure("tools", error, context)
+    signals.offer_reader(context, job.journal)
     try:
         wanted = OutputFormat.of(job)
     except Invalid as error:

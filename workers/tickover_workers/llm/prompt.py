@@ -13,6 +13,9 @@ from tickover_workers.llm import tokens
 Json = dict[str, Any]
 _FRAMING_TOKENS = 4
 
+SIGNAL_READER = "read_signal"
+"""The one tool that may be declared for an agent that has none."""
+
 
 @dataclass
 class PromptMessage:

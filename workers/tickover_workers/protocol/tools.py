@@ -59,6 +59,15 @@ class SearchPast(WorkerRequest[str]):
 
 
 @dataclass(frozen=True)
+class ReadSignal(WorkerRequest[str]):
+    """A page of one of the tick's signals, from an offset or from where a text next occurs."""
+
+    id: str
+    offset: int
+    find: str
+
+
+@dataclass(frozen=True)
 class Notify(WorkerRequest[None]):
     """Log a notice for the agent's sinks, once for each key."""
 

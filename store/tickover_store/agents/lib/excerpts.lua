@@ -30,10 +30,17 @@ local function preview(id, field, bytes)
   return clip(json:byte() == 34 and cjson.decode(json) or json, bytes)
 end
 
+-- The first `most` signals of a tick as JSON, or only their starts if they are long. It may have given some back.
+local function first_signals(id, most)
+  local starts = call('HGET', K.task(id), 'signal_starts')
+  if not starts then return call('LRANGE', K.bound(id), 0, most - 1) end
+  return {unpack(cjson.decode(starts), 1, math.min(most, call('LLEN', K.bound(id))))}
+end
+
 -- The first signals that a tick took, and how many more there are.
 local function signals_preview(id, bytes)
   local most = math.min(math.max(math.floor(bytes / SIGNAL_BYTES), FEWEST_SIGNALS), MOST_SIGNALS)
-  local items, seen, signals = {}, {}, readable < 0 and {} or call('LRANGE', K.bound(id), 0, most - 1)
+  local items, seen, signals = {}, {}, readable < 0 and {} or first_signals(id, most)
   for _, json in ipairs(signals) do
     readable = readable - #json
     local signal = cjson.decode(json)

@@ -11,16 +11,15 @@ from tickover_workers.child.agent import model_calls, outputs, prompt
 from tickover_workers.child.agent.journal import Journal
 from tickover_workers.child.agent.output_format import OutputFormat
 from tickover_workers.child.agent.tool_calls import ToolCallRunner
-from tickover_workers.child.tools import results
+from tickover_workers.child.tools import results, signals
 from tickover_workers.child.tools.context import ToolContext
-from tickover_workers.child.tools.toolbox import Toolbox
 from tickover_workers.llm.prompt import Prompt
 from tickover_workers.protocol.agent import AgentJob
 
 
 def run(job: AgentJob, journal: Journal, context: ToolContext, wanted: OutputFormat) -> Outcome:
     calls = ToolCallRunner(job, journal, context)
-    compose = partial(_compose, job, journal, context.toolbox, wanted)
+    compose = partial(_compose, job, journal, context, wanted)
     turns = job.turns
     while True:
         reply = journal.open_reply()
@@ -41,9 +40,10 @@ def run(job: AgentJob, journal: Journal, context: ToolContext, wanted: OutputFor
 
 
 def _compose(
-    job: AgentJob, journal: Journal, toolbox: Toolbox, wanted: OutputFormat, limit: int | None
+    job: AgentJob, journal: Journal, context: ToolContext, wanted: OutputFormat, limit: int | None
 ) -> Prompt:
     journal.take_messages()
+    toolbox = context.toolbox
     build = partial(
         prompt.build,
         journal.for_model(),
@@ -53,6 +53,8 @@ def _compose(
         more_instructions=wanted.instructions,
     )
     built = build()
+    if signals.offer_reader(context, job.journal, built):
+        built = build()
     if not built.cut_results or results.READER in toolbox:
         return built
     toolbox.add(results.reader(journal.results), free=True)

@@ -11,7 +11,7 @@ from tickover_workers.child.tools import results
 from tickover_workers.child.tools.tool import Tool, ToolError
 from tickover_workers.llm import tokens
 from tickover_workers.llm.prompt import Json, Prompt, PromptMessage
-from tickover_workers.protocol.prompts import NEW_SIGNALS
+from tickover_workers.protocol.prompts import NEW_SIGNALS, new_signals
 
 _STUB = 200
 _SHORTEST_MESSAGE = 400
@@ -88,11 +88,6 @@ def _turn(
     return [PromptMessage("assistant", entry.content, calls=calls, reply=whole), *answers]
 
 
-def _new_signals(text: str) -> str:
-    """A tick has taken these, and no other will see them."""
-    return f"\n{text}".partition(_SIGNALS)[2]
-
-
 def _size(messages: Iterable[PromptMessage]) -> int:
     return sum(message.tokens for message in messages)
 
@@ -119,7 +114,7 @@ class _Trimmer:
         earlier, latest = replies[:-1], replies[-1:]
         self._cut_results(earlier, 0)
         said = [message for message in self._messages() if message.role != "system"]
-        if any(_new_signals(message.text) for message in said):
+        if any(new_signals(message.text) for message in said):
             self._cut_messages([message for message in said if message.stable], 0)
         # A model that forgets what it has done does it again, so no one text may crowd out its turns.
         room = self._limit * tokens.BYTES_PER_TOKEN
@@ -158,7 +153,7 @@ class _Trimmer:
         for message in messages:
             text = message.text
             size = len(text)
-            news = len(_new_signals(text))
+            news = len(new_signals(text))
             while self._excess > 0 and size > shortest:
                 size = max(self._kept(size), shortest)
                 end = min(max(size // 2, news + len(_SIGNALS)), size)

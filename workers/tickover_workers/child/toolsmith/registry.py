@@ -15,7 +15,7 @@ from tickover_workers.child.toolsmith.snapshot import ROOT, PythonTool
 from tickover_workers.protocol.tools import ListWrittenTools, ReadWrittenTool, SaveWrittenTools
 
 GROUP = "toolsmith"
-RESERVED = frozenset({"read_result", "handoff_to_agent", "submit_verdict"})
+RESERVED = frozenset({"read_result", "read_signal", "handoff_to_agent", "submit_verdict"})
 """The loop adds these to an attempt when it needs them."""
 
 

@@ -11,10 +11,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tickover_store.model.text import size
+from tickover_workers.llm.prompt import SIGNAL_READER
 from tickover_workers.llm.tokens import estimate
+from tickover_workers.protocol.prompts import CUT
 
 BYTES_PER_TOKEN = 3
-CUT = "[...]"
 _SHORTEST = 100
 """A text is not cut below this many bytes while a whole item could be left out instead."""
 QUOTE = "\n  > "
@@ -29,6 +30,11 @@ def tokens(text: str) -> int:
 def quoted(text: str) -> str:
     """Text to follow `QUOTE`. Each line is marked, so that none can pass for a heading or a label of ours."""
     return QUOTE.join(text.splitlines())
+
+
+def _characters(quotation: str) -> int:
+    """Its length without the marks that `quoted` added."""
+    return len(quotation) - quotation.count(QUOTE) * (len(QUOTE) - 1)
 
 
 def cut(text: str, most: int, keep_end: bool = False) -> str:
@@ -49,16 +55,38 @@ class PromptItem(NamedTuple):
     keep_end: bool = False
     id: str = ""
     """By which `recall` opens it whole. It is shown only if the text is cut."""
+    readable: bool = False
+    """Whether it is a new signal, whose rest the model is told how to read."""
 
     def render(self, most: int | None = None) -> str:
         if most is None:
             return "".join(label + text for label, text in self.parts)
         shown = "".join(label + cut(text, most, self.keep_end) for label, text in self.parts)
-        return shown + self._reference if any(size(text) > most for _, text in self.parts) else shown
+        if all(size(text) <= most for _, text in self.parts):
+            return shown
+        kept = _characters(cut(self.parts[0][1], most)) - len(CUT) if self.readable else 0
+        return shown + self._reference + self._notice(kept)
 
     def size(self, most: int) -> int:
         texts = sum(size(label) + min(size(text), most) for label, text in self.parts)
         return 1 + texts + len(self._reference)
+
+    def least(self, most: int) -> int:
+        """The room that it needs if texts may be cut to `most` bytes."""
+        return min(self.size(most) + self.notice_size(), self.size(1 << 30))
+
+    def notice_size(self) -> int:
+        """The most that is added to its size if it is cut."""
+        return len(self._notice(0)) + 8 if self.readable else 0
+
+    def _notice(self, kept: int) -> str:
+        if not self.readable:
+            return ""
+        total = _characters(self.parts[0][1])
+        return (
+            f"\n[{total - kept:,} of {total:,} characters are left out. "
+            f'To read on, call {SIGNAL_READER} with id "{self.id}" and offset {kept}.]'
+        )
 
     @property
     def _reference(self) -> str:
@@ -93,18 +121,21 @@ class PromptSection:
         if room < 0:
             return ""
         shown, left = 0, room
-        while shown < len(self.items) and (left := left - self.items[shown].size(self.shortest)) >= 0:
+        while shown < len(self.items) and (left := left - self.items[shown].least(self.shortest)) >= 0:
             shown += 1
         if shown < len(self.items) and self.denser:
             return self.denser().within(whole_room)
-        if not shown and self.items and self.items[0].size(_SHORTEST // 2) <= room:
+        if not shown and self.items and self.items[0].least(_SHORTEST // 2) <= room:
             shown = 1
         chosen = self.items[:shown]
         labels = sum(item.size(0) for item in chosen)
         texts = [size(text) for item in chosen for _, text in item.parts]
-        too_long = bisect_left(
-            range(room + 1), True, key=lambda n: labels + sum(min(n, t) for t in texts) > room
-        )
+        added = [(size(item.parts[0][1]), item.notice_size()) for item in chosen if item.readable]
+
+        def taken(most: int) -> int:
+            return labels + sum(min(most, t) for t in texts) + sum(more for t, more in added if t > most)
+
+        too_long = bisect_left(range(room + 1), True, key=lambda most: taken(most) > room)
         return self._render(shown, too_long - 1)
 
     def _render(self, shown: int, most: int | None) -> str:

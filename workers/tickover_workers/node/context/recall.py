@@ -22,6 +22,8 @@ from tickover_workers.node.context.wording import HEADINGS
 
 _PAGE = 25
 _PREVIEW = 200
+_SIGNAL_PAGE = 12_000
+_BEFORE_MATCH = 500
 _MATCHES = 10
 _SEARCHED_RESULTS = 500
 _STATES: dict[str, tuple[State, ...]] = {
@@ -69,6 +71,28 @@ class Recall:
             "\n".join(found) or "Nothing matches. Try fewer or other words, or no query to list your memory."
         )
 
+    def read_signal(self, id: str, offset: int, find: str) -> str:
+        """A page of one of this tick's signals, or of all. Offsets count as the prompt's notice does."""
+        heard = self._own_signals()
+        if id == "signals":
+            text = self._heard(heard) or ""
+        elif found := [signal for signal in heard if signal.id == id]:
+            text = "\n".join(found[0].text.splitlines())
+        else:
+            ids = ", ".join(signal.id for signal in heard[:_PAGE])
+            raise NotFound(f"No new signal has the id {id[:100]!r}. Use one of these: {ids}.")
+        start = min(max(offset, 0), len(text))
+        if find:
+            if not (match := re.compile(re.escape(find[:_PREVIEW]), re.IGNORECASE).search(text, start)):
+                return f"That text does not occur between offset {start} and the end, at {len(text)}."
+            start = max(start, match.start() - _BEFORE_MATCH)
+        end = start + _SIGNAL_PAGE
+        more = f"Go on from offset {end} of {len(text)}." if end < len(text) else "That is the end."
+        return f"{text[start:end]}\n[{more}]"
+
+    def _own_signals(self) -> list[Signal]:
+        return history.bound(self._store, self._task) or history.observations(self._store, self._agent)
+
     def _results(self, after: int, through: int) -> str:
         page = history.results(self._store, self._agent, after, through, most=_PAGE, preview=_PREVIEW)
         lines = [self._write.task([task]).render() for task in page.items]
@@ -95,8 +119,7 @@ class Recall:
     def _signals(self, id: str) -> str | None:
         if not re.fullmatch(r"signals|s\d+", id):
             return None
-        heard = history.bound(self._store, self._task) or history.observations(self._store, self._agent)
-        return self._heard([signal for signal in heard if id in ("signals", signal.id)])
+        return self._heard([signal for signal in self._own_signals() if id in ("signals", signal.id)])
 
     def _heard(self, signals: Sequence[Signal]) -> str | None:
         whole = [self._write.signal(same).render() for same in items.repeats(signals)]

@@ -25,6 +25,9 @@ MEMORY_ONLY = ReadLimits(digests=0, reports=0)
 
 SIGNALS_SHARE = 0.6
 _SIGNALS_FRAME = 120
+_CUT_WEBHOOKS = 4
+"""How many webhooks that are each too long may share a tick, so that a burst is soon read."""
+_LEAST_OF_WEBHOOK = 1_500
 
 
 class HistoryText(NamedTuple):
@@ -91,13 +94,15 @@ def _view(level: Level, past: History, write: ItemWriter) -> _LevelLayout:
 
 def signals_that_fit(signals: Sequence[Signal], write: ItemWriter, room: int) -> int:
     """How many of the oldest signals can be shown whole. Never none: one that is too long gets cut."""
-    room = int(room * SIGNALS_SHARE) - _SIGNALS_FRAME
+    room = whole_room = int(room * SIGNALS_SHARE) - _SIGNALS_FRAME
     seen: dict[tuple[str | None, str], int] = {}
     for index, signal in enumerate(signals):
         key = (signal.source, signal.text)
         seen[key] = seen.get(key, 0) + 1
         if seen[key] == 1:
-            room -= size(write.signal([signal]).render()) + 1
+            needed = size(write.signal([signal]).render()) + 1
+            cut_anyway = signal.source == "webhook" and needed > whole_room
+            room -= max(whole_room // _CUT_WEBHOOKS, _LEAST_OF_WEBHOOK) if cut_anyway else needed
         elif seen[key] == 2:
             room -= len(", urgent, 1000 times since 2000-01-01 00:00:00") + 4  # and a longer id
         if room < 0:
@@ -115,7 +120,8 @@ def _signals(
         left += [f"{waiting} more will come with the next tick"] if waiting else []
         return f"[{'; '.join(left)}]" if left else ""
 
-    return PromptSection(HEADINGS[name], [write.signal(same) for same in groups], share, omitted)
+    shown = [write.signal(same)._replace(readable=name == "signals") for same in groups]
+    return PromptSection(HEADINGS[name], shown, share, omitted)
 
 
 def _summaries(

@@ -105,6 +105,12 @@ def _search_past(attempt: Attempt, request: tools.SearchPast) -> str:
     return attempt.retry_while_unavailable(search)
 
 
+@TASK.on(tools.ReadSignal)
+def _read_signal(attempt: Attempt, request: tools.ReadSignal) -> str:
+    past = Recall(attempt.store, attempt.agent_name, attempt.task.id, attempt.agent.timezone)
+    return attempt.retry_while_unavailable(past.read_signal, request.id, request.offset, request.find)
+
+
 @TASK.on(tools.Notify)
 def _notify(attempt: Attempt, request: tools.Notify) -> None:
     """Logged through the journal, so a call that runs again sends nothing twice."""

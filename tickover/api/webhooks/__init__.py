@@ -1,0 +1,1 @@
+"""Other services' webhooks on their way to becoming signals."""
