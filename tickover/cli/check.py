@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
+from tickover import formatting
 from tickover.cli.options import Json, NoImport
 from tickover.config.settings import locate
-from tickover.config.warnings import unbudgeted, warnings
-from tickover.operations.checks import findings
-from tickover.operations.definitions import read_file
+from tickover.operations.checks import FileCheck, ToolCost
 from tickover.terminal import output
+from tickover_schedules.definitions.tools import MCP
 from tickover_store.model.errors import StoreUnavailable
 
 
@@ -23,19 +23,41 @@ def check(
 ) -> None:
     """Validate the file and the code that it names, and say what isolation is in force. It stores nothing."""
     settings = locate()
-    definitions = read_file(settings, no_import=no_import)
-    doubts = [*warnings(definitions), *unbudgeted(definitions)]
+    run = FileCheck(settings, no_import=no_import)
     found = []
-    for finding in findings(settings, definitions, doubts, live=live, no_import=no_import):
+    for finding in run.findings(live=live):
         found.append(finding)
         if not as_json:
             mark = output.Styled("ok     ", "green") if finding.ok else output.Styled("failed ", "red")
             output.hanging(mark, f"{finding.name}: {finding.detail}")
     failed = {finding.name for finding in found if not finding.ok}
+    costs = run.tool_costs()
     if as_json:
-        output.emit({"ok": not failed, "file": str(settings.file), "checks": found, "warnings": doubts})
+        about = {"ok": not failed, "file": str(settings.file)}
+        output.emit({**about, "checks": found, "tools": costs, "warnings": run.doubts})
     else:
-        for doubt in doubts:
+        _print_costs(costs, live=live)
+        for doubt in run.doubts:
             output.hanging(output.Styled("warning", "yellow"), doubt)
     if failed:
         raise typer.Exit(StoreUnavailable.exit_status if "store" in failed else 1)
+
+
+def _print_costs(costs: list[ToolCost], *, live: bool) -> None:
+    """Agents whose tools cost the same share a line."""
+    owners: dict[str, list[str]] = {}
+    for cost in costs:
+        parts = ", ".join(f"{source} {size:,}" for source, size in cost.sources.items())
+        text = f"{formatting.count(cost.tools, 'tool')}, about {cost.tokens:,} tokens in each call"
+        text += f" ({parts})" if parts else ""
+        if cost.uncounted:
+            fix = (
+                " (--live counts MCP servers)"
+                if not live and any(s.startswith(MCP) for s in cost.uncounted)
+                else ""
+            )
+            text += f"; not counted: {', '.join(cost.uncounted)}{fix}"
+        if cost.tools or cost.uncounted or not cost.level:
+            owners.setdefault(text, []).append(f"{cost.agent}.{cost.level}" if cost.level else cost.agent)
+    for text, names in owners.items():
+        output.hanging(output.Styled("ok     ", "green"), f"tools of {formatting.names(names)}: {text}")

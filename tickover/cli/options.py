@@ -41,5 +41,6 @@ def text_or_stdin(text: str) -> str:
 
 
 NoImport = Annotated[
-    bool, typer.Option("--no-import", help="Do not try your modules, as when only the workers have them.")
+    bool,
+    typer.Option("--no-import", help="Do not try your modules and skills, which only workers may have."),
 ]

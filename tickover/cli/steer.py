@@ -42,6 +42,8 @@ def say(task_id: TaskId, text: Text, as_json: Json = False) -> None:
     said = text_or_stdin(text)
     task = tasks.say(connect(), task_id, said, by=login_name())
     output.result(task, as_json, task.id, "has the message")
+    if task.waiting_for == "approval":
+        output.remark("It waits for approval, and reads this once you approve or reject the call.")
 
 
 def _decide(task_id: str, decision: Decision, text: str, request: str | None, as_json: bool) -> None:
@@ -49,6 +51,9 @@ def _decide(task_id: str, decision: Decision, text: str, request: str | None, as
     asked = tasks.get(store, task_id).request
     # Naming the request keeps what is printed and what is decided the same.
     request = request or (asked.id if asked else None)
+    held = decision == "approve" and asked and asked.tool and tasks.has_unread_messages(store, task_id)
     task = tasks.decide(store, task_id, decision, text, request=request, by=login_name())
     what = f": {output.brief(wording.asked(asked))}" if asked and asked.id == request else ""
     output.result(task, as_json, task.id, wording.DECIDED[decision] + what)
+    if held:
+        output.remark("The model has a message to read first. The call runs only if it then makes it again.")

@@ -22,28 +22,35 @@ from tickover_workers.node.jobs import run_job
 from tickover_workers.process.environment import granted
 from tickover_workers.process.exits import Returned
 from tickover_workers.process.forkserver import ForkServer
-from tickover_workers.protocol.commands import ListMcpToolsJob, McpToolNames
+from tickover_workers.protocol.commands import ListMcpToolsJob, ToolsBySource
 
 _MCP = "tickover_workers.child.groups.mcp"
 
 
 def findings(
-    settings: Settings, definitions: Definitions, doubts: list[str], *, no_import: bool
+    settings: Settings,
+    definitions: Definitions,
+    doubts: list[str],
+    served: dict[str, ToolsBySource],
+    *,
+    no_import: bool,
 ) -> Iterator[Finding]:
+    """The tools that MCP servers offer each agent are added to `served`."""
     yield from _store(settings, doubts)
     yield from (_model(definitions, name) for name in definitions.models)
     if definitions.mcp and not no_import:
-        yield from _mcp_servers(settings, definitions)
+        yield from _mcp_servers(settings, definitions, served)
 
 
-def _mcp_servers(settings: Settings, definitions: Definitions) -> Iterator[Finding]:
+def _mcp_servers(
+    settings: Settings, definitions: Definitions, served: dict[str, ToolsBySource]
+) -> Iterator[Finding]:
     """Each is tried once for each set of grants. Only then can `approve` be held against its tools."""
     users: dict[tuple[str, frozenset[str]], list[str]] = {}
     for name, agent in definitions.agents.items():
         for source in agent.tool_sources():
             if source.startswith(MCP) and not placeholders(" ".join([source, *agent.env])):
                 users.setdefault((source, frozenset(agent.env)), []).append(name)
-    served: McpToolNames = {}
     logs.configure()
     # In a process like a task's, so that nothing which a server starts is left behind.
     with closing(ForkServer(settings.folder, warm=[f"{_MCP}:warm"])) as processes:
@@ -55,9 +62,10 @@ def _mcp_servers(settings: Settings, definitions: Definitions) -> Iterator[Findi
             if not isinstance(ending, Returned):
                 yield Finding(what, False, getattr(ending, "message", "It ran out of memory.").strip())
                 continue
-            yield Finding(what, True, formatting.count(len(ending.value), "tool"))
+            offered, unmatched = ending.value.tools, ending.value.unmatched
+            yield Finding(what, not unmatched, " ".join(unmatched) or formatting.count(len(offered), "tool"))
             for name in agents:
-                served.setdefault(name, {})[source] = ending.value
+                served.setdefault(name, {})[source] = offered
     try:
         if served:
             check_code(settings.file, definitions, served)

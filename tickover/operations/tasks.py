@@ -13,7 +13,7 @@ from tickover_store.agents import registry
 from tickover_store.common.files import read_bytes
 from tickover_store.model import limits
 from tickover_store.model.attachments import Attachment
-from tickover_store.model.entries import Decision, TaskMessage
+from tickover_store.model.entries import Decision, Message, TaskMessage
 from tickover_store.model.errors import Invalid
 from tickover_store.model.task import KINDS, STATES, Kind, State, Submission, Task
 from tickover_store.redis.store import Store
@@ -120,6 +120,14 @@ def decide(
     """End a task's wait for a person. With `request`, only if that is still the `task.request.id`."""
     return inbox.send(
         on_behalf(store, by), task_id, TaskMessage(type=decision, text=text, request=request, by=by)
+    )
+
+
+def has_unread_messages(store: Store, task_id: str) -> bool:
+    """Whether anything that was said to the task has yet to reach its model."""
+    said = {position for position, message in enumerate(inbox.read(store, task_id)) if message.type == "say"}
+    return bool(
+        said and said - {each.letter for each in journal.read(store, task_id) if isinstance(each, Message)}
     )
 
 

@@ -67,7 +67,10 @@ def emit(value: object) -> None:
     """Print one line of JSON. Pydantic models, dataclasses and datetimes may be anywhere in `value`."""
     from pydantic_core import to_jsonable_python  # noqa: PLC0415 (18 ms, which `--help` need not pay)
 
-    print(json.dumps(value, default=to_jsonable_python), flush=True)
+    text = json.dumps(value, default=to_jsonable_python)
+    if "NaN" in text or "Infinity" in text:  # JSON has no such numbers, so they become strings
+        text = json.dumps(json.loads(text, parse_constant=str))
+    print(text, flush=True)
 
 
 def result(value: object, as_json: bool, *parts: object) -> None:

@@ -1,7 +1,7 @@
 """One agent's definition."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
@@ -72,6 +72,8 @@ class Agent(Section):
     """Which of `[models]` it uses. If the file has only one, that is the default."""
     tools: Many[ToolSource] = ("memory", "tasks")
     """Built-in groups, your functions as "module:name", and servers as "mcp:NAME"."""
+    skills: Many[Text] = added(())
+    """Folders of Agent Skills. Each is a skill with its SKILL.md, or holds such folders."""
     approve: Many[Text] = ()
     """Tools whose calls wait for a person: by name, by their entry in `tools`, or "*" for all."""
     approval_timeout: Duration = 604_800.0
@@ -142,7 +144,12 @@ class Agent(Section):
     def tool_sources(self) -> list[str]:
         """Every entry of its own and its levels' `tools`, once."""
         of_levels = [source for level in LEVELS for source in self.level(level).tools or ()]
-        return list(dict.fromkeys([*self.tools, *of_levels]))
+        return self.with_skills([*self.tools, *of_levels])
+
+    def with_skills(self, sources: Sequence[str]) -> list[str]:
+        """These entries, once each, and its skills. A level or step that takes its tools away has none."""
+        skilled = self.skills and (sources or not self.tools)
+        return list(dict.fromkeys([*sources, *(["skills"] if skilled else [])]))
 
     def fill(self, values: Mapping[str, str]) -> "Agent":
         """This agent with each `${k}` replaced. Raises ValidationError if a value does not fit its place."""

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from tickover_schedules.definitions.fields import Duration, Many, Section, refusal
+from tickover_schedules.definitions.fields import Duration, Many, Section, added, refusal
 
 
 def check_url(text: str) -> str:
@@ -90,6 +90,8 @@ class McpServer(Section):
     """More HTTP headers for `url`. They are stored, so keep secrets out."""
     timeout: Duration = 60.0
     """How long one call may take."""
+    tools: Annotated[Many[str], Field(min_length=1)] | None = added(None)
+    """Which of its tools to offer, by name or by a pattern like "list_*". The default is all."""
 
     @model_validator(mode="after")
     def _has_one_transport(self) -> Self:

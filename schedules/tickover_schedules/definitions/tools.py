@@ -13,6 +13,7 @@ GROUPS: dict[str, tuple[str, ...]] = {
     "http": ("http_request",),
     "people": ("ask_human", "notify"),
     "delegate": ("delegate",),
+    "skills": ("read_skill", "run_skill_script"),
     "toolsmith": (
         "create_tool",
         "update_tool",
@@ -28,6 +29,10 @@ GROUPS: dict[str, tuple[str, ...]] = {
     ),
 }
 MCP = "mcp:"
+
+
+def is_code(source: str) -> bool:
+    return source not in GROUPS and not source.startswith(MCP)
 
 
 def check_source(text: str) -> str:

@@ -27,6 +27,11 @@ def test_a_length_of_time_is_given_in_its_largest_units(seconds, text):
     assert formatting.span(seconds) == text
 
 
+def test_json_holds_no_bare_nan(capsys):
+    output.emit({"amounts": [float("nan"), float("-inf"), 0.1], "text": "NaN"})
+    assert capsys.readouterr().out == '{"amounts": ["NaN", "-Infinity", 0.1], "text": "NaN"}\n'
+
+
 def test_a_small_cost_is_never_shown_as_nothing():
     costs = [formatting.money(usd) for usd in (0, 1e-7, 0.0123, 1234.5)]
     assert costs == ["$0.00", "<$0.0001", "$0.0123", "$1,234.50"]

@@ -4,18 +4,30 @@ from collections.abc import Iterator
 
 from tickover_schedules.definitions import flows
 from tickover_schedules.definitions.fields import Problem
+from tickover_schedules.definitions.tools import is_code
 from tickover_schedules.definitions.variables import placeholders
 from tickover_store.model.errors import Invalid
 from tickover_workers.child import inventory
 from tickover_workers.child.agent.output_format import OutputFormat
 from tickover_workers.process.modules import resolve
 from tickover_workers.protocol.base import WorkerApi, job_entry
-from tickover_workers.protocol.commands import CheckCodeJob
+from tickover_workers.protocol.commands import CheckCodeJob, CodeReport, DeclaredTool
 
 
 @job_entry(CheckCodeJob)
-def check_code(job: CheckCodeJob, worker: WorkerApi) -> list[Problem]:
-    return [problem for table, name in job.owners for problem in _problems(job, table, name)]
+def check_code(job: CheckCodeJob, worker: WorkerApi) -> CodeReport:
+    problems = [problem for table, name in job.owners for problem in _problems(job, table, name)]
+    if problems or not job.declare:
+        return CodeReport(problems=problems)
+    agents = [job.definitions.agents[name] for table, name in job.owners if table == "agents"]
+    sources = {source for agent in agents for source in agent.tool_sources()}
+    return CodeReport(
+        tools={
+            source: [DeclaredTool(t.name, t.description, t.parameters) for t in inventory.own_tools(source)]
+            for source in sources
+            if is_code(source) and not placeholders(source)
+        }
+    )
 
 
 def _problems(job: CheckCodeJob, table: str, name: str) -> Iterator[Problem]:

@@ -115,12 +115,22 @@ def _registry(owner: ToolOwner, worker: WorkerApi) -> Iterator[ToolRegistry]:
     """With the tools of all the agent's levels that load on this machine."""
     with closing(_context(owner, worker)) as context:
         toolbox = context.toolbox
-        for source in owner.agent.tool_sources():
+
+        @contextmanager
+        def leaving_out(source: str) -> Iterator[None]:
             try:
-                if source != GROUP:
-                    inventory.add(context, source)
+                yield
             except (Invalid, ToolError) as error:
                 worker.ask(WarnOperator(f"Left out {source}: {toolbox.mask(str(error))}"))
+
+        sources, loaded = owner.agent.tool_sources(), {}
+        for source in sources:
+            if source != GROUP:
+                with leaving_out(source):
+                    loaded[source] = inventory.load(source, context)
+        for source, tools in inventory.named_apart(loaded, sources).items():
+            with leaving_out(source):
+                inventory.add(context, source, tools)
         registry = ToolRegistry(context)
         registry.refresh()
         try:

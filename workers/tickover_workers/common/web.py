@@ -6,7 +6,9 @@ import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from functools import cache
+from ipaddress import ip_address
 from ssl import SSLContext
+from urllib.parse import urlsplit
 
 import httpx
 
@@ -41,6 +43,15 @@ def retry_after(headers: Mapping[str, str]) -> float:
         except ValueError:
             return 0
     return 0 if math.isnan(seconds) else min(max(seconds, _SHORTEST_WAIT), _LONGEST_WAIT)
+
+
+def is_loopback(url: str) -> bool:
+    host = (urlsplit(url).hostname or "").rstrip(".")
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return host.rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
 
 
 def is_azure(url: str) -> bool:

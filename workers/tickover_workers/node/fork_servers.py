@@ -11,7 +11,7 @@ from tickover_store.redis.store import Store
 from tickover_workers.node.sandbox_bounds import store_ports
 from tickover_workers.process.forkserver import ForkServer
 
-_WORKSPACE_GROUPS = {"files", "shell", "http", "toolsmith"}
+_WORKSPACE_GROUPS = {"files", "shell", "http", "skills", "toolsmith"}
 
 
 def folder_for(own: Path, definitions: Definitions) -> Path:
@@ -64,8 +64,11 @@ def _warm(store: Store, definitions: Definitions) -> Iterator[str]:
     if any(_WORKSPACE_GROUPS.intersection(agent.tool_sources()) for agent in agents):
         yield "tickover_workers.child.toolsmith.warmup:warm"
         yield "tickover_workers.child.warmup:warm files shell http toolsmith"
+    if any(agent.skills for agent in agents):
+        yield "tickover_workers.child.groups.skills:warm"
+    sandboxed = {"shell", "skills", "toolsmith"}
     online = (agent for agent in agents if agent.network and agent.sandbox != "off")
-    for backend in {agent.sandbox for agent in online if {"shell", "toolsmith"} & {*agent.tool_sources()}}:
+    for backend in {agent.sandbox for agent in online if sandboxed & {*agent.tool_sources()}}:
         ports = " ".join(map(str, store_ports(store)))
         yield f"tickover_workers.process.sandbox.preparing:warm_ports {backend} {ports}"
     if any(agent.second.probes for agent in agents):

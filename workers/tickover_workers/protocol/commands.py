@@ -13,11 +13,36 @@ from tickover_store.model.entries import Message
 from tickover_store.model.task import Value
 from tickover_workers.protocol.base import Job, WorkerRequest
 
-McpToolNames = dict[str, dict[str, list[str]]]
-"""The names of MCP servers' tools, by agent and then by the entry in its `tools`."""
+
+@dataclass(frozen=True)
+class DeclaredTool:
+    """A tool as a model is told of it."""
+
+    name: str
+    description: str
+    parameters: dict[str, JsonValue]
+    aliases: tuple[str, ...] = ()
 
 
-class CheckCodeJob(Value, Job[list[Problem]]):
+ToolsBySource = dict[str, list[DeclaredTool]]
+"""By their entry in an agent's `tools`."""
+
+
+class CodeReport(Value):
+    """What is wrong with the code that the file names and, if they were asked for, its tools."""
+
+    problems: list[Problem] = Field(default_factory=list)
+    tools: ToolsBySource = Field(default_factory=dict)
+
+
+class ServedTools(Value):
+    """What an MCP server offers, and what to say of the entries of its `tools` that pick nothing."""
+
+    tools: list[DeclaredTool]
+    unmatched: list[str]
+
+
+class CheckCodeJob(Value, Job[CodeReport]):
     """Import what these agents and flows name, and say what is wrong with it."""
 
     entry: ClassVar[str] = "tickover_workers.child.checks:check_code"
@@ -25,13 +50,15 @@ class CheckCodeJob(Value, Job[list[Problem]]):
     definitions: Definitions
     owners: list[tuple[str, str]]
     """Each is "agents" or "flows", and a name."""
-    served: McpToolNames
+    served: dict[str, ToolsBySource]
+    """The tools of MCP servers, by agent."""
+    declare: bool = False
 
 
-class ListMcpToolsJob(Value, Job[list[str]]):
-    """Start or reach a server, only to learn what its tools are called."""
+class ListMcpToolsJob(Value, Job[ServedTools]):
+    """Start or reach a server, only to learn which tools it has."""
 
-    entry: ClassVar[str] = "tickover_workers.child.groups.mcp:list_names"
+    entry: ClassVar[str] = "tickover_workers.child.groups.mcp:list_served"
 
     name: str
     server: McpServer

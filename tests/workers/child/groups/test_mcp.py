@@ -51,8 +51,7 @@ def test_a_server_that_dies_fails_the_call_with_its_last_words(tmp_path):
     with opened(tmp_path, command=COMMAND) as tools:
         with pytest.raises(ToolError, match=r"outcome is unknown.*the disk is on fire"):
             call(tools["die"])
-        with pytest.raises(ToolError, match="gave no result"):
-            call(tools["add"], a=1, b=1)
+        assert call(tools["add"], a=1, b=1) == "2"
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,9 @@
 """Reading the JSON that a model wrote."""
 
 from pydantic import JsonValue
-from pydantic_core import from_json
 
-from tickover_store.model.errors import LimitExceeded
-from tickover_store.model.limits import check_nesting
+from tickover_workers.child.tools.strict_json import load
 from tickover_workers.child.tools.tool import ToolError
-
-
-def load(text: str) -> JsonValue:
-    """Raises ValueError for what the journal could not hold, such as NaN or half a surrogate pair."""
-    value: JsonValue = from_json(text, allow_inf_nan=False)
-    try:
-        check_nesting("JSON", value)
-    except LimitExceeded as error:
-        raise ValueError(str(error)) from None
-    return value
 
 
 def parse(arguments: str) -> dict[str, JsonValue]:

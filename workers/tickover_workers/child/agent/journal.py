@@ -117,14 +117,18 @@ class Journal:
                 break
         return None
 
-    def take_messages(self) -> bool:
-        """Move what people have said into the conversation. Returns whether there was anything."""
+    def unread_messages(self) -> list[Message]:
+        """What people have said that is not yet in the conversation."""
         taken = {entry.letter for entry in self.entries if isinstance(entry, Message)}
-        said = [
+        return [
             Message(role="user", content=message.text, letter=position)
             for position, message in enumerate(self.inbox)
             if message.type == "say" and position not in taken
         ]
+
+    def take_messages(self) -> bool:
+        """Move what people have said into the conversation. Returns whether there was anything."""
+        said = self.unread_messages()
         self.add(*said)
         return bool(said)
 

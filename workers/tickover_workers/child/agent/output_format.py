@@ -10,7 +10,7 @@ from pydantic import JsonValue, PydanticUserError, TypeAdapter, ValidationError
 
 from tickover_store.model.errors import Invalid
 from tickover_store.model.text import describe_faults
-from tickover_workers.child.agent import arguments
+from tickover_workers.child.tools import strict_json
 from tickover_workers.child.tools.schemas import faults
 from tickover_workers.process.modules import resolve
 from tickover_workers.protocol.agent import AgentJob
@@ -75,14 +75,14 @@ class OutputFormat:
         # `output_as` validates it again. Where that would change the result, it is kept as it was written.
         with suppress(ValidationError):
             if self.model.validate_json(dumped) == parsed:
-                return arguments.load(dumped.decode())
+                return strict_json.load(dumped.decode())
         return value
 
 
 def json_in(text: str) -> JsonValue:
     try:
-        return arguments.load(text)
+        return strict_json.load(text)
     except ValueError:
         if fenced := _FENCED.search(text):
-            return arguments.load(fenced[1])
+            return strict_json.load(fenced[1])
         raise

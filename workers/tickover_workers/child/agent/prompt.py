@@ -8,9 +8,9 @@ from tickover_store.model.entries import Entry, Message, Note, Reply, ToolResult
 from tickover_workers.child.agent.arguments import parse
 from tickover_workers.child.agent.journal import DISCARDED
 from tickover_workers.child.tools import results
-from tickover_workers.child.tools.tool import Tool, ToolError
+from tickover_workers.child.tools.tool import Tool, ToolError, declare
 from tickover_workers.llm import tokens
-from tickover_workers.llm.prompt import Json, Prompt, PromptMessage
+from tickover_workers.llm.prompt import Prompt, PromptMessage
 from tickover_workers.protocol.prompts import NEW_SIGNALS, new_signals
 
 _STUB = 200
@@ -18,16 +18,6 @@ _SHORTEST_MESSAGE = 400
 _DROPPED = "[Earlier turns are left out, to fit the model's context window.]"
 _SIGNALS = f"\n{NEW_SIGNALS}\n"
 _CUT = "\n[Part of this message is left out, to fit the model's context window.]\n"
-
-
-def declare(tools: Iterable[Tool]) -> list[Json]:
-    return [
-        {
-            "type": "function",
-            "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},
-        }
-        for tool in tools
-    ]
 
 
 def build(
@@ -44,8 +34,10 @@ def build(
     """
     returned = {entry.call: entry for entry in entries if isinstance(entry, ToolResult)}
     turns = [turn for entry in _without_discarded(entries) if (turn := _turn(entry, returned, attachments))]
-    if more_instructions and turns and turns[0][0].role == "system":
-        turns[0][0].text += f"\n\n{more_instructions}"
+    tools = list(tools)
+    if turns and turns[0][0].role == "system":
+        for more in filter(None, [*(tool.instructions for tool in tools), more_instructions]):
+            turns[0][0].text += f"\n\n{more}"
     declared = declare(tools)
     if limit is not None:
         # What files take is only a guess, so they may crowd out no more than half of the text.

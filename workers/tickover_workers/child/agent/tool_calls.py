@@ -85,7 +85,9 @@ class ToolCallRunner:
         key = self._job.key(asked.id)
         # Masked again because parsing can unescape a secret, and what is shown must be what runs.
         call = Call(self._toolbox.mask(checked), key, self._journal.decision(key))
-        approvals.check(tool, call, self._journal, self._job, self._context)
+        call = approvals.admit(
+            tool, call, self._journal, self._job, self._context, started=latest is not None
+        )
         return _ReadyCall(asked.id, tool, call, resumed=isinstance(latest, Note) and tool.idempotent)
 
     def _run_together(self, batch: list[_ReadyCall]) -> bool:

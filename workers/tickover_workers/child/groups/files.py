@@ -17,6 +17,7 @@ from tickover_workers.child.tools.tool import Tool, ToolError
 from tickover_workers.child.tools.workspace_paths import FOLDER, entry
 
 _LISTED = 1000
+_WORKSPACE = "the workspace"
 
 
 def tools(context: ToolContext) -> Iterable[Tool]:
@@ -28,14 +29,7 @@ def tools(context: ToolContext) -> Iterable[Tool]:
 
     def read_file(path: str) -> str:
         """Read a text file in your workspace."""
-        with entry(workspace(), path) as (folder, name):
-            data = _read(folder, name, path)
-        try:
-            return decode(data, path)
-        except Invalid:
-            if b"\0" in data:
-                raise ToolError(f"{path} is not text; it holds {len(data):,} bytes.") from None
-            return data.decode(errors="replace")
+        return read_text(workspace(), path)
 
     def write_file(path: str, content: str) -> str:
         """Create or replace a text file in your workspace, making its folders as needed."""
@@ -77,19 +71,31 @@ def tools(context: ToolContext) -> Iterable[Tool]:
     ]
 
 
+def read_text(root: Path, path: str, *, called: str = _WORKSPACE) -> str:
+    """A file within `root`, which errors call by that name."""
+    with entry(root, path, called=called) as (folder, name):
+        data = _read(folder, name, path, called)
+    try:
+        return decode(data, path)
+    except Invalid:
+        if b"\0" in data:
+            raise ToolError(f"{path} is not text; it holds {len(data):,} bytes.") from None
+        return data.decode(errors="replace")
+
+
 def _encoded(text: str) -> bytes:
     return text.encode(errors="replace")
 
 
-def _read(folder: int, name: str, path: str) -> bytes:
+def _read(folder: int, name: str, path: str, called: str = _WORKSPACE) -> bytes:
     file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
     try:
         facts = os.fstat(file)
         if not stat.S_ISREG(facts.st_mode):
-            hint = " Use list_files." if stat.S_ISDIR(facts.st_mode) else ""
+            hint = " Use list_files." if stat.S_ISDIR(facts.st_mode) and called == _WORKSPACE else ""
             raise ToolError(f"{path} is not an ordinary file.{hint}")
         if facts.st_nlink > 1:
-            raise ToolError(f"{path} is a hard link, which may belong to a file outside the workspace.")
+            raise ToolError(f"{path} is a hard link, which may belong to a file outside {called}.")
         if facts.st_size > FILE_BYTES:
             raise ToolError(f"{path} holds {facts.st_size:,} bytes; the limit is {FILE_BYTES >> 20} MiB.")
         with os.fdopen(file, "rb", closefd=False) as stream:

@@ -13,7 +13,7 @@ from tickover_store.model.errors import Refused
 from tickover_workers.child.tools.context import ToolContext
 from tickover_workers.child.tools.tool import Tool, ToolError
 from tickover_workers.protocol.base import WorkerApi, job_entry
-from tickover_workers.protocol.commands import ListMcpToolsJob
+from tickover_workers.protocol.commands import DeclaredTool, ListMcpToolsJob, ServedTools
 
 if TYPE_CHECKING:
     from tickover_workers.child.groups.mcp_session import McpSession
@@ -27,12 +27,13 @@ def tools(context: ToolContext, server_name: str) -> Iterable[Tool]:
 
 
 @job_entry(ListMcpToolsJob)
-def list_names(job: ListMcpToolsJob, worker: WorkerApi) -> list[str]:
+def list_served(job: ListMcpToolsJob, worker: WorkerApi) -> ServedTools:
     with closing(_session_class()(job.name, job.server, Path.cwd(), job.secrets)) as session:
         try:
-            return [tool.name for tool in session.open()]
+            offered = [DeclaredTool(t.name, t.description, t.parameters, t.aliases) for t in session.open()]
         except ToolError as error:
             raise Refused(str(error)) from None
+        return ServedTools(tools=offered, unmatched=session.unmatched())
 
 
 def warm() -> None:

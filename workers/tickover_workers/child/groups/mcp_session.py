@@ -4,24 +4,31 @@ import json
 import os
 import re
 import tempfile
+import threading
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
 import anyio
 import httpx2
 from anyio.from_thread import start_blocking_portal
-from mcp import Client, StdioServerParameters, stdio_client, types
+from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
 from mcp.client.streamable_http import streamable_http_client
 
 from tickover_schedules.definitions.endpoints import McpServer
+from tickover_schedules.definitions.fields import suggest
 from tickover_store.model.errors import Invalid
+from tickover_workers.child.groups.mcp_results import text_of
 from tickover_workers.child.tools.tool import Call, Tool, ToolError
+from tickover_workers.common import web
 from tickover_workers.common.masks import Mask
 
 _NAME_LENGTH = 64
 _PAGES = 100
+_EVENT_BYTES = 32 << 20
+_KEY = "tickover/key"
 _LAST_WORDS = 1000
 _MACHINE_SETTINGS = re.compile(
     r"LANG|LC_\w+|TZ|TMPDIR|SSL_CERT_(FILE|DIR)|(HTTPS?|ALL|NO)_PROXY", re.IGNORECASE
@@ -37,25 +44,32 @@ class McpSession:
         self._folder = folder
         self._secrets = secrets
         self._exits = ExitStack()
+        self._connecting = threading.Lock()
+        self._client: Client | None = None
+        self._turned_away: set[str] = set()
+        """The keys of calls that did not run, because the server no longer knew their session."""
 
     def open(self) -> list[Tool]:
         """Start or reach the server and list its tools."""
-        token = self._granted(self._server.token_env) if self._server.token_env else None
+        self._token = self._granted(self._server.token_env) if self._server.token_env else None
         names = self._secrets if self._server.env is None else self._server.env
-        env = {name: value for name, value in os.environ.items() if _MACHINE_SETTINGS.fullmatch(name)}
-        env |= {name: self._granted(name) for name in names}
+        self._env = {name: value for name, value in os.environ.items() if _MACHINE_SETTINGS.fullmatch(name)}
+        self._env |= {name: self._granted(name) for name in names}
         # A file, not a pipe: a chatty server never blocks on it, and a dead one leaves its reason there.
         self._stderr = self._exits.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
         self._portal = self._exits.enter_context(start_blocking_portal())
-        try:
-            connected = self._portal.wrap_async_context_manager(self._connect(env, token))
-            self._client, listed = self._exits.enter_context(connected)
-        except Exception as error:
-            raise ToolError(
-                f"The MCP server {self._name!r} could not be used: {self._explain(error)} "
-                f"Check [mcp.{self._name}]."
-            ) from None
-        return [self._offer(tool) for tool in listed]
+        self._connected()
+        wanted = self._server.tools or ("*",)
+        return [self._offer(tool) for tool in self._listed if any(_matches(tool, each) for each in wanted)]
+
+    def unmatched(self) -> list[str]:
+        """What to say of each entry of the server's `tools` that picks nothing."""
+        names = [tool.name for tool in self._listed]
+        return [
+            f"mcp.{self._name}.tools: {pattern!r} matches none of its tools. {suggest(pattern, names)}"
+            for pattern in self._server.tools or ()
+            if not any(_matches(tool, pattern) for tool in self._listed)
+        ]
 
     def close(self) -> None:
         with suppress(Exception):  # A server that has already gone cannot be bid goodbye.
@@ -68,6 +82,27 @@ class McpSession:
                 "List it in the agent's `env`, and set it where the worker runs."
             )
         return self._secrets[variable]
+
+    def _connected(self) -> Client:
+        """The connection, or a new one if it was lost. An old one is left open for the calls still on it."""
+        with self._connecting:
+            if self._client is None:
+                try:
+                    connecting = self._portal.wrap_async_context_manager(
+                        self._connect(self._env, self._token)
+                    )
+                    self._client, self._listed = self._exits.enter_context(connecting)
+                except Exception as error:
+                    raise ToolError(
+                        f"The MCP server {self._name!r} could not be used: {self._explain(error)} "
+                        f"Check [mcp.{self._name}]."
+                    ) from None
+            return self._client
+
+    def _forget(self, client: Client) -> None:
+        with self._connecting:
+            if self._client is client:
+                self._client = None
 
     @asynccontextmanager
     async def _connect(
@@ -88,11 +123,17 @@ class McpSession:
                     transport = stdio_client(process, self._stderr)
                 else:
                     headers = dict(server.headers) | ({"Authorization": f"Bearer {token}"} if token else {})
+                    proxied = ("all://", "http://", "https://")
                     http = httpx2.AsyncClient(
-                        headers=headers, timeout=None, event_hooks={"response": [_refusal]}
+                        headers=headers,
+                        timeout=None,
+                        mounts=dict.fromkeys(proxied) if web.is_loopback(str(server.url)) else None,
+                        event_hooks={"response": [_refusal, self._note_lost_session]},
                     )
                     transport = streamable_http_client(
-                        str(server.url), http_client=await exits.enter_async_context(http)
+                        str(server.url),
+                        http_client=await exits.enter_async_context(http),
+                        max_sse_event_size=_EVENT_BYTES,
                     )
                 client = await exits.enter_async_context(Client(transport, cache=None))
                 listed = await _list_tools(client)
@@ -103,29 +144,44 @@ class McpSession:
     def _offer(self, tool: types.Tool) -> Tool:
         hints = tool.annotations or types.ToolAnnotations()
         return Tool(
-            # MCP allows dots and 128 characters in a name; chat endpoints do not.
-            name=re.sub(r"[^A-Za-z0-9_-]", "_", tool.name)[:_NAME_LENGTH],
+            name=_offered_name(tool),
             description=tool.description or tool.title or "",
             parameters=tool.input_schema,
             run=partial(self._call, tool.name),
             idempotent=bool(hints.read_only_hint or hints.idempotent_hint),
+            aliases=(tool.name,),
         )
 
-    def _call(self, name: str, call: Call) -> str:
+    async def _note_lost_session(self, response: httpx2.Response) -> None:
+        """The specification asks for 404, and many servers answer 400."""
+        request = response.request
+        if (
+            response.status_code in (400, 404)
+            and request.method == "POST"
+            and "mcp-session-id" in request.headers
+        ):
+            with suppress(KeyError):
+                self._turned_away.add(json.loads(await request.aread())["params"]["_meta"][_KEY])
+
+    def _call(self, name: str, call: Call, *, again: bool = False) -> str:
+        client = self._connected()
+
         async def ask() -> types.CallToolResult:
             with anyio.fail_after(self._server.timeout):
-                return await self._client.call_tool(name, call.arguments, meta={"tickover/key": call.key})  # type: ignore[arg-type]
+                return await client.call_tool(name, call.arguments, meta={_KEY: call.key})  # type: ignore[arg-type]
 
         try:
             result = self._portal.call(ask)
         except Exception as error:
-            raise ToolError(
-                f"The MCP server {self._name!r} gave no result, so the call's outcome is unknown: "
-                f"{self._explain(error)}"
-            ) from None
-        text = "\n".join(_as_text(block) for block in result.content)
-        if not text and result.structured_content is not None:
-            text = json.dumps(result.structured_content, ensure_ascii=False)
+            turned_away = call.key in self._turned_away
+            self._turned_away.discard(call.key)
+            if turned_away or _is_closed(error):
+                self._forget(client)
+            if turned_away and not again:
+                return self._call(name, call, again=True)
+            what = "refused the call" if turned_away else "gave no result, so the call's outcome is unknown"
+            raise ToolError(f"The MCP server {self._name!r} {what}: {self._explain(error)}") from None
+        text = text_of(result)
         if result.is_error:
             raise ToolError(text or "The tool failed and gave no reason.")
         return text
@@ -162,15 +218,16 @@ async def _list_tools(client: Client) -> list[types.Tool]:
     raise ValueError(f"its list of tools goes on past {_PAGES} pages")
 
 
-def _as_text(block: types.ContentBlock) -> str:
-    match block:
-        case types.TextContent():
-            return block.text
-        case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
-            return resource.text
-        case types.EmbeddedResource():
-            return f"[binary resource {block.resource.uri}, not shown]"
-        case types.ResourceLink():
-            return f"[resource {block.name}: {block.uri}]"
-        case _:
-            return f"[{block.type} of type {block.mime_type}, not shown]"
+def _offered_name(tool: types.Tool) -> str:
+    """MCP allows dots and 128 characters in a name; chat endpoints do not."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", tool.name)[:_NAME_LENGTH]
+
+
+def _matches(tool: types.Tool, pattern: str) -> bool:
+    return any(fnmatchcase(name, pattern.strip()) for name in (tool.name, _offered_name(tool)))
+
+
+def _is_closed(error: Exception) -> bool:
+    if isinstance(error, MCPError):
+        return error.code == types.CONNECTION_CLOSED
+    return isinstance(error, anyio.ClosedResourceError | anyio.BrokenResourceError)

@@ -20,20 +20,25 @@ def tools(context: ToolContext) -> Iterable[Tool]:
         Each call is a new shell with no input. Only files in the workspace last, and whatever the
         command leaves running is stopped when it ends.
         """
-        program = shutil.which("bash", path="/bin:/usr/bin") or "/bin/sh"
-        try:
-            policy = sandbox.policy
-            finished = launch.run(policy, [program, "-c", command])
-        except Refused as error:
-            raise ToolError(str(error)) from None
-        output = finished.output
-        if finished.stopped:
-            output, _ = context.toolbox.mask.split(output)  # the cut may have left the start of a secret
-            ending = f"was stopped: it {policy.limits.passed(finished.stopped)}"
-        elif finished.status:
-            ending = finished.ending
-        else:
-            return output
-        raise ToolError(f"The command {ending}.\n{output}".rstrip())
+        return run(sandbox, context, command)
 
     return [from_function(shell)]
+
+
+def run(sandbox: SandboxAccess, context: ToolContext, command: str) -> str:
+    """What the command prints. Raises ToolError, with that, unless it succeeds."""
+    program = shutil.which("bash", path="/bin:/usr/bin") or "/bin/sh"
+    try:
+        policy = sandbox.policy
+        finished = launch.run(policy, [program, "-c", command])
+    except Refused as error:
+        raise ToolError(str(error)) from None
+    output = finished.output
+    if finished.stopped:
+        output, _ = context.toolbox.mask.split(output)  # the cut may have left the start of a secret
+        ending = f"was stopped: it {policy.limits.passed(finished.stopped)}"
+    elif finished.status:
+        ending = finished.ending
+    else:
+        return output
+    raise ToolError(f"The command {ending}.\n{output}".rstrip())

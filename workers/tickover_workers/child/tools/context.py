@@ -35,6 +35,8 @@ class ToolContext:
         self.worker = worker
         self.secrets = secrets
         self.toolbox = toolbox
+        self.readable: tuple[Path, ...] = ()
+        """The folders that its sandbox may read besides the workspace."""
         self.lingers = False
         """Whether there is anything to do on exit."""
         self._exits = ExitStack()

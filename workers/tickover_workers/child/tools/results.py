@@ -1,6 +1,7 @@
 """A tool's result as text: kept whole in the journal, cut for the model, and readable in pages."""
 
 import json
+import re
 from collections.abc import Callable, Mapping
 
 from pydantic import JsonValue
@@ -13,9 +14,11 @@ from tickover_workers.child.tools.tool import Tool, ToolError
 from tickover_workers.common.masks import Mask
 
 SHOWN = 16_000
-KEPT = 1_000_000
+KEPT = 4_000_000
 READER = "read_result"
 _PAGE = SHOWN - 1_000
+_END = 2_000
+_BEFORE_MATCH = 200
 
 
 def as_text(value: JsonValue, mask: Mask) -> str:
@@ -23,7 +26,8 @@ def as_text(value: JsonValue, mask: Mask) -> str:
     value = mask(value)
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
     if len(text) > KEPT:
-        text = f"{text[:KEPT]}\n[{len(text) - KEPT:,} more characters were not kept.]"
+        gap = f"[{len(text) - KEPT:,} of {len(text):,} characters were not kept here. Ask for less.]"
+        text = f"{text[: KEPT - _END]}\n{gap}\n{text[-_END:]}"
     return wellformed(text)
 
 
@@ -46,12 +50,21 @@ def excerpt(result: ToolResult, size: int = SHOWN) -> str:
 
 
 def reader(results: Callable[[], Mapping[str, ToolResult]]) -> Tool:
-    def read_result(id: str, offset: int = 0, length: int = _PAGE) -> str:
-        """Read more of a tool result that was cut short, counting in characters."""
+    def read_result(id: str, offset: int = 0, length: int = _PAGE, find: str = "") -> str:
+        """Read more of a tool result that was cut short, counting in characters.
+
+        Args:
+            find: Skip ahead to where this text next occurs.
+        """
         result = results().get(id)
         if result is None:
             raise ToolError(f"No tool call has the id {id!r}. Use the id that the cut result gives.")
         start, total = max(offset, 0), len(result.content)
+        if find:
+            found = re.compile(re.escape(find), re.IGNORECASE).search(result.content, min(start, total))
+            if not found:
+                return f"[That text does not occur from offset {start} to the end, at {total}.]"
+            start = max(start, found.start() - min(_BEFORE_MATCH, max(length, 0) // 4))
         end = start + min(max(length, 1), _PAGE)
         more = f"Go on from offset {end} of {total}." if end < total else "That is the end."
         return f"{result.content[start:end]}\n[{more}]"

@@ -34,6 +34,7 @@ class SandboxAccess:
             workspace=self.workspace,
             backend=agent.sandbox,
             hidden=tuple(map(Path, self.bounds.folders)),
+            readable=self._context.readable,
             env=self._context.secrets,
             network=agent.network,
             closed_ports=frozenset(self.bounds.ports),

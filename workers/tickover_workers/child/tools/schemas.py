@@ -1,6 +1,5 @@
 """Checking what a model wrote against a JSON Schema."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -13,7 +12,10 @@ from jsonschema.validators import extend, validator_for
 from pydantic import JsonValue
 from referencing import Registry
 
+from tickover_workers.child.tools.strict_json import load
+
 _SHOWN = 5
+_EXAMPLES = {"date": "2030-01-31", "date-time": "2030-01-31T09:00:00Z", "time": "09:00:00Z"}
 
 
 def faults(schema: Mapping[str, Any], value: JsonValue, *, formats: bool = False) -> list[str]:
@@ -22,9 +24,16 @@ def faults(schema: Mapping[str, Any], value: JsonValue, *, formats: bool = False
     With `formats`, a string must also be what its `format` says, such as a date.
     """
     return [
-        f"{'.'.join(map(str, error.absolute_path))}: {error.message[:300]}".removeprefix(": ")
+        f"{'.'.join(map(str, error.absolute_path))}: {error.message[:300]}{_example(error)}".removeprefix(
+            ": "
+        )
         for error in _errors(schema, value, _SHOWN, formats=formats)
     ]
+
+
+def _example(error: ValidationError) -> str:
+    example = _EXAMPLES.get(str(error.validator_value)) if error.validator == "format" else None
+    return f", such as {example}" if example else ""
 
 
 def mended(schema: Mapping[str, Any], arguments: dict[str, JsonValue]) -> dict[str, JsonValue]:
@@ -36,8 +45,8 @@ def mended(schema: Mapping[str, Any], arguments: dict[str, JsonValue]) -> dict[s
         if value is None and name not in schema.get("required", ()):
             del result[name]
         elif isinstance(value, str):
-            with suppress(ValueError, RecursionError):
-                result[name] = json.loads(value)
+            with suppress(ValueError):
+                result[name] = load(value)
     return result
 
 

@@ -1,7 +1,8 @@
 """What every tool looks like to the agent loop, wherever it comes from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic import JsonValue
 
@@ -36,6 +37,22 @@ class Tool:
     """Whether it must run alone."""
     waits: bool = False
     """Whether it may raise Suspend. Only the model's own call can be woken, so no other may start it."""
+    normalize: Callable[[dict[str, JsonValue]], dict[str, JsonValue]] | None = None
+    """Gives arguments as `run` would read them, or raises ToolError. Without it, the schema says it all."""
+    aliases: tuple[str, ...] = ()
+    """Other names by which `approve` may mean it."""
+    instructions: str = ""
+    """Added to the system prompt."""
+
+
+def declare(tools: Iterable[Tool]) -> list[dict[str, Any]]:
+    return [
+        {
+            "type": "function",
+            "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},
+        }
+        for tool in tools
+    ]
 
 
 class ToolError(Exception):

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 from pydantic import JsonValue
 
@@ -61,7 +62,7 @@ class Toolbox:
             raise Invalid(f"Two tools are named {tool.name}. Rename one, or take it out of `tools`.")
         if source:
             self._sources[tool.name] = source
-        if source in self._approve:
+        if not self._approve.isdisjoint((source, *tool.aliases)):
             self._approve.add(tool.name)
         if free:
             self._free.add(tool.name)
@@ -99,15 +100,36 @@ class Toolbox:
             raise ToolError(f"The arguments do not fit {name}. {'; '.join(found)}")
         return tool, arguments
 
+    def preview(self, tool: Tool, call: Call) -> dict[str, JsonValue]:
+        """The arguments of a checked call for a person to approve, or a `ToolError` if it could not run."""
+        from tickover_workers.child.tools.schemas import faults  # noqa: PLC0415 (jsonschema would slow `apply`)
+
+        misfit = f"The arguments do not fit {tool.name}."
+        try:
+            with self._serving(call):
+                if tool.normalize:
+                    return self.mask(tool.normalize(call.arguments))
+        except (ToolError, MemoryError):
+            raise
+        except Exception as error:  # an operator's validator may raise anything
+            raise ToolError(f"{misfit} {type(error).__name__}: {error}") from None
+        if found := faults(tool.parameters, call.arguments, formats=True):
+            raise ToolError(f"{misfit} {'; '.join(found)}")
+        return call.arguments
+
     def run(self, tool: Tool, call: Call) -> JsonValue:
         """Run a call that was checked and, if need be, approved. The result is not yet masked."""
-        if self._task is None:
+        with self._serving(call):
             return tool.run(call)
-        token = running.set(Current(call.key, self._task))
+
+    @contextmanager
+    def _serving(self, call: Call) -> Iterator[None]:
+        token = running.set(Current(call.key, self._task)) if self._task else None
         try:
-            return tool.run(call)
+            yield
         finally:
-            running.reset(token)
+            if token:
+                running.reset(token)
 
     def call(self, name: str, arguments: JsonValue, *, key: str) -> JsonValue:
         """A call from another tool or a runner. It cannot wait for anyone, and its result is masked."""

@@ -15,7 +15,9 @@ FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 @contextmanager
-def entry(workspace: Path, path: str, *, make_folders: bool = False) -> Iterator[tuple[int, str]]:
+def entry(
+    workspace: Path, path: str, *, make_folders: bool = False, called: str = "the workspace"
+) -> Iterator[tuple[int, str]]:
     """The open folder that holds `path`, and its name there. Open that name with O_NOFOLLOW.
 
     An OSError within the block becomes a ToolError that names the path as the model gave it.
@@ -25,7 +27,7 @@ def entry(workspace: Path, path: str, *, make_folders: bool = False) -> Iterator
     except (ValueError, OSError, RecursionError):
         raise ToolError(f"{path[:200]!r} is not a usable path.") from None
     if not target.is_relative_to(workspace):
-        raise ToolError(f"{path} leads outside the workspace. Use a path within it, such as notes/today.md.")
+        raise ToolError(f"{path} leads outside {called}. Use a path within it, such as notes/today.md.")
     *folders, name = target.relative_to(workspace).parts or (".",)
     folder = os.open(workspace, FOLDER)
     try:

@@ -18,7 +18,7 @@ from tickover_workers.process.sandbox.inside import kernel, landlock
 from tickover_workers.process.sandbox.inside.spec import SandboxSpec
 from tickover_workers.process.sandbox.policy import Backend, Limit, Policy, SandboxResult
 from tickover_workers.process.sandbox.preparing import build_spec, monitor_command, pack
-from tickover_workers.process.sandbox.view import view
+from tickover_workers.process.sandbox.view import view_for
 
 _GRACE = 10.0  # how long past its deadline a monitor may take, on a busy machine, to start and clear up
 
@@ -61,7 +61,7 @@ def _wrapper(policy: Policy, backend: Backend) -> list[str]:
     program = shutil.which("bwrap")
     if program is None:
         raise _CannotStart("bwrap is not on PATH")
-    return bubblewrap.command(program, policy, view(policy.hidden))
+    return bubblewrap.command(program, policy, view_for(policy))
 
 
 def _run(policy: Policy, backend: Backend, program: Sequence[str] | InteractiveProgram) -> SandboxResult:

@@ -38,6 +38,8 @@ class Policy:
     backend: Backend | Literal["auto"] = "auto"
     hidden: tuple[Path, ...] = ()
     """Folders that stay unreadable even where they lie within the system's or Python's own."""
+    readable: tuple[Path, ...] = ()
+    """More folders that it may read, named without links."""
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     network: bool = False
     closed_ports: frozenset[int] = frozenset()

@@ -18,7 +18,7 @@ from tickover_workers.process.sandbox import bubblewrap, seccomp
 from tickover_workers.process.sandbox.inside import landlock
 from tickover_workers.process.sandbox.inside.spec import SandboxSpec
 from tickover_workers.process.sandbox.policy import Backend, Policy
-from tickover_workers.process.sandbox.view import packages, search_path, view
+from tickover_workers.process.sandbox.view import packages, search_path, view_for
 
 MONITOR = [
     f"{__package__}.inside.{name}"
@@ -72,7 +72,7 @@ def build_spec(
         },
         workspace=workspace,
         writable=[workspace, *(() if by_landlock else bubblewrap.SCRATCH)],
-        readable=list(view(policy.hidden).readable) if by_landlock else [],
+        readable=list(view_for(policy).readable) if by_landlock else [],
         landlock=version,
         ports=_port_rules(policy.closed_ports, by_landlock) if closing else None,
         filters=(asking, denying),

@@ -34,9 +34,9 @@ def inspect(definitions: Definitions, name: str, folder: Path) -> SandboxReport 
     agent = definitions.agents[name]
     sources = agent.tool_sources()
     try:
-        if agent.sandbox != "off" and {"files", "shell", "toolsmith"}.intersection(sources):
+        if agent.sandbox != "off" and {"files", "shell", "skills", "toolsmith"}.intersection(sources):
             workspaces.check(folder, workspaces.locate(folder, agent.workspace, name))
-        if not {"shell", "toolsmith"}.intersection(sources):
+        if not {"shell", "skills", "toolsmith"}.intersection(sources):
             return None
         trial = _trial(agent.sandbox, agent.network)
     except Refused as error:

@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from tickover_workers.process.sandbox.policy import Policy
+
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
 _SETTINGS = (
     *("alternatives", "ld.so.cache", "passwd", "group", "localtime", "os-release", "mime.types", "fonts"),
@@ -44,6 +46,11 @@ def search_path() -> str:
     """`PATH` in a sandbox, where `python` is the worker's."""
     folders = [str(Path(sys.executable).parent), "/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"]
     return ":".join(dict.fromkeys(folders))
+
+
+def view_for(policy: Policy) -> FilesystemView:
+    common = view(policy.hidden)
+    return FilesystemView((*common.readable, *map(str, policy.readable)), common.links)
 
 
 @cache
