@@ -210,6 +210,8 @@ def test_an_agent_without_tools_reads_all_of_a_large_push(system, post):
     system.model.play(read_on, when="Be pushes.")
     text = text_of(system, post(body, github(SECRET, "push", body), "pushes"), "pushes")
     assert text.endswith(body)
+    [declared] = system.cli("prompt", "pushes", "--level", "minute")["tools"]
+    assert declared["function"]["name"] == "read_signal"
     first, _, last = tick(system, "pushes")
     assert first.tools == ["read_signal"]
     for fact in (

@@ -17,6 +17,7 @@ from tickover_workers.child.agent.output_format import OutputFormat
 from tickover_workers.child.groups.toolsmith import operations
 from tickover_workers.child.tools.context import ToolContext
 from tickover_workers.child.tools.results import error_text
+from tickover_workers.child.tools.signals import offer_reader
 from tickover_workers.child.tools.tool import Call, ToolError
 from tickover_workers.child.tools.toolbox import Toolbox
 from tickover_workers.child.toolsmith.editor import ToolEditor
@@ -55,6 +56,7 @@ def first_request(job: FirstRequestJob, worker: WorkerApi) -> FirstRequest:
             wanted = OutputFormat() if job.output is None else OutputFormat.named(job.output)
         except (Invalid, ToolError) as error:
             raise Refused(mask(str(error))) from None
+        offer_reader(context, job.opening)
         built = prompt.build(job.opening, context.toolbox, job.limit, more_instructions=wanted.instructions)
         return FirstRequest(
             messages=mask(to_chat(built.messages)),

@@ -15,7 +15,7 @@ def offer_reader(context: ToolContext, journal: Iterable[Entry], sent: Prompt | 
 
     The worker cuts them to fit the level's `context`, and what is `sent` may be cut again to fit the model.
     """
-    if not context.task.level or SIGNAL_READER in context.toolbox:
+    if SIGNAL_READER in context.toolbox:
         return False
     said = (new_signals(entry.content) for entry in journal if isinstance(entry, Message))
     signals = next(filter(None, said), "")

@@ -107,6 +107,8 @@ def _search_past(attempt: Attempt, request: tools.SearchPast) -> str:
 
 @TASK.on(tools.ReadSignal)
 def _read_signal(attempt: Attempt, request: tools.ReadSignal) -> str:
+    if not attempt.task.level:
+        raise Refused("Only a tick has signals to read.")
     past = Recall(attempt.store, attempt.agent_name, attempt.task.id, attempt.agent.timezone)
     return attempt.retry_while_unavailable(past.read_signal, request.id, request.offset, request.find)
 
