@@ -25,7 +25,9 @@ from tickover_workers.protocol.probes import (
 READ_BYTES = 5 << 20
 _TOO_LONG = f"It is longer than the limit of {READ_BYTES >> 20} MiB"
 _FORMERLY_READ = 1 << 20
-_PAGE_START = re.compile(r"\ufeff?\s*<(!doctype html|html)\b", re.IGNORECASE)
+_PAGE_START = re.compile(
+    r"\ufeff?\s*<(!doctype html|html|head|body|meta|script|div|h1|p)[\s>]", re.IGNORECASE
+)
 _DATA_START = re.compile(r"\ufeff?\s*[{\[]")
 _MARKUP_START = re.compile(r"\ufeff?\s*<")
 
@@ -61,7 +63,8 @@ def observe(job: ProbeJob, source: Source, mask: Mask) -> Observation:
         if not source.well:  # an error page, of which only the status counts
             return failed_observation(source.condition, _shortened(whole))
         why = f"{error} {_TOO_LONG}, and the rest was not read." if source.cut else error
-        return failed_observation(FAILED, f"{why} What it got begins: {whole[:300] or '(nothing)'}")
+        start = " ".join(whole[:300].split()) or "(nothing)"
+        return failed_observation(FAILED, f"{why} What it got begins: {start}")
     fingerprint = digest([source.condition, reading.text])
     return Observation(
         condition=source.condition,
