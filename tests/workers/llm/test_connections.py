@@ -128,6 +128,27 @@ def test_a_request_goes_through_its_proxy_whose_password_no_error_shows(server, 
         ask_at("two.test")
 
 
+class SocksHandler(Handler):
+    """Takes the SOCKS 5 greeting and request, and then is the server that was asked for."""
+
+    def handle(self):
+        self.rfile.read(self.rfile.read(2)[1])
+        self.wfile.write(b"\x05\x00")
+        self.server.asked = self.rfile.read(self.rfile.read(5)[4] + 2)[:-2]
+        self.wfile.write(b"\x05\x00\x00\x01" + bytes(6))
+        super().handle()
+
+
+def test_a_socks_proxy_is_given_the_models_name_to_look_up(server, monkeypatch):
+    server.RequestHandlerClass = SocksHandler
+    for name in ("http_proxy", "no_proxy"):
+        monkeypatch.setenv(name, "")
+    monkeypatch.setenv("all_proxy", f"socks5://127.0.0.1:{server.server_port}")
+    endpoint = Endpoint(name="m", model=Model(base_url="http://socks.test/v1", name="any"))
+    replies = [client.complete(endpoint, Prompt([PromptMessage("user", "answer")])).content for _ in range(2)]
+    assert (replies, server.asked, connections(server)) == (["Fine."] * 2, b"socks.test", 1)
+
+
 def test_a_login_in_the_address_is_sent(server):
     ask(server, "answer", "me:p%40ss@")
     assert server.seen[0].headers["authorization"] == "Basic bWU6cEBzcw=="
