@@ -23,6 +23,7 @@ from tickover_workers.child.tools.python import from_function
 from tickover_workers.child.tools.results import READER
 from tickover_workers.child.tools.signatures import name_of, signature_of
 from tickover_workers.child.tools.tool import Tool, ToolError
+from tickover_workers.llm.prompt import SIGNAL_READER
 from tickover_workers.process.modules import CannotLoad, resolve
 from tickover_workers.protocol.commands import DeclaredTool, ToolsBySource
 
@@ -84,7 +85,7 @@ def named_apart(loaded: Mapping[str, list[Tool]], sources: Iterable[str]) -> dic
     servers = [source for source in loaded if source.startswith(MCP)]
     if not servers:
         return dict(loaded)
-    uses = Counter([READER, *(tool.name for tools in loaded.values() for tool in tools)])
+    uses = Counter([READER, SIGNAL_READER, *(tool.name for tools in loaded.values() for tool in tools)])
     uses.update(name for source in sources if source not in loaded for name in GROUPS.get(source, ()))
     taken = set(uses)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tickover_schedules.definitions import flows, prices
 from tickover_schedules.definitions.namespace import Definitions
+from tickover_schedules.definitions.tools import is_code
 from tickover_schedules.scheduler.catalog import DefinitionsVersion
 from tickover_store.redis.store import Store
 from tickover_workers.node.sandbox_bounds import store_ports
@@ -64,6 +65,8 @@ def _warm(store: Store, definitions: Definitions) -> Iterator[str]:
     if any(_WORKSPACE_GROUPS.intersection(agent.tool_sources()) for agent in agents):
         yield "tickover_workers.child.toolsmith.warmup:warm"
         yield "tickover_workers.child.warmup:warm files shell http toolsmith"
+    own = {source.partition(":")[0] for agent in agents for source in filter(is_code, agent.tool_sources())}
+    yield f"tickover_workers.child.tools.docstrings:warm {' '.join(sorted(own))}"
     if any(agent.skills for agent in agents):
         yield "tickover_workers.child.groups.skills:warm"
     sandboxed = {"shell", "skills", "toolsmith"}

@@ -222,6 +222,17 @@ def test_a_preview_holds_a_servers_tool_to_its_formats_and_survives_a_validator(
         preview(from_function(pay), to="nobody")
 
 
+def test_the_fork_server_reads_docstrings_without_running_their_module(tmp_path, monkeypatch):
+    (tmp_path / "warmed.py").write_text(
+        'raise SystemExit\ndef f(a):\n    """Warmed.\n\n    :param a: A.\n    """'
+    )
+    monkeypatch.chdir(tmp_path)
+    docstrings.warm("absent", "warmed")
+    misses = docstrings.split.cache_info().misses
+    assert docstrings.split("Warmed.\n\n:param a: A.") == ("Warmed.", {"a": "A."})
+    assert docstrings.split.cache_info().misses == misses
+
+
 def test_judging_a_function_for_apply_does_not_import_griffe():
     code = (
         "import sys; from tickover_workers.child import checks, inventory\n"

@@ -1,7 +1,11 @@
 """What a docstring says of a function and of each parameter, in the Google, NumPy or Sphinx style."""
 
+import ast
 import re
 import textwrap
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -20,6 +24,17 @@ _STYLES: dict[Any, dict[str, bool]] = {
 }
 
 
+def warm(*modules: str) -> None:
+    """Read the docstrings of these modules of the project in the fork server, without running them."""
+    for module in modules:
+        with suppress(OSError, SyntaxError, ValueError):  # a task reads what is elsewhere or unreadable
+            tree = ast.parse(Path(*module.split(".")).with_suffix(".py").read_bytes())
+            for node in ast.walk(tree):
+                if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                    split(ast.get_docstring(node) or "")
+
+
+@cache
 def split(docstring: str) -> tuple[str, dict[str, str]]:
     """The docstring without its parameters, and what it says of each."""
     if "\n" not in docstring and not docstring.startswith(":"):

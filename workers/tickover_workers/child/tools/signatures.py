@@ -1,6 +1,7 @@
 """A function's signature and docstring as a JSON Schema, and a call's arguments as its parameters."""
 
 import inspect
+import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -82,9 +83,8 @@ class Signature:
         if classes := schema.get("$defs"):
             for owner, name, text in annotations.field_descriptions(self._kinds.values(), set()):
                 classes.get(owner, {}).get("properties", {}).get(name, {}).setdefault("description", text)
-        plain = as_json(schema)  # a default may be infinite
-        assert isinstance(plain, dict)
-        return description or self.name.replace("_", " "), plain
+        finite = json.loads(json.dumps(schema), parse_constant=str)  # a default may be infinite
+        return description or self.name.replace("_", " "), finite
 
     def normalize(self, arguments: dict[str, JsonValue]) -> dict[str, JsonValue]:
         """The arguments as the function would receive them, unless those would not read back the same."""
