@@ -25,7 +25,7 @@ _START_SECONDS = 60.0
 """Added to a job's timeout before its server counts as frozen: the server may still be warming up."""
 
 
-class _Job(NamedTuple):
+class _JobRequest(NamedTuple):
     """One call of `ForkServer.run`."""
 
     entry: str
@@ -84,7 +84,7 @@ class ForkServer:
         env, secrets = dict(env or {}), tuple(secrets)
         key = None if reuse is None else (reuse, *env.items(), secrets, memory_limit)
         make = cache(payload) if callable(payload) else lambda: payload
-        job = _Job(entry, make, env, (*env.values(), *secrets), timeout, memory_limit, serve, key)
+        job = _JobRequest(entry, make, env, (*env.values(), *secrets), timeout, memory_limit, serve, key)
         stop = stop or StopSignal()
         with self._lock:
             self._running += 1
@@ -118,7 +118,7 @@ class ForkServer:
         if process:
             process.end()
 
-    def _run_in(self, connection: ChildConnection, job: _Job, stop: StopSignal) -> ProcessExit[Any]:
+    def _run_in(self, connection: ChildConnection, job: _JobRequest, stop: StopSignal) -> ProcessExit[Any]:
         exited: ProcessExit[Any] = Stopped()
         began = time.monotonic()
         connection.begin(job.serve, job.secrets)
@@ -135,7 +135,7 @@ class ForkServer:
                 connection.close()
         return exited
 
-    def _follow(self, connection: ChildConnection, job: _Job) -> ProcessExit[Any]:
+    def _follow(self, connection: ChildConnection, job: _JobRequest) -> ProcessExit[Any]:
         if connection.is_new:
             try:
                 process = self._request(wire.limits(job.timeout, job.memory_limit), connection.far_ends)

@@ -12,7 +12,7 @@ MOST_JOBS = 500
 MOST_IDLE = 32
 
 
-class _Waiting(NamedTuple):
+class _IdleProcess(NamedTuple):
     """An idle process, and the jobs that it may serve."""
 
     key: Hashable
@@ -24,7 +24,7 @@ class IdleProcesses:
     """Thread-safe. The one that came last is used first, so that those which are not needed grow old."""
 
     def __init__(self) -> None:
-        self._waiting: list[_Waiting] = []
+        self._waiting: list[_IdleProcess] = []
         self._lock = threading.Lock()
         self._closed = False
 
@@ -43,7 +43,7 @@ class IdleProcesses:
                 connection.close()
                 return
             connection.limit(2 * IDLE_SECONDS, None)  # in case this worker freezes
-            self._waiting.append(_Waiting(key, connection, time.monotonic()))
+            self._waiting.append(_IdleProcess(key, connection, time.monotonic()))
         self.expire()
 
     def expire(self) -> None:

@@ -27,7 +27,7 @@ _READ_BYTES = 1 << 16
 _DRAIN_SECONDS = 0.1
 
 
-class _Response(http.client.HTTPResponse):
+class _FinalResponse(http.client.HTTPResponse):
     """Passes over every informational response, as its base does over `100 Continue`."""
 
     def _read_status(self) -> tuple[str, int, str]:
@@ -38,7 +38,7 @@ class _Response(http.client.HTTPResponse):
 class _Connection(HTTPConnection):
     """Connects, handshake included, under a short timeout of its own. Any failure there has sent nothing."""
 
-    response_class = _Response
+    response_class = _FinalResponse
 
     def connect(self) -> None:
         idle = cast(float, self.timeout)
