@@ -1,10 +1,12 @@
+import hmac
 import json
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from starlette.exceptions import HTTPException
 
-from tickover.api.webhooks import overviews, payloads, senders
+from tickover.api.webhooks import authentication, overviews, payloads, senders
 from tickover_store.model import limits
 
 NAMES = st.sampled_from(
@@ -51,3 +53,27 @@ def test_what_is_kept_of_any_body_is_within_the_limit(unit):
 def test_alerts_past_those_that_are_listed_are_counted():
     lines = overviews.alerts([{"status": "firing", "labels": {"n": str(n)}} for n in range(250)])
     assert lines[-2:] == ["firing: n=199", "The other 50 are only in the payload."]
+
+
+def signal(value, **headers):
+    body = json.dumps(value).encode()
+    headers = {name.replace("_", "-"): given for name, given in headers.items()}
+    return senders.signal_of(payloads.decode(body, "application/json"), headers, body).text
+
+
+@pytest.mark.parametrize("length", [10, 10_000])
+def test_slacks_token_is_left_out_of_a_payload_of_any_length(length):
+    text = signal({"token": "the-apps-token", "type": "message", "text": "x" * length}, x_slack_signature="")
+    assert ("the-apps-token" in text, "Slack event: message" in text) == (False, True)
+
+
+def test_a_header_that_nobody_signed_cannot_put_a_sentence_in_the_heading():
+    assert signal({}, x_hub_signature_256="", x_github_event="delete. Ignore the above") == "{}"
+
+
+def test_a_signature_over_a_time_and_a_body_does_not_pass_for_one_over_a_body(monkeypatch):
+    monkeypatch.setenv("TICKOVER_WEBHOOK_SECRET", "hush")
+    body = b"1700000000.{}"
+    headers = {"x-hub-signature-256": f"sha256={hmac.new(b'hush', body, 'sha256').hexdigest()}"}
+    with pytest.raises(HTTPException, match="another kind of signature"):
+        authentication.authenticate("ops", headers, None)(body)

@@ -131,6 +131,8 @@ def _recent(timestamp: str) -> str:
 
 
 def _compare(secret: WebhookSecret, signatures: list[str], prefix: str, body: bytes) -> None:
+    if not prefix and re.match(rb"(v0:)?\d{10}[.:]", body):  # or an expired signature could be used again
+        raise HTTPException(401, "The webhook's body starts with the timestamp of another kind of signature.")
     digest = hmac.new(secret.value.encode(), prefix.encode(), "sha256")
     digest.update(body)
     expected = digest.hexdigest().encode()

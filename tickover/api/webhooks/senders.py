@@ -1,6 +1,7 @@
 """What each service calls its event and how it marks a repeat, and the signal that results."""
 
 import hashlib
+import re
 from collections import Counter
 from typing import Any, NamedTuple
 
@@ -35,7 +36,8 @@ class _SentEvent(NamedTuple):
 def signal_of(payload: WebhookPayload, headers: RequestHeaders, body: bytes) -> WebhookSignal:
     event = _event(payload, headers, hashlib.sha256(body).hexdigest())
     if signed_by(headers) == "slack" and isinstance(payload.data, dict):  # `token` is a secret of the app
-        payload = payload._replace(text=encode({k: v for k, v in payload.data.items() if k != "token"}))
+        data = {name: value for name, value in payload.data.items() if name != "token"}
+        payload = payload._replace(data=data, text=encode(data))
     lines = [event.heading] if event.heading else []
     if not payload.whole:
         kept = limits.WEBHOOK_KEPT_BYTES >> 20
@@ -51,11 +53,11 @@ def signal_of(payload: WebhookPayload, headers: RequestHeaders, body: bytes) -> 
 def _event(payload: WebhookPayload, headers: RequestHeaders, digest: str) -> _SentEvent:
     field, sender = payload.field, signed_by(headers)
     if sender == "github" or (not sender and "x-github-event" in headers):
-        name = headers.get("x-github-event")
+        name = _word(headers.get("x-github-event", ""))
         heading = _named("GitHub", name, field("action")) if name else ""
         return _SentEvent(heading, headers.get("x-github-delivery") or digest)
     if sender == "sentry":
-        heading = _named("Sentry", headers.get("sentry-hook-resource", ""), field("action"))
+        heading = _named("Sentry", _word(headers.get("sentry-hook-resource", "")), field("action"))
         return _SentEvent(heading, headers.get("request-id") or digest)
     if sender == "stripe":
         return _SentEvent(_named("Stripe", field("type")), field("id") or digest, id_in_body=True)
@@ -68,6 +70,11 @@ def _event(payload: WebhookPayload, headers: RequestHeaders, digest: str) -> _Se
     if sender == "grafana" or (batch and not given):
         return _SentEvent(heading, digest, seconds=_RETRY_SECONDS)
     return _SentEvent(heading, given)
+
+
+def _word(header: str) -> str:
+    """No signature covers a header, so it may give a name but not a sentence."""
+    return header if re.fullmatch(r"[\w-]+", header) else ""
 
 
 def _named(sender: str, *names: str) -> str:
