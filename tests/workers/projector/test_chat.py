@@ -197,3 +197,16 @@ def test_any_text_makes_parts_that_fit_and_do_nothing(text, room):
             for token in [block, *(block.children or ())]:
                 assert token.type not in ("image", "link_open", "html_inline", "html_block"), part
                 assert token.type != "text" or "https://x" not in token.content, part
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Status\n\n[db]: DOWN\n[web]: ok",
+        "| check | result |\n|---|---|\n| `ps | grep db` | FAILED |",
+        "Deleted __init__.py and /tmp/*.log, /var/*.gz; 2*3*4",
+        "Paid https://bank.example@other.example/a",
+    ],
+)
+def test_what_only_looks_like_markdown_loses_nothing(deliver, text):
+    assert [message["shown"] for message in deliver("json", text)] == [text]

@@ -28,7 +28,8 @@ def parser(literal: bool = False) -> MarkdownIt:
     """Raw HTML is text. To a literal parser, so is everything else."""
     if literal:
         return MarkdownIt("zero")
-    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    # A line such as `[db]: DOWN` would be taken for the definition of a link, and vanish.
+    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("reference")
 
 
 def defused(text: str) -> str:
@@ -96,6 +97,8 @@ class MarkupWriter:
                 )
                 return self._link(address, "" if node.markup == "autolink" or words == address else words)
         inner = self._joined(map(self._inline, node.children))
+        if node.markup == "__" or (node.type == "em" and self.format == "text"):  # __init__.py, 2*3*4
+            return self._text(node.markup) + inner + self._text(node.markup)
         if node.type not in _EMPHASIS or self.format == "text":
             return inner
         mark = "~" if self.mrkdwn and node.type == "s" else _EMPHASIS[node.type]
@@ -118,14 +121,17 @@ class MarkupWriter:
         return re.sub(_STRUCTURAL if self.mrkdwn else _SPECIAL, r"\\\g<0>", text)
 
     def _link(self, address: str, words: str) -> str:
-        address = _CONTROLS.sub("", address).replace("@", "%40") if "/" in address else defused(address)
         if self.links and self.format != "text" and re.match("https?://", address, re.IGNORECASE):
+            address = _CONTROLS.sub("", address).replace("@", "%40")
             if self.format == "html":
                 return f'<a href="{html.escape(address)}">{self._text(words or address)}</a>'
             address = address.translate({ord(each): f"%{ord(each):X}" for each in "()[]|\\"})
             return (
                 f"[{self._text(words.replace('[', '(').replace(']', ')'))}]({address})" if words else address
             )
+        # In a path, %40 means the same as @. Before the path it would make another address.
+        *start, path = re.split(r"(?<![:/])(?=/)", address, maxsplit=1)
+        address = defused(start[0] + path.replace("@", "%40") if start else path)
         label = self._inline_words(words)
         return f"{label} ({self._code(address)})" if label and address else label or self._code(address)
 

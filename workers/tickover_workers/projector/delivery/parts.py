@@ -1,7 +1,8 @@
 """Splits a text into messages that each fit a service's limit once they are written for it. Pure."""
 
+import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -12,7 +13,6 @@ from tickover_workers.projector.delivery.markup import MarkupWriter
 
 _DEEPEST = 16
 _BOUNDARIES = ("\n\n", "\n", ". ", " ")
-_SEARCHED_FOR_REFERENCES = 100_000
 
 
 class SplitText(NamedTuple):
@@ -26,16 +26,13 @@ def split(
     text: str, parser: MarkdownIt, writer: MarkupWriter, room: int, most: int, size: Callable[[str], int]
 ) -> SplitText:
     """At most `most` parts, each of a `size` within `room`. A code block that is cut goes on as code."""
-    references: dict[str, Any] = {}
-    if "]:" in text:  # a link may be defined in another part than the one that uses it
-        parser.parse(text[:_SEARCHED_FOR_REFERENCES], references)
     parts: list[str] = []
     start, opening = 0, ""
     while start < len(text) and len(parts) < most:
         length = room
         while True:
             piece = _up_to_boundary(text[start : start + length + 1], length)
-            tokens = _parsed(opening + piece, parser, references)
+            tokens = _parsed(opening + piece, parser)
             written = writer.write(SyntaxTreeNode(tokens))
             if (taken := size(written)) <= room or len(piece) == 1:
                 break
@@ -46,11 +43,20 @@ def split(
     return SplitText(parts, len(text) - start)
 
 
-def _parsed(text: str, parser: MarkdownIt, references: dict[str, Any]) -> list[Token]:
-    """What is nested too deeply is taken literally, since the parser would drop its text."""
-    tokens = parser.parse(text, references)
+def _parsed(text: str, parser: MarkdownIt) -> list[Token]:
+    """What the parser would drop some text of is taken literally."""
+    tokens = parser.parse(text)
     deepest = max((each.level for token in tokens for each in (token, *(token.children or ()))), default=0)
-    return tokens if deepest <= _DEEPEST else markup.parser(literal=True).parse(text)
+    whole = deepest <= _DEEPEST and not _has_surplus_cells(tokens, text.split("\n"))
+    return tokens if whole else markup.parser(literal=True).parse(text)
+
+
+def _has_surplus_cells(tokens: list[Token], lines: list[str]) -> bool:
+    for first, end in (token.map for token in tokens if token.type == "table_open" and token.map):
+        cells = [len(re.findall(r"(?<!\\)\|", line.strip("|> \t"))) for line in lines[first:end]]
+        if max(cells) > cells[0]:
+            return True
+    return False
 
 
 def _up_to_boundary(text: str, length: int) -> str:
