@@ -20,6 +20,7 @@ _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|PWD|CRED|AUTH|(?<![A-Z])(PIN|O
 _URL_SAFE = str.maketrans("+/", "-_")
 _BREAK = r"(?:\r?\n|(?:\\r)?\\n)"
 _EDGE = 8
+_LONG_LINE = 16
 _WORD = r"(?:(?<![^\W_])|(?<=\\[nrt])){}(?![^\W_])"
 
 
@@ -41,6 +42,12 @@ def forms(secret: str) -> frozenset[str]:
     once = _quoted(secret)
     twice = {again for form in once for again in _quoted(form)}
     return frozenset({secret, *encoded, *_in_urls(secret), *once, *twice})
+
+
+def _long_lines(secret: str) -> list[str]:
+    """A key of several lines may be read a line at a time. Its `-----BEGIN` and `-----END` are no secret."""
+    lines = (line.strip() for line in secret.splitlines())
+    return [line for line in lines if len(line) >= _LONG_LINE and not line.startswith("-----")]
 
 
 def _in_urls(text: str) -> set[str]:
@@ -85,7 +92,7 @@ class Mask:
             form: f"[secret:{name}]"
             for name, value in (secrets or {}).items()
             if len(bare := value.strip()) >= (SHORTEST if sounds_secret(name) else _LONG)
-            for form in forms(bare)
+            for form in (*forms(bare), *_long_lines(bare))
         }
         self._wrappable = {
             form

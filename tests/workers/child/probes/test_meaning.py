@@ -157,3 +157,43 @@ def test_what_a_release_that_compared_bytes_saw_is_translated(old, new, changed)
     former = Observation(condition="HTTP 200", text=old[:1500], fingerprint=digest(["HTTP 200", old.strip()]))
     look = see(new, "", former=former)
     assert (look.former != look.fingerprint) == changed
+
+
+FEED = "<?xml?><rss><item><link>http://a/{0}</link><description><![CDATA[is {0}]]></description></item></rss>"
+
+
+@pytest.mark.parametrize(
+    ("page", "media_type", "select", "text"),
+    [
+        (FEED, "application/rss+xml", "item > link", "http://a/down"),
+        (FEED, "application/rss+xml", "item > description", "is down"),
+        ('<body style="visibility:hidden"><p>{0}', "text/html", None, "down"),
+        ('<p>Loading</p><div hidden id="S:0">{0}</div>', "text/html", None, "Loading\ndown"),
+    ],
+)
+def test_feeds_and_pages_that_scripts_reveal_are_read(page, media_type, select, text):
+    assert see(page.format("down"), media_type, select=select).text == text
+
+
+def test_a_page_without_visible_text_says_so():
+    assert "no visible text" in see('<div id="app"></div><script>start()</script>').caveat
+
+
+@pytest.mark.parametrize(
+    ("select", "value", "matches"),
+    [
+        ("db.state == 'down'", {"db": {"state": "up"}}, True),
+        ("db.state == 'down'", {"database": {"state": "down"}}, False),
+        ("{now: db.state}", {"database": {"state": "down"}}, False),
+        ("hosts[].state", {"hosts": [{"status": "down"}]}, False),
+        ("hosts[].state", {"hosts": []}, True),
+        ("hosts[?error].name", {"hosts": [{"name": "a"}]}, True),
+    ],
+)
+def test_a_missing_field_does_not_pass_for_false_or_for_an_empty_list(select, value, matches):
+    assert see(json.dumps(value), "application/json", select=select).well == matches
+
+
+def test_each_line_of_a_secret_of_several_is_masked():
+    key = "-----BEGIN KEY-----\nMIIabcdefghijklmnop\n-----END KEY-----"
+    assert see("got MIIabcdefghijklmnop", "text/plain", secrets={"KEY": key}).text == "got [secret:KEY]"

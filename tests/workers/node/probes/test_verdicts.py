@@ -101,3 +101,9 @@ def test_a_file_that_never_rests_is_mentioned_ever_more_rarely():
     signals = heard(FILES, [listing(log=size) for size in range(600)])
     assert list(signals) == [60, 180, 540]
     assert all(text.endswith("Still being written: log") for text in signals.values())
+
+
+def test_a_gap_in_a_log_is_told_with_the_next_lines():
+    gap = lines(0).model_copy(update={"caveat": "Lines may be missing."})
+    first, second = heard(LOG, [lines(0), gap, lines(1), *QUIET, lines(1), *QUIET]).values()
+    assert ("may be missing" in first, "may be missing" in second) == (True, False)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from typing import Any
 
 import jmespath
 from pydantic import JsonValue
@@ -11,6 +12,7 @@ _PATH_CHARACTERS = 200
 _DEEPEST = 12
 _NAMING_KEYS = ("name", "title", "label", "key", "sku", "slug", "id")
 _NULL = "\0null"
+_ANY = "\0any"
 
 
 def parse(text: str) -> JsonValue:
@@ -36,7 +38,33 @@ def select(expression: str, value: JsonValue) -> JsonValue:
     found: JsonValue = jmespath.search(expression, value)
     if found is None and jmespath.search(expression, _marking_nulls(value)) != _NULL:
         raise KeyError(expression)
+    blank = (
+        found is False
+        or found == []
+        or (isinstance(found, dict) and all(each is None for each in found.values()))
+    )
+    if blank:  # which is also what a comparison, a list or an object makes of a missing field
+        keys = set(_keys(value))
+        if _ANY not in keys and not keys.issuperset(_fields(jmespath.compile(expression).parsed)):
+            raise KeyError(expression)
     return found
+
+
+def _keys(value: JsonValue) -> Iterator[str]:
+    """At any depth. Nothing is known of the keys that an empty list or object would hold."""
+    if isinstance(value, dict | list):
+        yield from (value if isinstance(value, dict) else ()) if value else [_ANY]
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _keys(item)
+
+
+def _fields(node: Any) -> Iterator[str]:
+    """Those that an expression names, except in a filter's condition, where absence may be the point."""
+    if isinstance(node, dict):
+        if node["type"] == "field":
+            yield node["value"]
+        for child in node["children"][: 2 if node["type"] == "filter_projection" else None]:
+            yield from _fields(child)
 
 
 def _marking_nulls(value: JsonValue) -> JsonValue:

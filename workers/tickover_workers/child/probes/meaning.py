@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from html import escape
 from typing import Literal, NamedTuple
 
 from jmespath.exceptions import JMESPathError
@@ -71,10 +72,18 @@ def observe(job: ProbeJob, source: Source, mask: Mask) -> Observation:
         text=_shortened(reading.text),
         fingerprint=fingerprint,
         well=source.well,
-        caveat=f"{_TOO_LONG}, so only its start is compared." if source.cut else "",
+        caveat=_caveat(source, reading),
         content=None if fingerprint == job.told and not job.former else _content(reading),
         former=job.former and (_translated(job.former, source, reading, mask) or fingerprint),
     )
+
+
+def _caveat(source: Source, reading: Reading) -> str:
+    if source.cut:
+        return f"{_TOO_LONG}, so only its start is compared."
+    if reading.form == "html" and not reading.text and source.well:
+        return "It has no visible text. If scripts fill it in, watch what they fetch, or use `match`."
+    return ""
 
 
 def _read(source: Source, select: str | None, match: str | None, mask: Mask) -> Reading:
@@ -98,7 +107,7 @@ def _interpret(source: Source, select: str | None, mask: Mask) -> Reading:
             return _of_data(mask(data.parse(source.text)), select)
     is_page = "html" in source.media_type or _PAGE_START.match(source.text)
     if is_page or (select and _MARKUP_START.match(source.text)):
-        return _of_page(source.text, select)
+        return _of_page(source.text if is_page else _feed_as_html(source.text), select)
     if select:
         raise NothingSelected(f"The selector `{select}` matches nothing in what is neither HTML nor JSON.")
     return Reading("text", source.text)
@@ -115,6 +124,14 @@ def _of_data(value: JsonValue, select: str | None) -> Reading:
     if isinstance(value, str):
         return Reading("json", value)
     return Reading("json", data.canonical(value), data.lines(value))
+
+
+def _feed_as_html(xml: str) -> str:
+    """HTML has no CDATA, and its `link` holds no text."""
+    first, *sections = xml.split("<![CDATA[")
+    parts = (section.partition("]]>") for section in sections)
+    plain = first + "".join(escape(inside) + after for inside, _, after in parts)
+    return re.sub(r'<link>([^<"]*)</link>', r'<link href="\1">\1', plain)
 
 
 def _of_page(html: str, select: str | None) -> Reading:

@@ -61,6 +61,9 @@ def _pieces(root: LexborNode, read: set[int]) -> Iterator[str]:
 
 def _is_hidden(element: LexborNode) -> bool:
     attributes = element.attributes
+    # Scripts show these once they have loaded: a page that avoids flicker, and a part that React streams.
+    if element.tag in ("html", "body") or (attributes.get("id") or "").startswith("S:"):
+        return False
     return (
         "hidden" in attributes
         or (element.tag == "dialog" and "open" not in attributes)

@@ -116,7 +116,7 @@ def _of_log(probe: Probe, record: ProbeRecord, look: Observation, timing: Dampin
         "place": look.place or before.place,
         "missing_since": missing_since,
         "failure": failure,
-        "caveat": (look.caveat if batch.count or before.held.count else "") or before.caveat,
+        "caveat": look.caveat or before.caveat,
     }
     state, report = floods.gather(before.model_copy(update=seen), batch, now, timing)
     parts = [messages.lines(probe, report)] if report else []
