@@ -3,13 +3,17 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint compile test-real chaos bench
+.PHONY: demo test pytest lint compile test-real chaos bench
 
 demo: $(VENV)/.product
 	$(BIN)/tickover demo
 	@echo 'To have that command in a terminal, run: . $(abspath $(BIN))/activate'
 
-test: lint compile
+# The checks need one core, so they run beside the tests.
+test: $(VENV)/.dev compile
+	@$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+pytest: $(VENV)/.dev
 	$(BIN)/pytest -q -n 5 --dist worksteal
 
 lint: $(VENV)/.dev
@@ -20,7 +24,7 @@ lint: $(VENV)/.dev
 
 # With PYTHONDONTWRITEBYTECODE set, each of hundreds of processes would compile the source again.
 compile: | $(BIN)/python
-	@$(BIN)/python -m compileall -q tickover workers schedules store
+	@$(BIN)/python -m compileall -q -j 0 tickover workers schedules store
 
 test-real: $(VENV)/.dev
 	$(BIN)/pytest -q -s -m real tests/real
