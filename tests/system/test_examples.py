@@ -2,19 +2,16 @@
 
 import json
 import re
-import shutil
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.paths import ROOT
+from tests.system.examples import copy_example
 from tickover.testing import Answer, System, ToolUse, by_turn, wait_until
 from tickover_store.agents import history, memory, signals, ticks
 from tickover_store.tasks import records
-
-EXAMPLES = ROOT / "examples"
 
 
 @pytest.fixture(scope="module")
@@ -24,12 +21,7 @@ def system():
 
 
 def install(system, name, *replacements):
-    shutil.copytree(EXAMPLES / name, system.folder, dirs_exist_ok=True)
-    config = (EXAMPLES / name / "tickover.toml").read_text()
-    for old, new in [("http://localhost:11434/v1", "$MODEL_URL"), *replacements]:
-        assert old in config
-        config = config.replace(old, new)
-    system.configure(config + '\n[clock]\nsecond = "200ms"\nminute = "400ms"\nhour = "5000w"\n')
+    copy_example(system, name, *replacements, minute="400ms")
     system.cli("apply")
 
 

@@ -1,6 +1,5 @@
 """The page watcher and the log watcher, with the commands in their READMEs, and `tickover probe`."""
 
-import shutil
 import subprocess
 import threading
 from functools import partial
@@ -9,11 +8,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests.pages import blocks
-from tests.paths import ROOT
+from tests.system.examples import EXAMPLES, copy_example
 from tickover.testing import System, wait_until
 from tickover_workers.protocol.prompts import NEW_SIGNALS
-
-EXAMPLES = ROOT / "examples"
 
 
 @pytest.fixture(scope="module")
@@ -23,12 +20,7 @@ def system():
 
 
 def install(system, name, *replacements):
-    shutil.copytree(EXAMPLES / name, system.folder, dirs_exist_ok=True)
-    config = (EXAMPLES / name / "tickover.toml").read_text()
-    for old, new in [("http://localhost:11434/v1", "$MODEL_URL"), *replacements]:
-        assert old in config
-        config = config.replace(old, new)
-    system.configure(config + '\n[clock]\nsecond = "200ms"\nminute = "5000w"\nhour = "5000w"\n')
+    copy_example(system, name, *replacements, minute="5000w")
 
 
 def apply(system, agent):
